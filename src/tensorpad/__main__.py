@@ -1,0 +1,3 @@
+from tensorpad.cli import main
+
+main(prog_name="tensorpad")

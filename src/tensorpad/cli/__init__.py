@@ -1,0 +1,44 @@
+"""The `tensorpad` command. Each subcommand is a module here that defines `command`."""
+
+import importlib
+from typing import Any
+
+import click
+
+from tensorpad.cli.text import printable
+from tensorpad.core.errors import PadError
+
+_COMMANDS = ("pad", "translate", "inspect", "lower", "targets", "bench")
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    """Imports a subcommand only when it is used, and reports bad input in one line."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader has left
+        except click.UsageError as error:
+            raise _BadInput(printable(error.format_message())) from error
+        except (PadError, OSError, MemoryError) as error:
+            raise _BadInput(printable(str(error) or "out of memory")) from error
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="tensorpad")
+def main() -> None:
+    """Pad arrays and images, and get a model's Pads onto an accelerator."""

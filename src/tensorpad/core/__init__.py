@@ -1,0 +1,1 @@
+"""What a pad means, as plain data. Nothing here imports a framework."""

@@ -1,0 +1,1 @@
+"""Each system's Pad, in its own convention."""
