@@ -21,12 +21,22 @@ class Backend(Protocol):
 _BACKENDS = (
     ("numpy.ma", "MaskedArray", "masked"),
     ("numpy", "ndarray", "numpy"),
+    ("numpy", "generic", "numpy"),
+    ("cupy", "ndarray", "cupy"),
+    ("jax", "Array", "jax"),  # tracers too
+    ("dask.array", "Array", "dask"),
 )
 _by_type: dict[type, Backend] = {}
 
 
 def backend_for(array: object) -> Backend:
     """Return the back end for `array`. Lists and other array-likes go to NumPy."""
+    if _is_instance(array, "torch", "Tensor"):
+        # Apart from the table: `torch.compile` follows an import statement but not importlib,
+        # and would compile again whenever the cache grew.
+        import tensorpad.backends.torch as tensors
+
+        return tensors
     kind = type(array)
     if kind not in _by_type:
         module = importlib.import_module(f"{__name__}.{_backend_name(array)}")
@@ -36,7 +46,11 @@ def backend_for(array: object) -> Backend:
 
 def _backend_name(array: object) -> str:
     for library, class_name, backend in _BACKENDS:
-        # A library that was never imported cannot have made the array.
-        if library in sys.modules and isinstance(array, getattr(sys.modules[library], class_name)):
+        if _is_instance(array, library, class_name):
             return backend
-    return "numpy"
+    return "generic" if hasattr(array, "__array_namespace__") else "numpy"
+
+
+def _is_instance(array: object, library: str, class_name: str) -> bool:
+    # A library that was never imported cannot have made the array.
+    return isinstance(array, getattr(sys.modules.get(library), class_name, ()))
