@@ -1,0 +1,1 @@
+"""Timing of pads beside other libraries, for `tensorpad bench` and the benchmarks."""
