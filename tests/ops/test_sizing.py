@@ -1,0 +1,165 @@
+import numpy as np
+import pytest
+from array_kinds import KINDS, as_kind
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference import assert_same
+from strategies import MODES, counting, shapes, specs
+
+import tensorpad as tp
+
+ALIGNS = st.sampled_from(["start", "center", "end"])
+
+
+@pytest.mark.parametrize(
+    ("align", "padded", "cropped"),
+    [
+        ("start", [1, 2, 3, 4, 5, 0, 0, 0], [1, 2]),
+        ("center", [0, 1, 2, 3, 4, 5, 0, 0], [2, 3]),
+        ("end", [0, 0, 0, 1, 2, 3, 4, 5], [4, 5]),
+    ],
+)
+def test_alignment(align, padded, cropped):
+    assert tp.pad_to([1, 2, 3, 4, 5], 8, align=align).tolist() == padded
+    assert tp.pad_to_multiple([1, 2, 3, 4, 5], 4, align=align).tolist() == padded
+    assert tp.pad_to([1, 2, 3, 4, 5], (2,), align=align, crop=True).tolist() == cropped
+
+
+@given(st.data(), shapes(min_size=1), st.sampled_from([*MODES, "mean"]))
+def test_pad_to_is_numpys_pad_and_cropping_undoes_it(data, shape, mode):
+    array = counting(shape)
+    target = [data.draw(st.none() | st.integers(size, size + 9)) for size in shape]
+    align = [data.draw(ALIGNS) for _ in shape]
+    padded, widths = tp.pad_to(array, target, mode, align=align, return_widths=True)
+    assert padded.shape == tuple(t or size for t, size in zip(target, shape, strict=True))
+    assert_same(padded, np.pad(array, widths, mode) if shape else array)
+    assert_same(tp.unpad(padded, widths), array)
+    assert_same(tp.pad_to(padded, shape, align=align, crop=True), array)
+
+
+@given(shapes(), st.integers(1, 5), ALIGNS)
+def test_pad_to_multiple_adds_the_least(shape, multiple, align):
+    padded, widths = tp.pad_to_multiple(counting(shape), multiple, align=align, return_widths=True)
+    assert all(length % multiple == 0 for length in padded.shape)
+    assert all(0 <= before + after < multiple for before, after in widths)
+    assert_same(tp.unpad(padded, widths), counting(shape))
+
+
+def test_entries_follow_the_order_of_axes():
+    array = counting((3, 2, 3))
+    expected = tp.pad(array, [(1, 0), (0, 0), (0, 2)], ["edge", "constant", "wrap"])
+    for multiple, axes in [((5, 4), (-1, 0)), ({-1: 5, 0: 4}, None)]:
+        padded, widths = tp.pad_to_multiple(
+            array, multiple, ("wrap", "edge"), axes=axes, align=("start", "end"), return_widths=True
+        )
+        assert widths == ((1, 0), (0, 0), (0, 2))
+        assert_same(padded, expected)
+    assert tp.pad_to(array, {-1: 4}, align={2: "end"}, fill=9)[0, 0].tolist() == [9, 1, 2, 3]
+
+
+def test_an_array_of_the_right_size_is_still_copied():
+    array = counting((2, 4))
+    assert not np.shares_memory(tp.pad_to(array, (2, 4)), array)
+    assert not np.shares_memory(tp.pad_to_multiple(array, 2), array)
+
+
+@given(st.data(), shapes())
+def test_unpad_inverts_every_pad_as_a_view(data, shape):
+    array, spec = counting(shape), data.draw(specs(shape, negative=False))
+    padded = tp.pad(array, spec)
+    for restored in tp.unpad(padded, spec), tp.unpad(padded, spec.widths, interior=spec.interior):
+        assert_same(restored, array)
+        assert isinstance(restored, np.ndarray)
+        assert np.shares_memory(restored, padded) or not array.size
+
+
+def test_unpad_takes_the_spellings_of_pad():
+    array = counting((3, 4))
+    assert_same(tp.unpad(array, 0), array)
+    assert_same(tp.unpad(array, (1, 0), axes=-1), array[:, 1:])
+    assert_same(tp.unpad(array, {0: 1}), array[1:2])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_array(kind):
+    plain = counting((3, 5))
+    array = as_kind(kind, plain)
+    padded, widths = tp.pad_to_multiple(array, 4, "reflect", align="center", return_widths=True)
+    restored = tp.unpad(padded, widths)
+    cropped = tp.pad_to(array, (4, 2), fill=7, crop=True)
+    assert type(padded) is type(restored) is type(cropped) is type(array)
+    assert_same(padded, np.pad(plain, [(0, 1), (1, 2)], "reflect"))
+    assert_same(restored, plain)
+    assert_same(cropped, np.pad(plain[:, :2], [(0, 1), (0, 0)], constant_values=7))
+
+
+def test_a_network_can_be_wrapped_under_torch_compile():
+    torch = pytest.importorskip("torch")
+
+    def wrapped(x):
+        padded, widths = tp.pad_to_multiple(x, 4, "edge", axes=(-2, -1), return_widths=True)
+        return tp.unpad(padded * padded.shape[-1], widths)
+
+    compiled = torch.compile(wrapped, backend="eager", fullgraph=True)
+    for width, padded_width in [(5, 8), (9, 12), (10, 12)]:
+        x = torch.ones(2, 3, width, requires_grad=True)
+        compiled(x).sum().backward()
+        assert (x.grad == padded_width).all()
+
+
+def test_same_padding():
+    assert tp.same_padding(4, 3, 2) == (0, 1)
+    assert tp.same_padding(5, 3, 2) == (1, 1)
+    assert tp.same_padding(4, 3, 2, extra="before") == (1, 0)
+    assert tp.same_padding(8, 1, 4) == (0, 0)
+    assert tp.same_padding((4, 5), 3, 2) == ((0, 1), (1, 1))
+    assert tp.same_padding(7, np.array([2, 3]), dilation=[3, 1]) == ((1, 2), (1, 1))
+    assert tp.same_padding([4], 3) == ((1, 1),)
+
+
+@settings(max_examples=20)
+@given(
+    st.lists(st.tuples(*(st.integers(1, most) for most in (9, 4, 4, 3))), min_size=1, max_size=2),
+    st.sampled_from([("after", "SAME"), ("before", "SAME_LOWER")]),
+)
+def test_same_padding_gives_the_convolution_of_jax(axes, names):
+    lax = pytest.importorskip("jax.lax")
+    size, kernel, stride, dilation = zip(*axes, strict=True)
+    image, weights = counting(size), counting(kernel)
+
+    def convolve(array, padding):
+        return lax.conv_general_dilated(
+            array[None, None], weights[None, None], stride, padding, rhs_dilation=dilation
+        )
+
+    widths = tp.same_padding(size, kernel, stride, dilation, extra=names[0])
+    assert_same(convolve(tp.pad(image, widths), "VALID"), convolve(image, names[1]))
+
+
+GRID = counting((2, 3))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: tp.pad_to(GRID, (2, 2)), "axis 1 has length 3, more than the target's 2"),
+        (lambda: tp.pad_to(GRID, (4,)), "shape has 1 entries for 2 axes"),
+        (lambda: tp.pad_to(GRID, 4), "shape has 1 entries for 2 axes"),
+        (lambda: tp.pad_to(GRID, (-1, 4), crop=True), "shape is -1 on axis 0"),
+        (lambda: tp.pad_to(GRID, (2.0, 4)), "shape must hold integers"),
+        (lambda: tp.pad_to(GRID, (2, 4), align="left"), "not 'left'"),
+        (lambda: tp.pad_to_multiple(GRID, (2, 0)), "is 0 on axis 1"),
+        (lambda: tp.pad_to_multiple(GRID, {0: 2}, axes=0), "not both"),
+        (lambda: tp.unpad(GRID, (-1, 0)), "axis 0 must not be negative"),
+        (lambda: tp.unpad(GRID, 2, axes=1), "more than the length 3 of axis 1"),
+        (lambda: tp.unpad(GRID, 0, interior=1), "cannot have given 2 elements on axis 0"),
+        (lambda: tp.unpad(GRID, tp.PadSpec([(1, 1)])), "rank 1"),
+        (lambda: tp.unpad(GRID, tp.PadSpec(0, rank=2), axes=0), "whole pad"),
+        (lambda: tp.same_padding(4, 3, 0), "stride must be 1 or more"),
+        (lambda: tp.same_padding((4, 4), (3, 3, 3)), "kernel has 3 entries for 2 axes"),
+        (lambda: tp.same_padding(4, 3, extra="upper"), "'after'"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises(tp.PadError, match=message):
+        call()
