@@ -17,14 +17,27 @@ def staged(destination: Path) -> Iterator[Path]:
     The path has the destination's name, in a folder of its own. Files written beside it, such as
     a model's weights, move too.
     """
-    name, destination = destination.name, Path(os.path.realpath(destination))
+    given, destination = destination, Path(os.path.realpath(destination))
     if not destination.parent.is_dir():
-        raise PadError(f"cannot write {name}: {destination.parent} is not a folder")
-    with tempfile.TemporaryDirectory(prefix=".tensorpad-", dir=destination.parent) as folder:
-        path = Path(folder, name)
+        raise PadError(f"cannot write {given}: {destination.parent} is not a folder")
+    if destination.exists() and not destination.is_file():
+        raise PadError(f"cannot write {given}: it is not a regular file")
+    try:
+        stage = tempfile.TemporaryDirectory(prefix=".tensorpad-", dir=destination.parent)
+    except OSError as error:
+        raise PadError(f"cannot write {given}: {error.strerror}") from error
+    with stage as folder:
+        path = Path(folder, given.name)
         yield path
         for companion in set(Path(folder).iterdir()) - {path}:
-            companion.replace(destination.with_name(companion.name))
-        if destination.is_file():
-            shutil.copymode(destination, path)
-        path.replace(destination)
+            _move(companion, destination.with_name(companion.name))
+        _move(path, destination)
+
+
+def _move(path: Path, destination: Path) -> None:
+    if destination.is_file():
+        # Otherwise a power cut could lose the old contents without saving the new.
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+        shutil.copymode(destination, path)
+    path.replace(destination)
