@@ -1,0 +1,80 @@
+"""`tensorpad lower`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorpad.cli import model_options as options
+from tensorpad.cli.model_output import aligned, echo, echo_json, findings, label, pads
+from tensorpad.core.errors import PadError
+from tensorpad.models import Lowering, lower
+
+
+@click.command("lower")
+@options.model_argument
+@click.option(
+    "--output", "-o", required=True, type=click.Path(path_type=Path), help="Where to write it."
+)
+@options.target_option
+@options.shape_option
+@click.option(
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="[NAME=]FILE",
+    help="Verify with this .npy array, or with all the arrays of an .npz file.",
+)
+@click.option("--verify/--no-verify", default=True, help="Compare the result with the original.")
+@options.json_option
+def command(
+    model: Path,
+    output: Path,
+    target: str | None,
+    shapes: dict[str, tuple[int, ...]],
+    inputs: tuple[str, ...],
+    verify: bool,
+    as_json: bool,
+) -> None:
+    """Clean up a model's Pads, and rewrite those that a target refuses.
+
+    The exit status is 1 if a refused Pad is left. If verification fails it is 2, and nothing is
+    written.
+    """
+    arrays = {name: array for entry in inputs for name, array in _load(entry).items()}
+    result = lower(model, output, target, shapes=shapes, inputs=arrays, verify=verify)
+    if as_json:
+        echo_json(result)
+    else:
+        _echo_report(result, output)
+    if result.refused:
+        raise SystemExit(1)
+
+
+def _load(entry: str) -> dict[str, NDArray[Any]]:
+    name, file = entry.split("=", 1) if "=" in entry and not Path(entry).is_file() else ("", entry)
+    with open(file, "rb") as stream:
+        try:
+            loaded = np.load(stream)
+            return {name: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+        except Exception as error:  # NumPy's header parser raises many kinds
+            raise PadError(f"{file} is not an .npy or .npz file of plain arrays") from error
+
+
+def _echo_report(result: Lowering, output: Path) -> None:
+    for line in aligned(result.changes):
+        echo(line)
+    for pad in result.pads:
+        if lines := list(findings(pad)):
+            echo(label(pad))
+        for finding in lines:
+            echo(f"    {finding}")
+    summary = f"wrote {output}: {pads(result.pads_before)} before, {len(result.pads)} now"
+    if result.target:
+        summary += f"; {result.target} refuses {len(result.refused) or 'none'}"
+    echo(summary)
+    echo(result.verification)
+    for note in result.notes:
+        echo(f"note: {note}")

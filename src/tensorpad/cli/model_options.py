@@ -1,0 +1,34 @@
+"""The options that `inspect` and `lower` share."""
+
+import re
+from pathlib import Path
+
+import click
+
+
+def _shapes(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> dict[str, tuple[int, ...]]:
+    shapes = {}
+    for value in values:
+        name, _, sizes = value.rpartition("=")
+        sizes = sizes.strip(" []()")
+        if not re.fullmatch(r"([0-9]{1,18} *([,x] *|$))*", sizes):
+            raise click.BadParameter(f"{value!r} is not like image=1,3,224,224")
+        shapes[name] = tuple(int(size) for size in re.findall("[0-9]+", sizes))
+    return shapes
+
+
+model_argument = click.argument("model", type=click.Path(path_type=Path))
+target_option = click.option(
+    "--target", "-t", metavar="TARGET", help="A name from 'tensorpad targets', or a TOML profile."
+)
+shape_option = click.option(
+    "--shape",
+    "shapes",
+    multiple=True,
+    metavar="[NAME=]1,3,224,224",
+    callback=_shapes,
+    help="Fix an input's shape. Repeat it for more inputs.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

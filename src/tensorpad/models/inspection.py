@@ -1,0 +1,115 @@
+"""`inspect`: every Pad of a model, and what a target makes of it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tensorpad.core.arguments import Widths
+from tensorpad.core.spec import PadSpec
+from tensorpad.models.formats import reading
+from tensorpad.models.job import Job
+from tensorpad.models.pads import Pad, Shape
+from tensorpad.models.targets import Target
+
+
+@dataclass(frozen=True)
+class PadReport:
+    """One Pad. What is known only at run time is `None`, and so is a fill that is not used."""
+
+    name: str
+    scope: str
+    operator: str
+    mode: str
+    widths: Widths | None
+    fill: Any
+    dtype: str | None
+    input_shape: Shape | None
+    output_shape: Shape | None
+    readers: tuple[str, ...]
+    traits: tuple[str, ...]
+    problems: tuple[str, ...]  # why the target refuses it, or gets it wrong
+    unknowns: tuple[str, ...]  # limits that it may break
+    warnings: tuple[str, ...]  # where frameworks and runtimes disagree
+    plan: str | None  # what `lower` does about the problems
+    spec: PadSpec | None
+
+
+@dataclass(frozen=True)
+class Inspection:
+    format: str
+    target: str | None
+    pads: tuple[PadReport, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def refused(self) -> tuple[PadReport, ...]:
+        return tuple(pad for pad in self.pads if pad.problems)
+
+
+def inspect(
+    model: str | os.PathLike[str],
+    target: str | os.PathLike[str] | Target | None = None,
+    *,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+) -> Inspection:
+    """List the Pads of a model file, and check them against a target.
+
+    Args:
+        model: The path of the model.
+        target: The name of a built-in target, or the path of a TOML profile.
+        shapes: Shapes to assume for the inputs of these names.
+
+    Raises:
+        PadError: If the model or the profile cannot be read.
+    """
+    job = Job(model, target, shapes)
+    with reading(job.model.path):
+        pads = job.model.pads()
+        plans = _dry_run(job) if any(job.judge(pad).problems for pad in pads) else {}
+        reports = tuple(report(job, pad, plans.get(pad.label)) for pad in pads)
+    name = job.target.name if job.target else None
+    return Inspection(job.model.format, name, reports, tuple(job.notes()))
+
+
+def _dry_run(job: Job) -> dict[str, str]:
+    """Lower the model in memory, so that the plan is what `lower` does and not a guess at it."""
+    left = job.lower()
+    actions = defaultdict(list)
+    for change in job.changes:
+        actions[change.pad].append(change.action)
+    for pad in left:
+        if job.judge(pad).problems:
+            actions[pad.label].append(why_left(job, pad))
+    return {label: ", then ".join(dict.fromkeys(entries)) for label, entries in actions.items()}
+
+
+def why_left(job: Job, pad: Pad) -> str:
+    reason = job.plan(pad)
+    return f"left as it is: {reason if isinstance(reason, str) else 'its rewrite is refused too'}"
+
+
+def report(job: Job, pad: Pad, plan: str | None) -> PadReport:
+    verdict = job.judge(pad)
+    known_fill = (
+        pad.spec is not None and pad.mode == "constant" and "runtime_fill" not in pad.traits
+    )
+    return PadReport(
+        name=pad.name,
+        scope=pad.scope,
+        operator=pad.operator,
+        mode=pad.mode,
+        widths=pad.spec.widths if pad.spec else None,
+        fill=pad.fill if known_fill else None,
+        dtype=pad.dtype,
+        input_shape=pad.shape,
+        output_shape=pad.output_shape,
+        readers=pad.readers,
+        traits=tuple(sorted(pad.traits)),
+        problems=tuple(problem.message for problem in verdict.problems),
+        unknowns=tuple(problem.message for problem in verdict.unknowns),
+        warnings=verdict.warnings,
+        plan=plan if verdict.problems else None,
+        spec=pad.spec,
+    )

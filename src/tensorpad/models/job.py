@@ -1,0 +1,151 @@
+"""A model and its target: the work that `inspect` and `lower` share."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+from tensorpad.core.arguments import as_int
+from tensorpad.core.errors import PadError
+from tensorpad.core.spec import PadSpec
+from tensorpad.models.checks import Verdict, has_result, judge
+from tensorpad.models.formats import open_model, reading
+from tensorpad.models.formats.base import Change
+from tensorpad.models.pads import Input, Pad, Shape
+from tensorpad.models.rewrites.planner import Planner
+from tensorpad.models.rewrites.program import NoRewriteError
+from tensorpad.models.steps import Concat, Fill, Slice, Step, describe
+from tensorpad.models.targets import Target, load_target
+from tensorpad.models.verification import Rewrite
+
+_MOST_ROUNDS = 8
+
+
+class Job:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        target: str | os.PathLike[str] | Target | None,
+        shapes: Mapping[str, Sequence[int]] | None,
+    ) -> None:
+        self.model = open_model(path)
+        if target is not None and not isinstance(target, Target):
+            target = load_target(target, self.model.format)
+        self.target: Target | None = target
+        self.changes: list[Change] = []
+        self.rewrites: list[Rewrite] = []
+        # Most Pads of a large model are alike.
+        self.judge = cache(self._judge)
+        self.plan = cache(self._plan)
+        if shapes:
+            with reading(self.model.path):
+                self._fix_shapes(shapes)
+
+    def notes(self) -> list[str]:
+        """What the user should know about the model as a whole."""
+        target, model, notes = self.target, self.model, []
+        if target and target.formats and model.format not in target.formats:
+            formats = " and ".join(target.formats)
+            notes.append(
+                f"the limits of {target.name} are for {formats} models, not {model.format}"
+            )
+        if target and target.max_opset and model.opset and model.opset > target.max_opset:
+            notes.append(
+                f"{target.name} reads opsets up to {target.max_opset}, and this model has "
+                f"{model.opset}: export it again with a lower one"
+            )
+        return notes
+
+    def accepts(self, pad: Pad) -> bool:
+        """Whether the format can write `pad`, and the target takes it in that form."""
+        written = self.model.as_written(pad)
+        return written is not None and not self.judge(written).problems
+
+    def lower(self) -> list[Pad]:
+        """Clean up and rewrite until nothing changes. Return the Pads that are left."""
+        for _ in range(_MOST_ROUNDS):
+            self.changes += self.model.clean(self.accepts)
+            pads, done = self.model.pads(), len(self.rewrites)
+            for pad in pads:
+                if self.judge(pad).problems and not isinstance(steps := self.plan(pad), str):
+                    self.model.replace(pad, steps)
+                    self.rewrites.append(Rewrite(pad, steps))
+                    action = f"rewritten as {describe(steps) or 'a constant'}"
+                    self.changes.append(Change(pad.label, action if steps else "dropped"))
+            if len(self.rewrites) == done:
+                return pads
+        return self.model.pads()
+
+    def _judge(self, pad: Pad) -> Verdict:
+        return judge(pad, self.target, self.model.defects)
+
+    def _plan(self, pad: Pad) -> tuple[Step, ...] | str:
+        """Return the steps that replace `pad`, or the reason why there are none."""
+        if pad.spec is None or pad.sizes is None:
+            hint = "; --shape may make them constant" if "shape_widths" in pad.traits else ""
+            return f"its widths are known only at run time{hint}"
+        if "runtime_fill" in pad.traits and pad.spec.uses_fill:
+            return "its fill is known only at run time"
+        if not has_result(pad):
+            return "it has no result"
+        verdict = self.judge(pad)
+        if any(problem.kind == "dtype" for problem in verdict.problems):
+            return f"no rewrite changes the type {pad.dtype}"
+
+        def takes_pad(spec: PadSpec, shape: Shape) -> bool:
+            mode = spec.mode or pad.mode
+            written = self.model.as_written(replace(pad, mode=mode, spec=spec, shape=shape))
+            if written is None:
+                return False
+            problems, unknowns, _ = self.judge(written)
+            # A rewrite brings no doubts of its own.
+            doubts = {doubt for doubt in unknowns if doubt.kind != "overhang"}
+            return not problems and doubts.issubset(verdict.unknowns)
+
+        planner = Planner(takes_pad, lambda step: self._takes_step(step, pad))
+        try:
+            return planner.plan(pad.spec, pad.sizes)
+        except NoRewriteError as error:
+            return str(error)
+
+    def _takes_step(self, step: Step, pad: Pad) -> bool:
+        if target := self.target:
+            if isinstance(step, Fill) and None in step.shape and not target.dynamic_fill:
+                return False
+            too_high = target.max_rank is not None and len(step.shape) > target.max_rank
+            if too_high and isinstance(step, (Slice, Concat)):
+                return False
+        return self.model.can_write(step, pad)
+
+    def _fix_shapes(self, shapes: Mapping[str, Sequence[int]]) -> None:
+        inputs, fixed = self.model.inputs(), {}
+        for name, sizes in shapes.items():
+            entry = find_input(inputs, name)
+            shape = tuple(as_int(size, "a shape") for size in sizes)
+            if min(shape, default=0) < 0 or max(shape, default=0) >= 1 << 31:
+                raise PadError(f"the shape {list(shape)} has a size that is out of range")
+            require_fit(entry, shape)
+            if shape != entry.shape:
+                fixed[entry.name] = shape
+        if fixed:
+            self.model.fix_shapes(fixed)
+            self.changes += [Change(name, f"fixed to {list(fixed[name])}") for name in fixed]
+
+
+def find_input(inputs: Sequence[Input], name: str) -> Input:
+    """Return the input of that name. The only input needs none."""
+    for entry in inputs:
+        if entry.name == name or (not name and len(inputs) == 1):
+            return entry
+    names = ", ".join(entry.name for entry in inputs) or "none"
+    subject = f"the model has no input {name!r}" if name else "say which input is meant (NAME=...)"
+    raise PadError(f"{subject}; its inputs are {names}")
+
+
+def require_fit(entry: Input, shape: tuple[int, ...]) -> None:
+    if entry.shape is None:
+        return
+    pairs = zip(entry.shape, shape, strict=False)
+    if len(shape) != len(entry.shape) or any(isinstance(a, int) and a != b for a, b in pairs):
+        declared = ", ".join("?" if size is None else str(size) for size in entry.shape)
+        raise PadError(f"input {entry.name!r} has the shape [{declared}], not {list(shape)}")

@@ -1,0 +1,120 @@
+"""`lower`: a copy of a model whose Pads are simpler, and fit a target."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tensorpad.core.errors import PadError
+from tensorpad.core.files import staged
+from tensorpad.models import verification
+from tensorpad.models.feeds import as_dtype
+from tensorpad.models.formats import reading
+from tensorpad.models.formats.base import Model
+from tensorpad.models.inspection import Inspection, report, why_left
+from tensorpad.models.job import Job, find_input, require_fit
+from tensorpad.models.pads import Input
+from tensorpad.models.targets import Target
+
+
+@dataclass(frozen=True)
+class Lowering(Inspection):
+    """The Pads that are left, and how it came about."""
+
+    pads_before: int
+    changes: tuple[tuple[str, str], ...]  # (Pad, what was done to it)
+    verification: str
+
+
+def lower(
+    model: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    target: str | os.PathLike[str] | Target | None = None,
+    *,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    inputs: Mapping[str, ArrayLike] | None = None,
+    verify: bool = True,
+) -> Lowering:
+    """Clean up a model's Pads, rewrite those that a target refuses, and write the result.
+
+    Args:
+        model: The path of the model. Its files are never changed.
+        output: Where to write the result, in the same format.
+        target: The name of a built-in target, or the path of a TOML profile.
+        shapes: Shapes to fix the inputs of these names to.
+        inputs: Arrays to verify with. The other inputs get seeded values.
+        verify: Whether to compare the result with the original on the format's runtime.
+
+    Raises:
+        PadError: If a file cannot be read or verification fails. Nothing is written then.
+    """
+    job, output = Job(model, target, shapes), Path(output)
+    with reading(job.model.path):
+        _protect(job.model, output)
+        declared = job.model.inputs() if verify else []
+        given = _given_inputs(declared, inputs or {}) if verify else {}
+        pads_before = len(job.model.pads())
+        left = tuple(
+            report(job, pad, why_left(job, pad) if job.judge(pad).problems else None)
+            for pad in job.lower()
+        )
+        with staged(output) as path:
+            job.model.save(path)
+            for written in path.parent.iterdir():
+                _protect(job.model, output.resolve().with_name(written.name))
+            outcome = _verify(job, path, declared, given) if verify else "not verified"
+    return Lowering(
+        job.model.format,
+        job.target.name if job.target else None,
+        left,
+        tuple(job.notes()),
+        pads_before,
+        tuple((change.pad, change.action) for change in job.changes),
+        outcome,
+    )
+
+
+def _protect(model: Model, destination: Path) -> None:
+    for source in model.files:
+        same = destination.exists() and source.exists() and destination.samefile(source)
+        if same or destination.resolve().is_relative_to(source.resolve()):
+            raise PadError(f"writing {destination} would change the input; choose another output")
+    if destination.is_dir() and any(destination.iterdir()):
+        raise PadError(f"cannot write {destination}: it is a folder that is not empty")
+    if destination.exists() and not destination.is_file() and not destination.is_dir():
+        raise PadError(f"cannot write {destination}: it is not a regular file")
+
+
+def _given_inputs(
+    declared: Sequence[Input], inputs: Mapping[str, ArrayLike]
+) -> dict[str, NDArray[Any]]:
+    given = {}
+    for name, values in inputs.items():
+        entry, array = find_input(declared, name), np.asarray(values)
+        require_fit(entry, array.shape)
+        dtype = as_dtype(entry.dtype)
+        whole_numbers = array.dtype.kind in "iu" and dtype.kind in "iu"
+        if not whole_numbers and not np.can_cast(array.dtype, dtype, "same_kind"):
+            raise PadError(f"input {entry.name!r} has the type {entry.dtype}, not {array.dtype}")
+        given[entry.name] = array.astype(dtype, order="C")
+    return given
+
+
+def _verify(
+    job: Job, path: Path, declared: Sequence[Input], given: Mapping[str, NDArray[Any]]
+) -> str:
+    if not job.changes:
+        return "unchanged, so not run"
+    model = job.model
+    trust_original = not any(
+        rule.applies_to(pad, pad.all_traits()) for pad, _ in job.rewrites for rule in model.defects
+    )
+    exact = all(change.exact for change in job.changes)
+    outcome = verification.check_model(model, path, declared, given, exact, trust_original)
+    verification.check_rewrites(model, job.rewrites)
+    verification.check_changes(model, job.changes)
+    return outcome

@@ -1,0 +1,134 @@
+"""A Pad as a model file holds it, in terms that belong to no format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from tensorpad.core.spec import PadSpec
+
+Shape: TypeAlias = tuple[int | None, ...]  # None: known only at run time
+
+
+class Quantization(NamedTuple):
+    """The real value of a stored integer is `(stored - zero_point) * scale`."""
+
+    scale: float
+    zero_point: int
+    dtype: str
+
+    @property
+    def range(self) -> tuple[float, float]:
+        limits = np.iinfo(self.dtype)
+        low, high = limits.min - self.zero_point, limits.max - self.zero_point
+        return low * self.scale, high * self.scale
+
+
+@dataclass(frozen=True)
+class Pad:
+    """One Pad of a model. Pads that differ only in where they stand compare equal.
+
+    `spec` is `None` if the widths are known only at run time. Its fill is a value as the tensor
+    stores it, or `None` for zero, which in a tensor of quantized integers is the zero point.
+    `traits` name what is notable about the way it is stored, for the rules of targets.
+    """
+
+    name: str = field(compare=False)
+    mode: str
+    spec: PadSpec | None
+    shape: Shape | None
+    dtype: str | None
+    operator: str = "Pad"
+    traits: frozenset[str] = frozenset()
+    quantization: Quantization | None = None
+    scope: str = field(default="", compare=False)  # the subgraph or function that holds it
+    readers: tuple[str, ...] = field(default=(), compare=False)
+    handle: Any = field(default=None, compare=False, repr=False)  # the format's own
+
+    @property
+    def label(self) -> str:
+        return f"{self.scope}/{self.name}" if self.scope else self.name
+
+    @property
+    def sizes(self) -> Shape | None:
+        """The input's shape, or as many unknown sizes as the widths imply."""
+        if self.shape is None and self.spec is not None:
+            return (None,) * self.spec.rank
+        return self.shape
+
+    @property
+    def output_shape(self) -> Shape | None:
+        if self.spec is None or self.sizes is None:
+            return None if self.shape is None else (None,) * len(self.shape)
+        return padded_shape(self.sizes, self.spec)
+
+    @property
+    def zero(self) -> int:
+        """The stored value that stands for zero."""
+        quantization = self.quantization
+        return quantization.zero_point if quantization and quantization.dtype == self.dtype else 0
+
+    @property
+    def fill(self) -> Any:
+        """The stored value that constant mode writes."""
+        return self.zero if self.spec is None or self.spec.fill is None else self.spec.fill
+
+    @property
+    def fills_with_zero(self) -> bool:
+        if self.spec is None or not self.spec.uses_fill:
+            return True
+        return bool(self.fill == self.zero) if self.zero else self.spec.fills_with_zero
+
+    def all_traits(self) -> frozenset[str]:
+        """Return `traits` together with those that follow from the widths, fill and shape."""
+        return self.traits.union(self._derived_traits())
+
+    def _derived_traits(self) -> Iterator[str]:
+        if self.shape is None or None in self.shape:
+            yield "dynamic_shape"
+        elif 0 in self.shape:
+            yield "empty_input"
+        if self.quantization:
+            yield "quantized"
+        if self.spec is None:
+            yield "runtime_widths"
+            return
+        if not self.fills_with_zero:
+            yield "nonzero_fill"
+            if self.dtype in ("float64", "int32", "int64", "uint32", "uint64"):
+                with np.errstate(over="ignore"):
+                    exact = np.asarray(self.fill).item()
+                    if np.isfinite(exact) and float(np.float32(exact)) != exact:
+                        yield "fill_beyond_float32"
+            if self.quantization and self.quantization.dtype != self.dtype:
+                low, high = self.quantization.range
+                slack = self.quantization.scale / 2
+                if not low - slack <= float(self.fill) <= high + slack:
+                    yield "fill_out_of_range"
+        for axis in self.spec.padded_axes:
+            narrowest, widest = sorted(self.spec.widths[axis])
+            if narrowest < 0:
+                yield "negative"
+            if narrowest < 0 < widest:
+                yield "mixed_signs"
+            size, mode = self.shape[axis] if self.shape else None, self.spec.modes[axis]
+            if size is not None and widest > 0 and mode in ("reflect", "symmetric", "wrap"):
+                cut = min(narrowest, 0) if self.spec.crop_first else 0
+                if widest > size + cut - (mode == "reflect"):
+                    yield "overwide"
+
+
+class Input(NamedTuple):
+    """An input of a model. A size is a number, a name that inputs may share, or `None`."""
+
+    name: str
+    shape: tuple[int | str | None, ...] | None
+    dtype: str
+
+
+def padded_shape(shape: Shape, spec: PadSpec) -> Shape:
+    return tuple(
+        None if size is None else before + size + after
+        for size, (before, after) in zip(shape, spec.widths, strict=True)
+    )

@@ -1,0 +1,1 @@
+"""Other ways to compute a Pad, as steps that belong to no format."""

@@ -1,0 +1,123 @@
+"""One axis padded by step-1 slices and a concatenation, which every accelerator tried takes."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, repeat
+
+from tensorpad.core.runs import AxisMap
+from tensorpad.models.pads import Shape
+from tensorpad.models.rewrites.program import (
+    MAX_FILL_ELEMENTS,
+    MAX_OPERANDS,
+    NoRewriteError,
+    resized,
+)
+from tensorpad.models.steps import Concat, Fill, Slice, Step
+
+_TOO_WIDE = f"the rewrite would join more than {MAX_OPERANDS} pieces"
+
+
+def crop(shape: Shape, widths: Sequence[tuple[int, int]]) -> list[Step]:
+    """Return the one Slice that applies the negative ones among `widths`."""
+    bounds, result = [], shape
+    for axis, (size, (before, after)) in enumerate(zip(shape, widths, strict=True)):
+        front, back = max(-before, 0), max(-after, 0)
+        if front or back:
+            bounds.append((axis, front, (-back or None) if size is None else size - back))
+            result = resized(result, axis, None if size is None else size - front - back)
+    return [Slice(0, tuple(bounds), result)] if bounds else []
+
+
+def extend(shape: Shape, axis: int, before: int, after: int, mode: str) -> list[Step]:
+    """Return the steps that extend `axis` by widths that are not negative."""
+    pieces, size = _Pieces(shape, axis), shape[axis]
+    if mode == "constant":
+        data = [] if size == 0 else [0]
+        parts = [*pieces.fill(before), *data, *pieces.fill(after)]
+    elif size is not None:
+        parts = pieces.cut_all(_spans(AxisMap(size, before, after, mode)))
+    elif max(before, after) > MAX_OPERANDS:
+        raise NoRewriteError(_TOO_WIDE)
+    elif mode == "wrap" and max(before, after) > 1:
+        parts = _wrap_any_length(pieces, before, after)
+    else:
+        parts = _from_the_ends(pieces, before, after, mode)
+    if len(parts) > 1:
+        pieces.join(parts, None if size is None else before + size + after)
+    return list(pieces.steps)
+
+
+class _Pieces:
+    """Parts of one axis. A part that is needed twice is made once."""
+
+    def __init__(self, shape: Shape, axis: int) -> None:
+        self.shape, self.axis = shape, axis
+        self.steps: dict[Step, int] = {}
+
+    def cut(self, start: int, stop: int | None, length: int | None, source: int = 0) -> int:
+        if source == start == 0 and stop == self.shape[self.axis]:
+            return 0
+        return self._add(Slice(source, ((self.axis, start, stop),), self._sized(length)))
+
+    def cut_all(self, spans: Iterable[tuple[int, int]]) -> list[int]:
+        spans = list(islice(spans, MAX_OPERANDS + 1))
+        if len(spans) > MAX_OPERANDS:
+            raise NoRewriteError(_TOO_WIDE)
+        return [self.cut(start, stop, stop - start) for start, stop in spans]
+
+    def fill(self, length: int) -> list[int]:
+        shape = self._sized(length)
+        if math.prod(size or 1 for size in shape) > MAX_FILL_ELEMENTS:
+            raise NoRewriteError(f"the rewrite would store over {MAX_FILL_ELEMENTS} fill elements")
+        return [self._add(Fill(0, self.axis, shape))] if length else []
+
+    def join(self, parts: Sequence[int], length: int | None) -> int:
+        if len(parts) > MAX_OPERANDS:
+            raise NoRewriteError(_TOO_WIDE)
+        return self._add(Concat(tuple(parts), self.axis, self._sized(length)))
+
+    def _sized(self, length: int | None) -> Shape:
+        return resized(self.shape, self.axis, length)
+
+    def _add(self, step: Step) -> int:
+        return self.steps.setdefault(step, len(self.steps) + 1)
+
+
+def _spans(axis_map: AxisMap) -> Iterator[tuple[int, int]]:
+    for length, start, step in axis_map.runs():
+        assert start is not None
+        if step == 1:
+            yield start, start + length
+        elif step == 0:
+            yield from repeat((start, start + 1), length)
+        else:
+            yield from ((index, index + 1) for index in range(start, start - length, -1))
+
+
+def _from_the_ends(pieces: _Pieces, before: int, after: int, mode: str) -> list[int]:
+    """Read the map of a long axis, and count the indices in its second half from the end.
+
+    This holds for every length at which a mirror is no wider than the axis, as runtimes demand.
+    """
+    size = 4 * max(before, after) + 4
+    parts = []
+    for start, stop in _spans(AxisMap(size, before, after, mode)):
+        if stop - start == size:
+            parts.append(0)
+        elif start < size // 2:
+            parts.append(pieces.cut(start, stop, stop - start))
+        else:
+            parts.append(pieces.cut(start - size, stop - size or None, stop - start))
+    return parts
+
+
+def _wrap_any_length(pieces: _Pieces, before: int, after: int) -> list[int]:
+    """The axis may be shorter than the widths. Then both ends are all of it, so repeat them."""
+    widest = max(before, after)
+    head = [pieces.cut(0, widest, None)] if after else []
+    tail = [pieces.cut(-widest, None, None)] if before else []
+    ends = head + tail
+    ring = pieces.join(ends * math.ceil(widest / len(ends)), None)
+    front = [pieces.cut(-before, None, before, ring)] if before else []
+    back = [pieces.cut(0, after, after, ring)] if after else []
+    return [*front, 0, *back]

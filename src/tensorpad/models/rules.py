@@ -1,0 +1,43 @@
+"""Rules: what `Limits` cannot say about a system, such as the Pads that it gets wrong."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from tensorpad.models.pads import Pad
+
+# refused: it falls back to the CPU, or fails. wrong: it runs, and gives other values.
+Effect: TypeAlias = Literal["refused", "wrong", "unknown", "warning"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Applies to the Pads that meet every condition given."""
+
+    effect: Effect
+    message: str
+    modes: tuple[str, ...] = ()
+    operators: tuple[str, ...] = ()
+    ranks: tuple[int, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    other_than_dtypes: tuple[str, ...] = ()
+    traits: tuple[str, ...] = ()  # all of these
+    without_traits: tuple[str, ...] = ()  # none of these
+    min_padded_axes: int = 0
+    min_width: int = 0
+
+    def applies_to(self, pad: Pad, traits: frozenset[str]) -> bool:
+        if not traits.issuperset(self.traits) or not traits.isdisjoint(self.without_traits):
+            return False
+        rank = None if pad.sizes is None else len(pad.sizes)
+        choices = (
+            (pad.mode, self.modes),
+            (pad.operator, self.operators),
+            (rank, self.ranks),
+            (pad.dtype, self.dtypes),
+        )
+        if any(allowed and value not in allowed for value, allowed in choices):
+            return False
+        if self.other_than_dtypes and pad.dtype in (None, *self.other_than_dtypes):
+            return False
+        widths = [max(pair) for pair in pad.spec.widths if any(pair)] if pad.spec else []
+        return len(widths) >= self.min_padded_axes and max([0, *widths]) >= self.min_width
