@@ -1,0 +1,262 @@
+"""`Operator`: the facts about one system's Pad, and the checks that read them."""
+
+import reprlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias, TypedDict
+
+from tensorpad.core.arguments import as_int, is_sequence
+from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.fills import fill_key
+from tensorpad.core.limits import Limits, Problem
+from tensorpad.core.spec import PadSpec
+from tensorpad.dialects.common.fills import FillRule, dtype_name, exact, stored
+
+Sizes: TypeAlias = Sequence[int | None]
+
+# The kinds of problem that `emit` reports and that a dialect's call does not imitate.
+GAPS = ("rank", "dtype", "defect")
+
+
+class Context(TypedDict, total=False):
+    """What `parse` is told about the input. It checks as much as this allows."""
+
+    rank: int | None
+    shape: Sizes | None
+    dtype: Any
+    strict: bool
+
+
+def rank_in(context: Context) -> int | None:
+    shape, rank = context.get("shape"), context.get("rank")
+    if shape is not None and rank is not None and len(shape) != rank:
+        raise PadError(f"shape has {len(shape)} axes, but rank is {rank}")
+    if rank is not None and not 0 <= as_int(rank, "rank") <= 64:
+        raise PadError(f"rank must be from 0 to 64, not {rank}")
+    return rank if shape is None else len(shape)
+
+
+def needed_rank(context: Context) -> int:
+    rank = rank_in(context)
+    if rank is None:
+        raise PadError("these widths have no meaning without the input's rank; give rank or shape")
+    return rank
+
+
+class Keywords(NamedTuple):
+    """The parameters of `parse` that take the widths, the mode and the fill."""
+
+    widths: tuple[str, ...]
+    mode: str | None
+    fill: str
+
+
+def _none(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterable[Problem]:
+    return ()
+
+
+@dataclass(frozen=True)
+class Operator:
+    """One system's Pad, apart from the order of its widths, which only `parse` and `emit` know."""
+
+    name: str
+    order: str  # of the widths, in words
+    keywords: Keywords
+    spellings: Mapping[str, tuple[str | int, ...]]  # of each mode; `emit` writes the first
+    limits: Limits
+    more_problems: Callable[[PadSpec, Sizes, str | None], Iterable[Problem]] = _none
+    ignores_case: bool = False
+    crops_first: tuple[str, ...] = ()  # the modes that extend only what negative widths leave
+    convert_fill: FillRule = exact
+    fill_carrier: str | None = None  # the type in which the real system passes the fill
+    fill_rank: int | None = None  # the highest, if the fill may be a tensor of the data's dtype
+    fill_per_channel: bool = False
+
+    def mode_of(self, spelling: Any) -> str:
+        """Return NumPy's name for a mode as this system spells it."""
+        if isinstance(spelling, bytes):
+            spelling = spelling.decode(errors="replace")
+        if not isinstance(spelling, str):
+            spelling = as_int(spelling, self.keywords.mode or "mode")
+        for mode, known in self.spellings.items():
+            if self._folded(spelling) in [self._folded(entry) for entry in known]:
+                return mode
+        choices = ", ".join("/".join(map(str, known)) for known in self.spellings.values())
+        raise PadError(f"{self.name} has no mode {reprlib.repr(spelling)}; it has {choices}")
+
+    def _folded(self, spelling: str | int) -> str | int:
+        return spelling.lower() if self.ignores_case and isinstance(spelling, str) else spelling
+
+    def spec(
+        self, widths: Any, spelling: Any, fill: Any, context: Context, interior: Any = 0
+    ) -> PadSpec:
+        """Return the pad that these arguments mean, or raise where the system would."""
+        mode, rank = self.mode_of(spelling), rank_in(context)
+        if rank is not None and len(widths) != rank:
+            raise PadError(
+                f"{self.keywords.widths[0]} has widths for {len(widths)} axes, "
+                f"but the array has rank {rank}"
+            )
+        spec = PadSpec(widths, mode, interior=interior, crop_first=mode in self.crops_first)
+        strict = context.get("strict", True)
+        if strict:
+            for problem in self._problems(spec, context.get("shape"), None):
+                if problem.certain and problem.kind not in GAPS:
+                    raise self.refusal(problem.message)
+        if fill is None or mode != "constant":
+            return spec
+        if strict:
+            fill = self._converted(fill, context.get("dtype"), spec.uses_fill)
+        return spec.replace(fill=fill)
+
+    def refusal(self, reason: str) -> PadError:
+        return PadError(f"{self.name} refuses this pad: {reason}")
+
+    def _problems(self, spec: PadSpec, shape: Sizes | None, dtype: str | None) -> list[Problem]:
+        problems = self.limits.problems(spec, shape, dtype)
+        if spec.mode in self.limits.modes:
+            problems += self.more_problems(
+                spec, [None] * spec.rank if shape is None else shape, dtype
+            )
+        return problems
+
+    def check_fill_tensor(self, fill: Any, dtype: Any) -> None:
+        if self.fill_rank is not None and dtype is not None:
+            own, wanted = dtype_name(fill.dtype), dtype_name(dtype)
+            if own != wanted and not own.startswith(("str", "bytes")):
+                raise PadTypeError(f"{self.name} needs a fill of dtype {wanted}, not {own}")
+        if fill.ndim > (self.fill_rank or 0) or any(size != 1 for size in fill.shape):
+            raise PadError(f"{self.name} needs a scalar fill, not one of shape {tuple(fill.shape)}")
+
+    def _converted(self, fill: Any, dtype: Any, used: bool) -> Any:
+        if self.fill_per_channel and isinstance(fill, tuple):
+            return tuple(self._converted(entry, dtype, used) for entry in fill)
+        if is_sequence(fill):
+            if len(fill) != 1 or not self.fill_rank:
+                raise PadError(f"{self.name} needs a scalar fill, not {reprlib.repr(fill)}")
+            fill = fill[0]
+        if hasattr(fill, "dtype"):
+            self.check_fill_tensor(fill, dtype)
+            if self.fill_rank is not None:
+                return fill[0] if fill.ndim else fill
+            fill = fill.item()
+        if not used or not isinstance(fill, (int, float)):
+            return fill
+        if dtype is not None:
+            return self.convert_fill(fill, dtype_name(dtype))
+        widest = self._widest_dtype(fill)
+        if not _same(self.convert_fill(fill, widest), fill, widest):
+            raise PadError(f"what {self.name} writes for {fill!r} depends on the dtype; give it")
+        return fill
+
+    def _widest_dtype(self, fill: float) -> str:
+        """The dtype that would show any harm to `fill`, to stand in for an unknown one."""
+        whole = isinstance(fill, int) and -(2**63) <= fill < 2**64
+        widest = ("int64" if fill < 2**63 else "uint64", "int32") if whole else ("float64",)
+        for dtype in widest:
+            available = self.limits.dtypes is None or dtype in self.limits.dtypes
+            if available and (dtype != "int32" or -(2**31) <= fill < 2**31):
+                return dtype
+        return "float32"
+
+    def express(self, spec: PadSpec, shape: Sizes | None, dtype: Any) -> "Expressed":
+        """Return `spec` in this system's terms, or raise if the real system would not give it."""
+        if not isinstance(spec, PadSpec):
+            raise PadTypeError(f"emit takes a PadSpec, not {reprlib.repr(spec)}")
+        rank_in({"rank": spec.rank, "shape": shape})
+        for axis, size in enumerate(shape or ()):
+            if size is not None:
+                spec.axis_map(axis, size)
+        dtype = None if dtype is None else dtype_name(dtype)
+        wanted = _simplified(spec)
+        own = wanted.replace(crop_first=wanted.mode in self.crops_first)
+        problems = self._problems(own, shape, dtype)
+        for problem in problems:
+            if problem.certain:
+                raise self.inability(problem.message)
+        assert own.mode is not None
+        self._check_crop_order(wanted, own, shape)
+        fill = None if own.fill is None else self._written(own.fill, dtype)
+        notes = [problem.message for problem in problems]
+        return Expressed(own, self.spellings[own.mode][0], fill, notes)
+
+    def inability(self, reason: str) -> PadError:
+        return PadError(f"{self.name} cannot express this pad: {reason}")
+
+    def _check_crop_order(self, wanted: PadSpec, own: PadSpec, shape: Sizes | None) -> None:
+        """Cropping first gives other values once a border reaches what was cropped."""
+        if wanted.crop_first == own.crop_first or own.mode == "constant":
+            return
+        for axis in own.extended_axes:
+            narrowest, widest = sorted(own.widths[axis])
+            if narrowest >= 0:
+                continue
+            size = None if shape is None else shape[axis]
+            if size is None:
+                # A system that would differ from the wanted pad must refuse the input instead.
+                refuses = own.crop_first and own.mode != "wrap"
+                agree = refuses or own.mode == "edge"
+            else:
+                reach = {"edge": 1, "symmetric": widest, "reflect": widest + 1}.get(own.mode or "")
+                agree = reach is not None and size + narrowest >= reach
+            if not agree:
+                order = "before" if own.crop_first else "after"
+                verdict = "gives other values"
+                if size is None and own.mode != "wrap":
+                    verdict += " unless the axis is long enough; give the shape"
+                raise self.inability(f"it crops axis {axis} {order} padding it, which {verdict}")
+
+    def _written(self, fill: Any, dtype: str | None) -> Any:
+        """Return the argument for which the real system writes `fill`."""
+        if isinstance(fill, tuple):
+            if not self.fill_per_channel:
+                raise self.inability(f"it takes one fill, not {reprlib.repr(fill)}")
+            return tuple(self._written(entry, dtype) for entry in fill)
+        if not isinstance(fill, (int, float)):
+            if self.fill_carrier is not None:
+                raise self.inability(f"its fill is a real number, not {reprlib.repr(fill)}")
+            return fill
+        probe = dtype or self._widest_dtype(fill)
+        element = stored(fill, probe)
+        for argument in (fill, element) if isinstance(element, float) else (element,):
+            try:
+                passed = stored(argument, self.fill_carrier) if self.fill_carrier else argument
+                written = self.convert_fill(passed, probe)
+                if _same(written, fill, probe):
+                    return argument
+                harm = f"become {stored(written, probe)!r} in {probe}"
+            except PadError:
+                harm = f"overflow {probe}"
+        hint = "" if dtype else "; give the dtype if it is another"
+        raise self.inability(f"the fill {fill!r} would {harm}{hint}")
+
+
+class Expressed(NamedTuple):
+    """A pad that a system can express. `fill` is `None` for zero."""
+
+    spec: PadSpec
+    mode: str | int
+    fill: Any
+    notes: list[str]
+
+
+def _same(first: Any, second: Any, dtype: str) -> bool:
+    return fill_key(stored(first, dtype)) == fill_key(stored(second, dtype))
+
+
+def _simplified(spec: PadSpec) -> PadSpec:
+    """Drop what cannot change the result, so that it is no reason to refuse."""
+    if "empty" in spec.modes and (spec.fills_with_zero or not spec.uses_fill):
+        modes = ["constant" if mode == "empty" else mode for mode in spec.modes]
+        spec = spec.replace(mode=modes, fill=None)
+    mode = (spec.mode or spec.modes) if spec.extended_axes else "constant"
+    fill = _plain(spec.fill) if spec.uses_fill else None
+    return spec.replace(mode=mode, fill=None if fill_key(fill) == 0 else fill)
+
+
+def _plain(fill: Any) -> Any:
+    """Python's own numbers, and one of them for a tuple that repeats it."""
+    if isinstance(fill, tuple):
+        entries = tuple(_plain(entry) for entry in fill)
+        return entries[0] if len({fill_key(entry) for entry in entries}) == 1 else entries
+    return fill.item() if hasattr(fill, "item") and fill.dtype.kind not in "mM" else fill

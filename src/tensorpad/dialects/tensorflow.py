@@ -1,0 +1,72 @@
+"""`tf.pad`: TensorFlow's `Pad`, `PadV2` and `MirrorPad`."""
+
+from collections.abc import Iterator
+from typing import Any, Unpack
+
+from tensorpad.core.limits import Limits, ModeLimits, Problem
+from tensorpad.core.spec import PadSpec
+from tensorpad.dialects.common.call import Call, X, code_of
+from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, rank_in
+from tensorpad.dialects.common.problems import merged_rank, no_reflecting_empty
+from tensorpad.dialects.common.runner import runner
+from tensorpad.dialects.common.widths import as_table, table
+
+LIMITS = Limits(
+    {
+        "constant": ModeLimits(range(9)),
+        "reflect": ModeLimits(range(6), overhang=-1),
+        "symmetric": ModeLimits(range(6), overhang=0),
+    }
+)
+
+
+def _problems(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
+    yield from no_reflecting_empty(spec, sizes, dtype)
+    if merged_rank(spec) > 6:
+        yield Problem("rank", "at most 6 axes may remain once unpadded neighbours are merged")
+
+
+OPERATOR = Operator(
+    "TensorFlow",
+    "`[rank, 2]`",
+    Keywords(("paddings",), "mode", "constant_values"),
+    {"constant": ("CONSTANT",), "reflect": ("REFLECT",), "symmetric": ("SYMMETRIC",)},
+    LIMITS,
+    _problems,
+    ignores_case=True,
+    fill_rank=0,
+)
+
+
+def pad(
+    tensor: Any,
+    paddings: Any,
+    mode: str = "CONSTANT",
+    constant_values: Any = 0,
+    *,
+    strict: bool = True,
+) -> Any:
+    """Pad as `tf.pad` does."""
+    return _run(tensor, strict, paddings, mode, constant_values)
+
+
+def parse(
+    paddings: Any, mode: str = "CONSTANT", constant_values: Any = 0, **context: Unpack[Context]
+) -> PadSpec:
+    """Return the pad that `pad` applies."""
+    if type(constant_values) is int and constant_values == 0:
+        constant_values = None  # the zero of any dtype, which for text is ""
+    widths = table(paddings, "paddings", rank_in(context))
+    return OPERATOR.spec(widths, mode, constant_values, context)
+
+
+def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
+    """Return `spec` as a call of `pad`, or raise if TensorFlow cannot express it."""
+    spec, mode, fill, notes = OPERATOR.express(spec, shape, dtype)
+    paddings = as_table(spec.widths)
+    keywords = {"mode": mode} | ({} if fill is None else {"constant_values": fill})
+    code = code_of("tf.pad", X, paddings, **keywords)
+    return Call(pad, {"paddings": paddings, **keywords}, code, notes)
+
+
+_run = runner(parse, OPERATOR, fill_at=2)
