@@ -1,0 +1,281 @@
+import itertools
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+from array_kinds import KINDS, as_kind
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import assert_same
+from strategies import MODES, counting
+
+import tensorpad as tp
+
+
+@st.composite
+def batches(draw, dtypes=("uint8", "float32", "int64", "complex128"), modes=(*MODES, "empty")):
+    """Items with any strides, and arguments that have a result on them."""
+    rank, dtype = draw(st.integers(0, 3)), draw(st.sampled_from(dtypes))
+
+    def each_axis(strategy):
+        return [draw(strategy) for _ in range(rank)]
+
+    mode = each_axis(st.sampled_from(modes)) if draw(st.booleans()) else ["constant"] * rank
+    items = []
+    for _ in range(draw(st.integers(1, 4))):
+        shape = [draw(st.integers(name != "constant", 6)) for name in mode]
+        item = counting(shape, dtype)
+        if rank:
+            item = draw(st.sampled_from([item, np.flip(item), np.asfortranarray(item)]))
+        items.append(item)
+    return items, {
+        "mode": mode,
+        "fill": draw(st.sampled_from([None, 0, 99])),
+        "align": each_axis(st.sampled_from(["start", "center", "end"])),
+        "shape": each_axis(st.none() | st.integers(0, 20)),
+        "multiple": each_axis(st.integers(1, 4)),
+        "crop": True,
+        "return_mask": True,
+        "mask_axes": [axis for axis in range(rank) if draw(st.booleans())],
+    }
+
+
+def one_by_one(items, mode, fill, align, shape, multiple, mask_axes, **_):
+    longest = map(max, zip(*(item.shape for item in items), strict=True))
+    target = [
+        -(-size // step) * step if fixed is None else fixed
+        for size, step, fixed in zip(longest, multiple, shape, strict=True)
+    ]
+
+    def mask_of(item):
+        data = np.ones([item.shape[axis] for axis in mask_axes], bool)
+        places = [align[axis] for axis in mask_axes]
+        return tp.pad_to(data, [target[axis] for axis in mask_axes], align=places, crop=True)
+
+    padded = [tp.pad_to(item, target, mode, align=align, fill=fill, crop=True) for item in items]
+    return padded, np.stack([mask_of(item) for item in items])
+
+
+@given(batches(modes=(*MODES, "empty", "maximum")) | batches(dtypes=[">i2", "object", "int8"]))
+def test_a_batch_is_the_stack_of_pad_to(case):
+    items, options = case
+    batch, mask = tp.pad_batch(items, **options)
+    padded, expected_mask = one_by_one(items, **options)
+    assert_same(batch, np.stack(padded, dtype=items[0].dtype))
+    assert_same(mask, expected_mask)
+    assert batch.flags.c_contiguous
+
+
+@given(batches(), st.booleans())
+def test_tensors_and_their_gradients_are_those_of_pad_to(case, differentiated):
+    torch = pytest.importorskip("torch")
+    arrays, options = case
+    differentiated &= arrays[0].dtype.kind in "fc"
+    items = [torch.from_numpy(a.copy("K")).requires_grad_(differentiated) for a in arrays]
+    batch, mask = tp.pad_batch(items, **options)
+    padded, expected_mask = one_by_one(items, **options)
+    expected = torch.stack(padded)
+    assert_same(batch.detach(), expected.detach())
+    assert_same(mask, expected_mask)
+    assert (batch.requires_grad, mask.requires_grad) == (differentiated, False)
+    if differentiated:
+        upstream = torch.tensor(counting(batch.shape, arrays[0].dtype))
+        ours, theirs = (torch.autograd.grad(y, items, upstream) for y in (batch, expected))
+        for gradient, wanted in zip(ours, theirs, strict=True):
+            assert_same(gradient, wanted)
+
+
+@given(
+    st.lists(st.lists(st.integers(-(2**63), 2**63 - 1), max_size=20), min_size=1, max_size=5),
+    st.sampled_from(["start", "center", "end"]),
+    st.none() | st.integers(0, 9),
+)
+def test_lists_of_ids_are_int64_arrays(rows, align, length):
+    options = {"fill": -100, "align": align, "shape": length, "crop": True, "return_mask": True}
+    arrays = [np.array(row, np.int64) for row in rows]
+    for ours, wanted in zip(*(tp.pad_batch(x, **options) for x in (rows, arrays)), strict=True):
+        assert_same(ours, wanted)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_ragged_on_two_axes_without_broadcasting(kind):
+    items = [as_kind(kind, np.int32(item)) for item in ([[1, 1, 1]], [[2], [2]])]
+    batch, mask = tp.pad_batch(items, return_mask=True)
+    expected = np.int32([[[1, 1, 1], [0, 0, 0]], [[2, 0, 0], [2, 0, 0]]])
+    assert type(batch) is type(items[0])
+    assert_same(batch, expected)
+    assert_same(mask, expected > 0)
+    batch, mask = tp.pad_batch(items, "edge", align="end", return_mask=True, mask_axes=-1)
+    assert_same(batch, np.int32([[[1] * 3] * 2, [[2] * 3] * 2]))
+    assert_same(mask, [[True, True, True], [False, False, True]])
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "array_api_strict"])
+def test_mixed_dtypes_are_promoted(kind):
+    items = [as_kind(kind, np.int16([1, 2])), [], as_kind(kind, np.float32([3.7]))]
+    assert_same(tp.pad_batch(items, fill=0.5), np.float32([[1, 2], [0.5, 0.5], [3.7, 0.5]]))
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ([[1, 2], [3.7]], [[1, 2], [3.7, 0]]),
+        ([[1, 2], (3,), range(2), []], [[1, 2], [3, 0], [0, 1], [0, 0]]),
+        ([[True], [True, False]], [[True, False], [True, False]]),
+        ([[np.int32(1)], np.int32([2, 3])], np.int32([[1, 0], [2, 3]])),
+        ([[], [[1, 2, 3, 4]]], [[[0, 0, 0, 0]], [[1, 2, 3, 4]]]),
+        ([["a", "bc"], ["def"]], [["a", "bc"], ["def", ""]]),
+        ([[2**70], [1, 2]], [[2**70, 0], [1, 2]]),
+        ([[2**64 - 1, 1], [], [2]], np.uint64([[2**64 - 1, 1], [0, 0], [2, 0]])),
+        ([[], []], np.zeros((2, 0), np.int64)),
+        ([1, 2.5], [1, 2.5]),
+        (np.eye(2), np.eye(2)),
+        (iter([[1], [2, 3]]), [[1, 0], [2, 3]]),
+    ],
+)
+def test_plain_python(rows, expected):
+    assert_same(tp.pad_batch(rows), expected)
+
+
+def test_a_fixed_length_is_not_rounded():
+    images = [np.ones((3, 5, 9)), np.ones((3, 7, 2))]
+    assert tp.pad_batch(images, shape=(3, None, None), multiple=4).shape == (2, 3, 8, 12)
+    assert tp.pad_batch(images, multiple={-1: 4, -2: 4}).shape == (2, 3, 8, 12)
+
+
+@pytest.mark.parametrize("kind", ["numpy", "torch"])
+def test_a_fill_per_channel(kind):
+    pixel = np.uint8([[[1, 2, 3]]])
+    batch = tp.pad_batch([as_kind(kind, pixel)], shape=(1, 2, 3), fill=(10, 20, 30))
+    assert batch.tolist() == [[[[1, 2, 3], [10, 20, 30]]]]
+    batch = tp.pad_batch([as_kind(kind, pixel.T)], shape=(3, 1, 2), fill=[[[7]], [[8]], [[9]]])
+    assert batch.tolist() == [[[[1, 7]], [[2, 8]], [[3, 9]]]]
+    with pytest.raises(tp.PadError, match="item 0: fill has length 3 on axis 2"):
+        tp.pad_batch([as_kind(kind, pixel)], multiple=4, fill=(10, 20, 30))
+
+
+@pytest.mark.parametrize("kind", ["numpy", "torch"])
+def test_fills_are_exact(kind):
+    items = [as_kind(kind, [1, 2]), as_kind(kind, [3])]
+    assert tp.pad_batch(items, fill=2**63 - 1).tolist() == [[1, 2], [3, 2**63 - 1]]
+    with pytest.raises(tp.PadError, match="1.7 does not fit"):
+        tp.pad_batch(items, fill=1.7)
+
+
+def test_a_masked_item_keeps_its_mask_among_plain_ones():
+    masked = np.ma.array([1, 2], mask=[False, True])
+    for items in itertools.permutations([np.array([3.5]), masked]):
+        rows = tp.pad_batch(items, "edge", shape=3).tolist()
+        assert rows[items[1] is masked] == [1, None, None]
+        assert rows[items[0] is masked] == [3.5] * 3
+
+
+@pytest.mark.parametrize("lengths", [[300_000] * 2, range(0, 3000, 10), [600_000, 1]])
+def test_a_large_batch_takes_one_allocation(lengths):
+    items = [np.full(length, index + 1) for index, length in enumerate(lengths)]
+    tracemalloc.start()
+    batch, mask = tp.pad_batch(items, align="end", return_mask=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < batch.nbytes + mask.nbytes + (1 << 18)
+    assert_same(batch[mask], np.concatenate(items))
+    assert not batch[~mask].any()
+
+
+def test_no_reference_is_kept():
+    items = [np.ones(2), np.ones(3)]
+    before = [sys.getrefcount(value) for value in (*items, items[0].dtype)]
+    for _ in range(10):
+        tp.pad_batch(items, return_mask=True)
+        with pytest.raises(tp.PadError):
+            tp.pad_batch(items, shape=1)
+    assert [sys.getrefcount(value) for value in (*items, items[0].dtype)] == before
+
+
+@pytest.mark.parametrize(
+    ("arrays", "options", "message"),
+    [
+        ([], {}, "the batch is empty"),
+        (None, {}, "not NoneType"),
+        ({"ids": [1]}, {}, "not dict"),
+        ([{"ids": [1]}], {}, "item 0: it is a dict; tp.Collator"),
+        ([[1], None], {}, "item 1: it is a NoneType"),
+        ([np.ones(2), np.ones((2, 1))], {}, "item 1 has rank 2, but item 0 has rank 1"),
+        ([[1], [[1]]], {}, "item 1 has rank 2, but item 0 has rank 1"),
+        ([1, []], {}, "item 1 has rank 1, but item 0 has rank 0"),
+        ([[[1]], [[1], [2, 3]]], {}, "item 1: it is not a rectangular array"),
+        ([np.ones(1), np.ones(1, "M8[D]")], {}, "item 1 has dtype datetime64"),
+        ([[1], [1, 2, 3]], {"shape": 2}, "item 1: axis 0 has length 3, more than the target's 2"),
+        ([[1], []], {"mode": "edge"}, "item 1: axis 0 is empty"),
+        ([[1]], {"mode": "circular"}, "did you mean 'wrap'"),
+        ([[1]], {"shape": (1, 4)}, "shape has 2 entries for 1 axes"),
+        ([[1]], {"shape": 2**70}, "overflows"),
+        ([[1]], {"multiple": 2**64}, "overflows"),
+        ([[1]], {"multiple": 0}, "1 or more"),
+        ([[1]], {"mask_axes": 0}, "needs return_mask"),
+        ([[1]], {"mask_axes": 1, "return_mask": True}, "mask_axes names axis 1"),
+    ],
+)
+def test_bad_input(arrays, options, message):
+    with pytest.raises(tp.PadError, match=message):
+        tp.pad_batch(arrays, **options)
+
+
+def test_an_impossible_batch_is_a_memory_error():
+    with pytest.raises(MemoryError):
+        tp.pad_batch([[1], [2]], shape=2**55)
+
+
+def test_mixed_devices_and_libraries():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(tp.PadError, match="item 1 is on meta, but item 0 is on cpu"):
+        tp.pad_batch([torch.ones(1), torch.ones(2, device="meta")])
+    with pytest.raises(tp.PadError, match="item 1 is a numpy ndarray, but item 0 is a torch"):
+        tp.pad_batch([torch.ones(1), np.ones(2)])
+    with pytest.raises(tp.PadError, match="item 1: the tensor has layout"):
+        tp.pad_batch([torch.ones(1), torch.ones(2).to_sparse()])
+    assert tp.pad_batch([[1], torch.tensor([2, 3])]).tolist() == [[1, 0], [2, 3]]
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect"])
+def test_every_kind_of_derivative(mode):
+    torch = pytest.importorskip("torch")
+    short, long, fill = (torch.rand(s, dtype=torch.double, requires_grad=True) for s in (2, 5, ()))
+
+    def batch(short, long, fill=None):
+        return tp.pad_batch([short, long, short], mode, align="center", fill=fill) ** 2
+
+    for inputs in (short, long), (short, long.detach()), (short, long, fill):
+        assert torch.autograd.gradcheck(batch, inputs, check_forward_ad=True)
+        assert torch.autograd.gradgradcheck(batch, inputs)
+    mapped = torch.func.vmap(batch)(short[None], long[None])
+    assert torch.equal(mapped[0], batch(short, long))
+
+
+def test_tensors_whose_memory_is_not_their_values():
+    torch = pytest.importorskip("torch")
+    values = torch.tensor([1 + 2j, 3 + 4j])
+    assert tp.pad_batch([values, values[:1].conj()]).tolist() == [[1 + 2j, 3 + 4j], [1 - 2j, 0]]
+    assert tp.pad_batch([values.conj().imag, values.real[:1]]).tolist() == [[-2, -4], [1, 0]]
+    on_meta = [torch.ones(size, device="meta") for size in (1, 3)]
+    batch, mask = tp.pad_batch(on_meta, fill=2, return_mask=True)
+    assert (batch.shape, batch.is_meta, mask.is_meta) == ((2, 3), True, True)
+
+
+def test_under_torch_compile():
+    torch = pytest.importorskip("torch")
+
+    def batch(items):
+        return tp.pad_batch(items, fill=-1, align="end", return_mask=True)
+
+    compiled = torch.compile(batch, backend="eager", fullgraph=True)
+    for sizes in (2, 3), (5, 4):
+        items = [torch.arange(size) for size in sizes]
+        assert all(map(torch.equal, compiled(items), batch(items)))
+
+
+def test_under_jax_jit_and_grad():
+    jax = pytest.importorskip("jax")
+    total = jax.jit(jax.grad(lambda items: tp.pad_batch(items, "edge").sum()))
+    assert [g.tolist() for g in total([jax.numpy.ones(1), jax.numpy.ones(3)])] == [[3], [1, 1, 1]]

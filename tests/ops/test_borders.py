@@ -1,0 +1,170 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from array_kinds import MUTABLE_KINDS, as_kind
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import assert_same, reference_pad
+from strategies import counting, shapes, specs
+
+import tensorpad as tp
+
+
+def stale(interior, widths):
+    return reference_pad(interior, widths, "constant", fill=77)
+
+
+@pytest.mark.parametrize("kind", MUTABLE_KINDS)
+@given(data=st.data(), shape=shapes(max_rank=3), fill=st.sampled_from([None, 5]))
+def test_the_buffer_becomes_the_pad_of_its_interior(kind, data, shape, fill):
+    interior, spec = counting(shape), data.draw(specs(shape, negative=False, interior=False))
+    buffer = as_kind(kind, stale(interior, spec.widths))
+    assert tp.fill_border(buffer, spec.widths, spec.modes, fill=fill) is buffer
+    assert_same(buffer, reference_pad(interior, spec.widths, spec.modes, fill))
+
+
+@given(st.data(), shapes(min_rank=1), st.sampled_from(["uint8", ">f8", "object"]))
+def test_a_strided_view_is_written_and_nothing_around_it(data, shape, dtype):
+    interior = counting(shape, dtype)
+    spec = data.draw(specs(shape, max_width=4, negative=False, interior=False))
+    expected = reference_pad(interior, spec.widths, spec.modes)
+    order = data.draw(st.sampled_from("CF"))
+    steps = [data.draw(st.sampled_from([1, 2, -1])) for _ in shape]
+    window = tuple(slice(None, None, step) for step in steps)
+    sizes = [size * abs(step) for size, step in zip(expected.shape, steps, strict=True)]
+    whole = np.full(sizes, 99, dtype, order)
+    wanted = whole.copy()
+    wanted[window], whole[window] = expected, stale(interior, spec.widths)
+    tp.fill_border(whole[window], spec)
+    assert_same(whole, wanted)
+
+
+@pytest.mark.parametrize("kind", MUTABLE_KINDS)
+def test_axes_and_a_fill_per_channel(kind):
+    image = as_kind(kind, np.ones((1, 3, 2), "uint8"))
+    tp.fill_border(image, 1, axes=1, fill=(8, 9))
+    assert np.asarray(image).tolist() == [[[8, 9], [1, 1], [8, 9]]]
+
+
+@pytest.mark.parametrize("mode", ["mean", "maximum", "linear_ramp"])
+def test_computed_modes(mode):
+    interior = counting((2, 3))
+    assert_same(tp.fill_border(stale(interior, [(2, 2)] * 2), 2, mode), np.pad(interior, 2, mode))
+
+
+@pytest.mark.parametrize("kind", MUTABLE_KINDS)
+def test_empty_mode_leaves_its_sides_as_they_are(kind):
+    buffer = as_kind(kind, counting((3, 3)))
+    tp.fill_border(buffer, 1, ["empty", "wrap"])
+    assert np.asarray(buffer).tolist() == [[1, 2, 3], [5, 5, 5], [7, 8, 9]]
+
+
+def test_a_masked_array_refreshes_its_mask():
+    buffer = np.ma.array([9, 1, 2, 9], mask=[True, False, True, False])
+    assert tp.fill_border(buffer, 1, "edge").tolist() == [1, 1, None, None]
+
+
+def test_a_memory_map_is_written_through(tmp_path):
+    np.save(tmp_path / "grid.npy", [0, 1, 2, 0])
+    tp.fill_border(np.load(tmp_path / "grid.npy", "r+"), 1, "wrap").flush()
+    assert np.load(tmp_path / "grid.npy").tolist() == [2, 1, 2, 1]
+
+
+def test_a_large_grid_is_not_copied():
+    interior = counting((130, 130, 130))
+    grid = np.pad(interior, 1)
+    tracemalloc.start()
+    tp.fill_border(grid, 1, "wrap")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1 << 18
+    assert_same(grid, np.pad(interior, 1, "wrap"))
+
+
+def test_a_fill_taken_from_the_buffer_is_read_before_writing():
+    grid = counting((4, 3))
+    tp.fill_border(grid, 1, axes=0, fill=grid[0, ::-1])
+    assert grid[[0, -1]].tolist() == [[3, 2, 1]] * 2
+
+
+@pytest.mark.parametrize("kind", ["jax.numpy", "dask.array"])
+def test_immutable_arrays_are_refused(kind):
+    with pytest.raises(tp.PadError, match="in place"):
+        tp.fill_border(as_kind(kind, np.ones(4)), 1)
+
+
+@pytest.mark.parametrize("kind", MUTABLE_KINDS)
+@pytest.mark.parametrize(
+    ("arguments", "fill", "message"),
+    [
+        (([(1, 1), (2, 2)],), None, "more than the length 3 of axis 1"),
+        (([(1, 1), (-1, 0)],), None, "axis 1 must not be negative"),
+        (([(1, 1), (1, 2)], "wrap"), None, "axis 1 is empty"),
+        ((1, ["wrap", "constant"]), 300, "does not fit"),
+        ((1, ["wrap", "constant"]), [[1], [2]], "axis 0, which is padded"),
+        ((tp.PadSpec(0, interior=1, rank=2),), None, "interior"),
+        ((tp.PadSpec(1, rank=2), "wrap"), None, "whole pad"),
+        ((tp.PadSpec(1, rank=3),), None, "rank 3"),
+    ],
+)
+def test_bad_arguments_change_nothing(kind, arguments, fill, message):
+    buffer = as_kind(kind, counting((4, 3), "uint8"))
+    with pytest.raises(tp.PadError, match=message):
+        tp.fill_border(buffer, *arguments, fill=fill)
+    assert_same(buffer, counting((4, 3), "uint8"))
+
+
+def test_what_cannot_be_written_is_refused():
+    with pytest.raises(tp.PadError, match="in place"):
+        tp.fill_border([1, 2, 3], 1)
+    with pytest.raises(tp.PadError, match="read-only"):
+        tp.fill_border(np.frombuffer(b"abc", "uint8"), 1)
+    with pytest.raises(tp.PadError, match="share memory"):
+        tp.fill_border(np.lib.stride_tricks.as_strided(np.ones(1), (4,), (0,)), 1)
+
+
+def test_autograd_sees_the_write():
+    torch = pytest.importorskip("torch")
+    leaf = torch.rand(5, 4, dtype=torch.double, requires_grad=True)
+    for mode in "wrap", ["constant", "reflect"], "mean":
+        assert torch.autograd.gradcheck(
+            lambda x, mode=mode: tp.fill_border(x * 2, 1, mode), leaf, check_forward_ad=True
+        )
+    factor = torch.ones(5, 4)
+    product = (leaf * factor).sum()
+    tp.fill_border(factor, 1)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.backward()
+
+
+def test_tensors_that_torch_would_not_write():
+    torch = pytest.importorskip("torch")
+    leaf = torch.ones(3, requires_grad=True)
+    with torch.inference_mode():
+        frozen = torch.ones(3)
+    for tensor, message in [
+        (leaf, "leaf"),
+        (leaf[:], "leaf"),
+        (frozen, "inference"),
+        (torch.ones(1).expand(3), "share memory"),
+    ]:
+        with pytest.raises(tp.PadError, match=message):
+            tp.fill_border(tensor, 1)
+        assert tensor.tolist() == [1, 1, 1]
+    with torch.no_grad():
+        assert tp.fill_border(leaf, 1).tolist() == [0, 1, 0]
+
+
+def test_a_conjugate_view_gets_the_fill_as_it_is_read():
+    torch = pytest.importorskip("torch")
+    view = torch.tensor([9j, 1j]).conj()
+    assert tp.fill_border(view, (1, 0), fill=2j).tolist() == [2j, -1j]
+
+
+def test_under_torch_compile():
+    torch = pytest.importorskip("torch")
+    step = torch.compile(lambda x: tp.fill_border(x, 1, "wrap"), backend="eager", fullgraph=True)
+    buffer = torch.tensor([0, 1, 2, 0])
+    step(buffer)
+    assert buffer.tolist() == [2, 1, 2, 1]
