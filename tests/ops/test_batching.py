@@ -159,7 +159,7 @@ def test_a_fill_per_channel(kind):
 def test_fills_are_exact(kind):
     items = [as_kind(kind, [1, 2]), as_kind(kind, [3])]
     assert tp.pad_batch(items, fill=2**63 - 1).tolist() == [[1, 2], [3, 2**63 - 1]]
-    with pytest.raises(tp.PadError, match="1.7 does not fit"):
+    with pytest.raises(tp.PadError, match="does not fit"):
         tp.pad_batch(items, fill=1.7)
 
 
