@@ -38,10 +38,10 @@ def reference_pad(array, widths, modes, fill=None, interior=None, crop_first=Fal
         indices = source_indices(array.shape[axis], before, after, mode, gap, crop_first)
         shape = (*array.shape[:axis], len(indices), *array.shape[axis + 1 :])
         result, lead = np.empty(shape, array.dtype), (slice(None),) * axis
-        for at, index in enumerate(indices):
-            if index is not None:
-                value = array[(*lead, slice(index, index + 1))]
-            elif mode == "empty":
+        data = [at for at, index in enumerate(indices) if index is not None]
+        result[(*lead, data)] = array[(*lead, [indices[at] for at in data])]
+        for at in (at for at, index in enumerate(indices) if index is None):
+            if mode == "empty":
                 value = zero
             elif sides is not None:
                 value = sides[axis][at >= before]

@@ -3,8 +3,9 @@
 from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
 from tensorpad.ops.pad import pad
+from tensorpad.ops.settings import set_num_threads, set_pool_limit, show_config
 
-__all__ = ["PadError", "PadSpec", "pad"]
+__all__ = ["PadError", "PadSpec", "pad", "set_num_threads", "set_pool_limit", "show_config"]
 
 _LATER = {
     "infer_shape": "core.inference",
@@ -15,9 +16,6 @@ _LATER = {
     "pad_batch": "ops.batching",
     "Collator": "ops.collator",
     "fill_border": "ops.borders",
-    "set_num_threads": "ops.settings",
-    "set_pool_limit": "ops.settings",
-    "show_config": "ops.settings",
 }
 
 

@@ -1,39 +1,101 @@
-"""NumPy arrays."""
+"""NumPy arrays, on the native kernel."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorpad import _native
 from tensorpad.backends.numpy_fill import exact_fill
+from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import SideValues, check_fill_shape
+from tensorpad.core.runs import AxisMap
 from tensorpad.core.spec import PadSpec
+
+_MAX_EXTENT = 2**61  # the kernel's limit on a width or a length
 
 
 def as_array(array: Any) -> NDArray[Any]:
-    return np.asarray(array)
+    try:
+        return np.asarray(array)
+    except ValueError as error:
+        raise PadError(f"the input is not an array; pad_batch takes ragged data: {error}") from None
 
 
 def pad(array: NDArray[Any], spec: PadSpec, fill: Any, out: Any) -> NDArray[Any]:
-    maps = spec.axis_maps(array.shape)
+    if array.dtype.hasobject:  # references and variable-length strings are not plain bytes
+        from tensorpad.backends import generic
+
+        result: NDArray[Any] = generic.pad(array, spec, fill, out)
+        return result
+    maps = kernel_maps(spec, array.shape)
+    shape = tuple(axis_map.length for axis_map in maps)
+    fills = kernel_fills(array, spec, fill, keep_empty=out is not None)
     if out is None:
-        out = np.empty_like(array, shape=[m.length for m in maps])
-    if isinstance(fill, SideValues):
-        sides = [[exact_fill(v, array.dtype) for v in pair] for pair in fill.pairs]
+        out = _allocate(array, shape)
     else:
-        value = exact_fill(fill if spec.uses_fill else None, array.dtype)
+        _check_out(out, array, shape)
+    return _native.pad_into(array, out, maps, fills)
+
+
+def kernel_maps(spec: PadSpec, shape: Sequence[int]) -> tuple[AxisMap, ...]:
+    """Return the maps of `spec`, checked against the kernel's limits."""
+    maps = spec.axis_maps(shape)
+    for axis, axis_map in enumerate(maps):
+        spread_out = max(axis_map.size, 1) * (axis_map.interior + 1)
+        if max(abs(axis_map.before), abs(axis_map.after), spread_out) >= _MAX_EXTENT:
+            raise PadError(
+                f"pad_width {spec.widths[axis]} with interior {axis_map.interior} on axis {axis} "
+                f"of length {shape[axis]} overflows; widths and lengths must stay below 2**61"
+            )
+    # What crop_first cuts away entirely has a negative size, but then the output is empty too.
+    return tuple(m if m.size >= 0 and m.length else AxisMap(0, 0, 0) for m in maps)
+
+
+def kernel_fills(
+    array: NDArray[Any], spec: PadSpec, fill: Any, keep_empty: bool
+) -> tuple[NDArray[Any] | None, ...]:
+    """Return each axis's two fills for the kernel. `None` leaves a border as it is."""
+    constant_axes = [axis for axis in spec.extended_axes if spec.modes[axis] == "constant"]
+    shape: tuple[int, ...] = ()
+    if isinstance(fill, SideValues):
+        sides = {a: [_scalar(value, array.dtype) for value in fill.pairs[a]] for a in constant_axes}
+    else:
+        # A copy, since a fill may be a view of `out`.
+        value = np.array(exact_fill(fill if constant_axes else None, array.dtype), order="C")
         check_fill_shape(value.shape, array.shape, spec.padded_axes)
-        sides = [[value, value]] * array.ndim
-    for axis, m in enumerate(maps):
-        result = np.zeros((*array.shape[:axis], m.length, *array.shape[axis + 1 :]), array.dtype)
-        at, lead = 0, (slice(None),) * axis
-        for run in m.runs():
-            where = (*lead, slice(at, at + run.length))
-            if run.start is not None:
-                result[where] = array.take(run.start + run.step * np.arange(run.length), axis)
-            elif m.mode == "constant":
-                result[where] = sides[axis][at >= m.before]
-            at += run.length
-        array = result
-    out[...] = array
-    return out
+        shape, sides = value.shape, {axis: [value, value] for axis in constant_axes}
+    empty = None if keep_empty or "empty" not in spec.modes else np.zeros(shape, array.dtype)
+    return tuple(side for axis in range(spec.rank) for side in sides.get(axis, (empty, empty)))
+
+
+def _scalar(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    value = np.array(exact_fill(fill, dtype))
+    if value.ndim:
+        raise PadError(f"constant_values must hold scalars, not one of shape {value.shape}")
+    return value
+
+
+def _allocate(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    try:
+        return _native.empty_like(array, shape)
+    except OverflowError:
+        raise PadError(
+            f"the size of the result overflows: shape {shape}, {array.itemsize} bytes an element"
+        ) from None
+
+
+def _check_out(out: Any, array: NDArray[Any], shape: tuple[int, ...]) -> None:
+    if not isinstance(out, np.ndarray):
+        raise PadTypeError(f"out must be a NumPy array, not a {type(out).__name__}")
+    if out.shape != shape:
+        raise PadError(f"out has shape {out.shape}, but the result has shape {shape}")
+    if out.dtype != array.dtype:
+        raise PadTypeError(f"out has dtype {out.dtype}, but the array has dtype {array.dtype}")
+    if out.size and any(n > 1 and not step for n, step in zip(shape, out.strides, strict=True)):
+        raise PadError("out is a broadcast array, whose elements overlap each other")
+    if not out.flags.writeable:
+        raise PadError("out is read-only")
+    if np.shares_memory(out, array):
+        raise PadError("out overlaps the array; fill_border pads in place")

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from numpy import ndarray
+
+from tensorpad._native import try_pad
 from tensorpad.backends import backend_for
 from tensorpad.core.arguments import Arguments, as_pairs, parse_arguments, spread
 from tensorpad.core.errors import PadError, PadTypeError
@@ -48,6 +51,12 @@ def pad(
     Raises:
         PadError: If an argument is malformed, or the pad has no result.
     """
+    if type(array) is ndarray:
+        result = try_pad(
+            array, pad_width, mode, axes, fill, interior, crop_first, out, numpy_keywords
+        )
+        if result is not None:
+            return result
     backend = backend_for(array)
     array = backend.as_array(array)
     if isinstance(pad_width, PadSpec):
@@ -61,7 +70,14 @@ def pad(
             or fill is not None
         ):
             raise PadError("a PadSpec holds the whole pad; only out= can be given with it")
-        return backend.pad(array, pad_width, pad_width.fill, out)
+        spec = pad_width
+        if type(array) is ndarray and array.ndim == len(spec.widths):
+            result = try_pad(
+                array, spec.widths, spec.modes, None, spec.fill, spec.interior, spec.crop_first, out
+            )
+            if result is not None:
+                return result
+        return backend.pad(array, spec, spec.fill, out)
 
     if callable(mode):
         from tensorpad.ops.computed import pad_with_function

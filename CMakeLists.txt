@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.18...4.0)
+project(tensorpad LANGUAGES CXX)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cpp)
+python_add_library(_native MODULE WITH_SOABI ${sources})
+target_link_libraries(_native PRIVATE Python::NumPy Threads::Threads)
+target_compile_features(_native PRIVATE cxx_std_17)
+set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+if(NOT MSVC)
+  target_compile_options(_native PRIVATE -Wall)
+endif()
+
+install(TARGETS _native DESTINATION tensorpad)

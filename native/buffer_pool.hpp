@@ -1,0 +1,24 @@
+// Recycles large buffers, because touching fresh pages costs more than padding into them.
+#pragma once
+
+#include <cstddef>
+
+namespace tensorpad {
+
+// Below this size the system's allocator recycles memory well enough.
+constexpr std::size_t kMinPooledBytes = 256 << 10;
+
+// A buffer of unspecified contents, aligned to a cache line; null if there is no memory.
+void* acquire_buffer(std::size_t bytes);
+void release_buffer(void* buffer);
+std::size_t buffer_capacity(const void* buffer);
+
+// The most bytes kept for reuse. Lowering it frees the excess at once.
+void set_pool_limit(std::size_t bytes);
+std::size_t pool_limit();
+std::size_t pooled_bytes();
+
+// Asks for huge pages under a large range that is about to be written for the first time.
+void advise_huge_pages(void* start, std::size_t bytes);
+
+}  // namespace tensorpad

@@ -1,0 +1,90 @@
+// Copies and fills, written once. The including file defines `Vector` for its instruction set.
+// A length that is no multiple of the store's size ends in a store that overlaps the one before.
+
+constexpr Index kVector = Vector::kBytes;
+
+template <class Write>
+inline void for_rows(const Rows& rows, Write write) {
+  const Rows r = rows;  // a store through Byte* could otherwise change it
+  for (Index i = 0; i < r.count; ++i) write(r.in + i * r.in_stride, r.out + i * r.out_stride);
+}
+
+// Calls `write(offset)` for vectors that cover `bytes`, at multiples of `unit`. Long rows align
+// their stores. The number of calls does not depend on the address, so the loop is predicted.
+template <class Write>
+inline void for_vectors(const Byte* out, Index bytes, Index unit, Write write) {
+  const Index last = bytes - kVector;
+  Index at = 0;
+  if (bytes >= 6 * kVector) {
+    write(0);
+    at = kVector - Index(reinterpret_cast<std::uintptr_t>(out) & (kVector - unit));
+    Index vectors = last / kVector;
+    for (; vectors >= 4; vectors -= 4, at += 4 * kVector) {
+      for (int i = 0; i < 4; ++i) write(at + i * kVector);
+    }
+    for (; vectors > 0; --vectors, at += kVector) write(at);
+    write(at < last ? at : last);
+  } else {
+    for (; at < last; at += kVector) write(at);
+  }
+  write(last);
+}
+
+template <int kSize>
+void copy_short(const Rows& rows, Index bytes) {
+  if constexpr (kSize > 1) {
+    if (bytes < kSize) return copy_short<kSize / 2>(rows, bytes);
+  }
+  if (bytes == kSize) {
+    return for_rows(rows, [](const Byte* in, Byte* out) { std::memcpy(out, in, kSize); });
+  }
+  for_rows(rows, [last = bytes - kSize](const Byte* in, Byte* out) {
+    std::memcpy(out, in, kSize);
+    std::memcpy(out + last, in + last, kSize);
+  });
+}
+
+void copy(const Rows& rows, Index bytes) {
+  if (bytes < kVector) return copy_short<kVector / 2>(rows, bytes);
+  for_rows(rows, [bytes](const Byte* in, Byte* out) {
+    for_vectors(out, bytes, 1, [=](Index at) { Vector::load(in + at).store(out + at); });
+  });
+}
+
+template <class Unit>
+inline std::uint64_t repeated(const Byte* in) {
+  Unit unit;
+  std::memcpy(&unit, in, sizeof unit);
+  return unit * (~std::uint64_t{0} / Unit(~Unit{0}));
+}
+
+template <class Unit, int kSize>
+void splat_short(const Rows& rows, Index bytes) {
+  if constexpr (kSize > sizeof(Unit)) {
+    if (bytes < kSize) return splat_short<Unit, kSize / 2>(rows, bytes);
+  }
+  for_rows(rows, [last = bytes - kSize](const Byte* in, Byte* out) {
+    const std::uint64_t word = repeated<Unit>(in), words[] = {word, word};
+    constexpr int kPiece = kSize < 16 ? kSize : 16;
+    for (int at = 0; at < kSize; at += kPiece) {
+      std::memcpy(out + at, words, kPiece);
+      std::memcpy(out + last + at, words, kPiece);
+    }
+  });
+}
+
+template <class Unit>
+void splat_units(const Rows& rows, Index bytes) {
+  if (bytes < kVector) return splat_short<Unit, kVector / 2>(rows, bytes);
+  for_rows(rows, [bytes](const Byte* in, Byte* out) {
+    const Vector value = Vector::broadcast(repeated<Unit>(in));
+    for_vectors(out, bytes, sizeof(Unit), [=](Index at) { value.store(out + at); });
+  });
+}
+
+void splat(const Rows& rows, Index unit, Index bytes) {
+  if (unit == 1) return splat_units<std::uint8_t>(rows, bytes);
+  if (unit == 2) return splat_units<std::uint16_t>(rows, bytes);
+  if (unit == 4) return splat_units<std::uint32_t>(rows, bytes);
+  splat_units<std::uint64_t>(rows, bytes);
+}

@@ -1,0 +1,114 @@
+// Byte shuffles, written once. The including file defines `Vector`, and `Narrow` and `Wide`: the
+// smallest and largest blocks that one instruction can shuffle freely.
+
+constexpr int kLane = Wide::kBytes, kLanes = kVector / kLane;
+constexpr Byte kSkip = 0x80;  // an index that picks nothing, in every instruction set
+
+// Shuffles that reverse a block's whole elements, counted from its first and from its last byte.
+template <int kSize>
+struct Reversals {
+  Byte forward[9][kSize] = {}, backward[9][kSize] = {};
+
+  constexpr Reversals() {
+    for (int element = 1; element <= 8; ++element) {
+      for (int at = 0; at < kSize / element * element; ++at) {
+        const int source = kSize - (at / element + 1) * element + at % element;
+        forward[element][at] = Byte(source);
+        backward[element][kSize - 1 - at] = Byte(kSize - 1 - source);
+      }
+    }
+  }
+};
+
+template <class Block>
+void reverse_blocks(const Rows& rows, Index element, Index bytes) {
+  constexpr int kSize = Block::kBytes;
+  static constexpr Reversals<kSize> kReversals;
+  const Block forward = Block::load(kReversals.forward[element]);
+  const Block backward = Block::load(kReversals.backward[element]);
+  const Index last = bytes - kSize, advance = kSize / int(element) * element;
+  for_rows(rows, [=](const Byte* in, Byte* out) {
+    const Byte* lowest = in + element - bytes;
+    Block::load(lowest).shuffled(backward).store(out + last);
+    for (Index at = 0; at <= last; at += advance) {
+      Block::load(lowest + last - at).shuffled(forward).store(out + at);
+    }
+  });
+  if (advance != kSize) {  // the last forward store spoiled the element that it cut
+    const Index at = (last / advance + 1) * advance;
+    copy(rows.shifted(-at, at), element);
+  }
+}
+
+void reverse(const Rows& rows, Index element, Index bytes) {
+  if (bytes < Wide::kBytes) return reverse_blocks<Narrow>(rows, element, bytes);
+  reverse_blocks<Wide>(rows, element, bytes);
+}
+
+// Picks all that one window can give of the `wanted` offsets, and strikes those out.
+inline std::uint16_t cover_lane(std::uint16_t (&wanted)[kLane], Index in_bytes, Byte* index) {
+  auto window = std::uint16_t(in_bytes - kLane);
+  for (const std::uint16_t offset : wanted) window = offset < window ? offset : window;
+  for (int at = 0; at < kLane; ++at) {
+    const auto distance = std::uint16_t(wanted[at] - window);
+    index[at] = distance < kLane ? Byte(distance) : kSkip;
+    wanted[at] = distance < kLane ? Shuffles::kFill : wanted[at];
+  }
+  return window;
+}
+
+bool compile(Shuffles& shuffles, const std::uint16_t* sources) {
+  const Index last = shuffles.out_bytes - kVector;
+  Index count = 0;
+  for (Index at = 0; at < shuffles.out_bytes; at += kVector) {
+    std::uint16_t wanted[kLanes][kLane];
+    std::memcpy(wanted, sources + (at < last ? at : last), sizeof wanted);
+    for (bool done = false; !done; ++count) {
+      if (count * kVector == Shuffles::kMaxIndexBytes) return false;
+      Shuffles::Step& step = shuffles.steps[count];
+      std::uint16_t all = Shuffles::kFill;
+      for (int lane = 0; lane < kLanes; ++lane) {
+        Byte* index = shuffles.index + count * kVector + lane * kLane;
+        step.window[lane] = cover_lane(wanted[lane], shuffles.in_bytes, index);
+        for (const std::uint16_t offset : wanted[lane]) all &= offset;
+      }
+      step.ends_vector = done = all == Shuffles::kFill;
+    }
+  }
+  return true;
+}
+
+// Several blocks at once share the loads of the table.
+template <int kBlocks>
+inline void shuffle_blocks(const Byte* in, Index in_stride, Byte* out, Index out_stride,
+                           const Shuffles& shuffles) {
+  const Index last = shuffles.out_bytes - kVector;
+  const Shuffles::Step* next = shuffles.steps;
+  const Byte* indices = shuffles.index;
+  for (Index start = 0; start < last + kVector; start += kVector) {
+    const Index at = start < last ? start : last;
+    Vector values[kBlocks];
+    for (Vector& value : values) value = Vector::load(shuffles.fill + at);
+    for (bool done = false; !done; ++next, indices += kVector) {
+      const Vector index = Vector::load(indices);
+      for (int i = 0; i < kBlocks; ++i) {
+        values[i] = values[i].with_picks(in + i * in_stride, next->window, index);
+      }
+      done = next->ends_vector;
+    }
+    for (int i = 0; i < kBlocks; ++i) values[i].store(out + i * out_stride + at);
+  }
+}
+
+void shuffle(const Rows& blocks, const Shuffles& shuffles) {
+  constexpr int kTogether = 4;
+  const Rows b = blocks;
+  Index i = 0;
+  for (; i + kTogether <= b.count; i += kTogether) {
+    shuffle_blocks<kTogether>(b.in + i * b.in_stride, b.in_stride, b.out + i * b.out_stride,
+                              b.out_stride, shuffles);
+  }
+  for (; i < b.count; ++i) {
+    shuffle_blocks<1>(b.in + i * b.in_stride, 0, b.out + i * b.out_stride, 0, shuffles);
+  }
+}

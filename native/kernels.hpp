@@ -1,0 +1,67 @@
+// The loops that move bytes, chosen at run time for the CPU. None touches a byte outside its rows.
+#pragma once
+
+#include "axis_map.hpp"
+
+namespace tensorpad {
+
+// Each kernel does one thing to many rows, so that it chooses its loop once for all of them.
+struct Rows {
+  const Byte* in;
+  Index in_stride;
+  Byte* out;
+  Index out_stride;
+  Index count;
+
+  Rows shifted(Index in_bytes, Index out_bytes) const {
+    return {in + in_bytes, in_stride, out + out_bytes, out_stride, count};
+  }
+};
+
+// A block of output as byte shuffles of a contiguous block of input.
+struct Shuffles {
+  static constexpr Index kMaxBytes = 8192;  // of either block
+  static constexpr Index kMaxIndexBytes = 3 * kMaxBytes;
+  static constexpr std::uint16_t kFill = 0xffff;
+
+  // One vector of `index` picks bytes from a window of the input for each lane.
+  struct Step {
+    std::uint16_t window[2];
+    std::uint16_t ends_vector;
+  };
+
+  Index in_bytes, out_bytes;
+  alignas(64) Byte fill[kMaxBytes];  // zero where the output has data
+  alignas(64) Byte index[kMaxIndexBytes];
+  Step steps[kMaxIndexBytes / 16];
+};
+
+struct Kernels {
+  const char* name;
+  Index vector_bytes;
+
+  void (*copy)(const Rows& rows, Index bytes);
+  // Repeats each row's first `unit` bytes of input: 1, 2, 4 or 8.
+  void (*splat)(const Rows& rows, Index unit, Index bytes);
+
+  // The rest are null without byte shuffles.
+  // Reads backwards from the element at `in`. Needs elements of at most 8 bytes, and 16 bytes.
+  void (*reverse)(const Rows& rows, Index element, Index bytes);
+  // Fills in `index` and `steps` from each output byte's input offset. False if they do not fit.
+  bool (*compile)(Shuffles& shuffles, const std::uint16_t* sources);
+  void (*shuffle)(const Rows& blocks, const Shuffles& shuffles);
+};
+
+// Each is null where the build or the CPU lacks it.
+const Kernels* portable_kernels();
+const Kernels* avx2_kernels();
+const Kernels* avx512_kernels();
+const Kernels* neon_kernels();
+
+// The `rank`-th best set that this CPU runs, or null past the last.
+const Kernels* supported_kernels(int rank);
+const Kernels& active_kernels();
+// False, with nothing changed, if the CPU does not run the set of that name.
+bool select_kernels(const char* name);
+
+}  // namespace tensorpad

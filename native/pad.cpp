@@ -1,0 +1,46 @@
+#include "pad.hpp"
+
+#include "plan.hpp"
+#include "thread_pool.hpp"
+#include "tile_table.hpp"
+#include "walker.hpp"
+
+namespace tensorpad {
+Index tune[8] = {16, 512, 6, 8192, 8, 0, 0, 0};
+namespace {
+
+// Small enough to stay in cache between a task's passes, and to leave little for a slow thread.
+constexpr Index kMaxTaskBytes = 1 << 20;
+#define kTasksPerThread tune[4]
+
+}  // namespace
+
+void pad(const Job& job, int max_threads) noexcept {
+  const Index bytes = job.out_bytes();
+  if (!bytes) return;
+  const Kernels& kernels = active_kernels();
+  const Plan plan(job);
+  Walker walker(plan, kernels);
+  const auto table = TileTable::build(plan, kernels, walker);
+  walker.use(table.get());
+  const Cursor origin{plan.in, plan.out};
+
+  const Index work = plan.in_place ? bytes / 8 : bytes;
+  const int threads = threads_for(work, max_threads);
+  if (threads == 1 && bytes <= kMaxTaskBytes) {
+    return walker.write(0, origin, 0, plan.levels[0].length);
+  }
+  const Index task_bytes = std::min(bytes / (threads * kTasksPerThread), kMaxTaskBytes);
+  int split = 0;
+  while (split < plan.row_level && plan.levels[split].slab > task_bytes / 4) ++split;
+  const Index units = bytes / plan.levels[split].slab;
+  const Index tasks = std::min(units, bytes / task_bytes);
+  const auto start = [share = units / tasks, spare = units % tasks](Index task) {
+    return task * share + std::min(task, spare);
+  };
+  parallel_for(tasks, threads, work, [&](Index task) {
+    walker.write_flat(0, split, origin, start(task), start(task + 1));
+  });
+}
+
+}  // namespace tensorpad

@@ -1,0 +1,42 @@
+// A job restated in the fewest and widest steps: axes in memory order, merged where possible.
+#pragma once
+
+#include "pad.hpp"
+
+namespace tensorpad {
+
+// An axis of the plan. The last level is the row, which is always contiguous in the output.
+struct Level : Axis {
+  Index length;        // of the output
+  Index slab;          // output bytes per index
+  int priority;        // the higher one owns a corner
+  int inner_priority;  // the highest among the levels inside that use a fill, or -1
+};
+
+struct Plan {
+  explicit Plan(const Job& job);
+
+  const Level& row() const { return levels[row_level]; }
+
+  const Byte* in;
+  Byte* out;
+  Index element;    // with the trailing unpadded axes: an RGB pixel is one element
+  Index fill_unit;  // the fill of an element is this many bytes, repeated
+  int row_level;
+  int dense_level;  // from here inwards the output is one block, all of it to be written
+  int solid_level;  // and from here inwards a fill does not vary either
+  bool one_fill;    // all borders have the same
+  bool in_place;
+  Level levels[kMaxRank + 1];
+
+ private:
+  void add_in_memory_order(const Job& job);
+  void merge_unpadded();
+  void fold_into_element();
+  void shorten_fill_unit();
+  void find_blocks();
+
+  int count_ = 0;
+};
+
+}  // namespace tensorpad

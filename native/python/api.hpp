@@ -1,0 +1,58 @@
+// CPython's and NumPy's C APIs, and what every entry point shares.
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL tensorpad_numpy_api
+#ifndef TENSORPAD_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include <memory>
+
+#include "../pad.hpp"
+
+namespace tensorpad::python {
+
+struct Release {
+  void operator()(PyObject* object) const { Py_DECREF(object); }
+};
+using Owned = std::unique_ptr<PyObject, Release>;
+
+using FastCall = PyObject* (*)(PyObject* module, PyObject* const* args, Py_ssize_t count);
+
+// _native.pyi documents the methods.
+inline PyMethodDef method(const char* name, FastCall function) {
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)),
+          METH_FASTCALL, nullptr};
+}
+
+// Each ends in an empty entry.
+extern PyMethodDef array_methods[], batch_methods[], fingerprint_methods[], setting_methods[],
+    tensor_methods[];
+
+inline PyObject* fail(PyObject* type, const char* message) {
+  PyErr_SetString(type, message);
+  return nullptr;
+}
+
+inline bool check_count(Py_ssize_t count, Py_ssize_t expected) {
+  if (count != expected) {
+    PyErr_Format(PyExc_TypeError, "expected %zd arguments, got %zd", expected, count);
+  }
+  return count == expected;
+}
+
+// Runs `work` without the GIL, unless it moves so few bytes that taking the GIL back costs more.
+template <class Work>
+void without_gil(Index bytes, Work work) {
+  PyThreadState* state = bytes >= 1 << 16 ? PyEval_SaveThread() : nullptr;
+  work();
+  if (state) PyEval_RestoreThread(state);
+}
+
+}  // namespace tensorpad::python

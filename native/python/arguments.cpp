@@ -1,0 +1,177 @@
+#include "arguments.hpp"
+
+#include <string_view>
+
+namespace tensorpad::python {
+namespace {
+
+// In the order of Mode.
+constexpr std::string_view kModeNames[] = {"constant",  "edge", "reflect",
+                                           "symmetric", "wrap", "empty"};
+
+// The axes that the other arguments describe.
+struct NamedAxes {
+  int count = 0;
+  AxisMap* maps[kMaxRank];
+};
+
+Py_ssize_t length_of(PyObject* sequence) { return PySequence_Fast_GET_SIZE(sequence); }
+PyObject* item_of(PyObject* sequence, Py_ssize_t at) {
+  return PySequence_Fast_GET_ITEM(sequence, at);
+}
+
+bool read_mode(PyObject* object, Mode& mode) {
+  if (!PyUnicode_CheckExact(object) || !PyUnicode_IS_COMPACT_ASCII(object)) return false;
+  const std::string_view name(static_cast<const char*>(PyUnicode_DATA(object)),
+                              PyUnicode_GET_LENGTH(object));
+  const auto found = std::find(std::begin(kModeNames), std::end(kModeNames), name);
+  mode = Mode(found - kModeNames);
+  return found != std::end(kModeNames);
+}
+
+bool add_axis(PyObject* object, Job& job, NamedAxes& named) {
+  Index axis;
+  if (!read_plain_integer(object, axis) || axis < -job.rank || axis >= job.rank) return false;
+  AxisMap* map = &job.axes[axis < 0 ? axis + job.rank : axis].map;
+  if (std::count(named.maps, named.maps + named.count, map)) return false;
+  named.maps[named.count++] = map;
+  return true;
+}
+
+bool read_axes(PyObject* axes, Job& job, NamedAxes& named) {
+  if (!axes || axes == Py_None) {
+    for (; named.count < job.rank; ++named.count)
+      named.maps[named.count] = &job.axes[named.count].map;
+    return true;
+  }
+  if (!is_plain_sequence(axes)) return add_axis(axes, job, named);
+  for (Py_ssize_t at = 0; at < length_of(axes); ++at) {
+    if (!add_axis(item_of(axes, at), job, named)) return false;
+  }
+  return true;
+}
+
+// (width,) or (before, after).
+bool read_pair(PyObject* pair, AxisMap& map) {
+  if (!is_plain_sequence(pair)) return false;
+  const Py_ssize_t length = length_of(pair);
+  return (length == 1 || length == 2) && read_plain_integer(item_of(pair, 0), map.before) &&
+         read_plain_integer(item_of(pair, length - 1), map.after);
+}
+
+bool read_width_or_pair(PyObject* object, AxisMap& map) {
+  if (!read_plain_integer(object, map.before)) return read_pair(object, map);
+  map.after = map.before;
+  return true;
+}
+
+bool read_widths(PyObject* widths, const NamedAxes& named) {
+  if (PyArray_CheckExact(widths)) {
+    auto* array = reinterpret_cast<PyArrayObject*>(widths);
+    if (!PyArray_ISINTEGER(array) || PyArray_NDIM(array) > 2) return false;
+    if (PyArray_SIZE(array) < 1 || PyArray_SIZE(array) > 2 * kMaxRank) return false;
+    const Owned list(PyArray_ToList(array));
+    if (!list) PyErr_Clear();
+    return list && read_widths(list.get(), named);
+  }
+  const bool nested =
+      is_plain_sequence(widths) && length_of(widths) && is_plain_sequence(item_of(widths, 0));
+  if (nested && length_of(widths) != 1 && length_of(widths) != named.count) return false;
+  for (int i = 0; i < named.count; ++i) {
+    const bool read =
+        nested ? read_pair(item_of(widths, length_of(widths) > 1 ? i : 0), *named.maps[i])
+               : read_width_or_pair(widths, *named.maps[i]);
+    if (!read) return false;
+  }
+  return named.count > 0;
+}
+
+bool read_width_dict(PyObject* widths, Job& job, NamedAxes& named) {
+  PyObject *axis, *entry;
+  for (Py_ssize_t at = 0; PyDict_Next(widths, &at, &axis, &entry);) {
+    if (!add_axis(axis, job, named)) return false;
+    if (!read_width_or_pair(entry, *named.maps[named.count - 1])) return false;
+  }
+  return named.count > 0;
+}
+
+// One value for all the named axes, or one each.
+template <class Value>
+bool read_per_axis(PyObject* object, const NamedAxes& named, Value AxisMap::* member,
+                   bool (*read)(PyObject*, Value&)) {
+  if (!object) return true;
+  const bool each = is_plain_sequence(object);
+  Value value{};
+  if (each ? length_of(object) != named.count : !read(object, value)) return false;
+  for (int i = 0; i < named.count; ++i) {
+    if (each && !read(item_of(object, i), value)) return false;
+    named.maps[i]->*member = value;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool read_plain_integer(PyObject* object, Index& value) {
+  if (PyLong_CheckExact(object)) {
+    int overflow;
+    value = PyLong_AsLongLongAndOverflow(object, &overflow);
+    return !overflow;
+  }
+  if (PyTuple_CheckExact(object) || !PyArray_CheckAnyScalarExact(object) ||
+      !PyArray_IsScalar(object, Integer)) {
+    return false;
+  }
+  const Owned number(PyNumber_Index(object));
+  if (!number) PyErr_Clear();
+  return number && read_plain_integer(number.get(), value);
+}
+
+bool read_plain_geometry(const Geometry& geometry, Job& job) {
+  NamedAxes named;
+  if (PyDict_CheckExact(geometry.pad_width)) {
+    if (geometry.axes && geometry.axes != Py_None) return false;
+    if (!read_width_dict(geometry.pad_width, job, named)) return false;
+  } else if (!read_axes(geometry.axes, job, named) || !read_widths(geometry.pad_width, named)) {
+    return false;
+  }
+  if (!read_per_axis(geometry.mode, named, &AxisMap::mode, read_mode) ||
+      !read_per_axis(geometry.interior, named, &AxisMap::interior, read_plain_integer) ||
+      (geometry.crop_first && !PyBool_Check(geometry.crop_first))) {
+    return false;
+  }
+  for (int a = 0; a < job.rank; ++a) {
+    AxisMap& map = job.axes[a].map;
+    const Index extent = map.size;
+    if (!map.is_valid_for(extent)) return false;
+    if (geometry.crop_first == Py_True && !(map = map.cropped_first()).is_valid_for(extent)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool read_axis_maps(PyObject* maps, Job& job) {
+  if (!is_plain_sequence(maps) || length_of(maps) != job.rank) {
+    return fail(PyExc_TypeError, "maps must hold one AxisMap per axis");
+  }
+  for (int a = 0; a < job.rank; ++a) {
+    PyObject* fields = item_of(maps, a);
+    AxisMap map;
+    if (!is_plain_sequence(fields) || length_of(fields) != 6 ||
+        !read_plain_integer(item_of(fields, 0), map.size) ||
+        !read_plain_integer(item_of(fields, 1), map.before) ||
+        !read_plain_integer(item_of(fields, 2), map.after) ||
+        !read_mode(item_of(fields, 3), map.mode) ||
+        !read_plain_integer(item_of(fields, 4), map.interior) ||
+        !read_plain_integer(item_of(fields, 5), map.offset) ||
+        !map.is_valid_for(job.axes[a].map.size)) {
+      PyErr_Format(PyExc_ValueError, "the map of axis %d does not suit it, or exceeds 2**61", a);
+      return false;
+    }
+    job.axes[a].map = map;
+  }
+  return true;
+}
+
+}  // namespace tensorpad::python

@@ -1,0 +1,28 @@
+// Python arguments read into a job. None of this runs Python code.
+#pragma once
+
+#include "api.hpp"
+
+namespace tensorpad::python {
+
+// The arguments of tp.pad that decide the maps. Null stands for the default.
+struct Geometry {
+  PyObject *pad_width, *mode, *axes, *interior, *crop_first;
+};
+
+// Sets the maps of a job that has its rank and the identity maps of its input. False, with no
+// exception, unless the arguments are plain and right: Python then does the work or names the
+// fault.
+bool read_plain_geometry(const Geometry& geometry, Job& job);
+
+// The same from a tuple of AxisMaps. False with an exception if they do not suit the input.
+bool read_axis_maps(PyObject* maps, Job& job);
+
+// An int or a NumPy integer that fits; not a bool. Sets no exception.
+bool read_plain_integer(PyObject* object, Index& value);
+
+inline bool is_plain_sequence(PyObject* object) {
+  return PyTuple_Check(object) || PyList_CheckExact(object);
+}
+
+}  // namespace tensorpad::python

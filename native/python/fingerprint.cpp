@@ -1,0 +1,77 @@
+// A key for remembering checked arguments. Tuples would not do: 1 == 1.0 == True and 0.0 == -0.0.
+#include <cstring>
+
+#include "arguments.hpp"
+
+namespace tensorpad::python {
+namespace {
+
+class Fingerprint {
+ public:
+  bool add_layout(PyArrayObject* array) {
+    const PyArray_Descr* dtype = PyArray_DESCR(array);
+    return PyDataType_ISNUMBER(dtype) && add_value(char(dtype->type_num)) &&
+           add_value(dtype->byteorder) && add_value(char(PyArray_NDIM(array))) &&
+           add_bytes(PyArray_DIMS(array), PyArray_NDIM(array) * sizeof(npy_intp));
+  }
+
+  bool add(PyObject* object, int depth = 0) {
+    if (PyLong_CheckExact(object)) {
+      Index value;
+      if (!read_plain_integer(object, value)) return false;
+      return value >= -128 && value < 128 ? add_value('b') && add_value(char(value))
+                                          : add_value('i') && add_value(value);
+    }
+    if (PyTuple_CheckExact(object) || PyList_CheckExact(object)) {
+      if (depth > 2 || !add_value(PyTuple_CheckExact(object) ? '(' : '[')) return false;
+      for (Py_ssize_t at = 0; at < PySequence_Fast_GET_SIZE(object); ++at) {
+        if (!add(PySequence_Fast_GET_ITEM(object, at), depth + 1)) return false;
+      }
+      return add_value(')');
+    }
+    if (PyUnicode_CheckExact(object)) {
+      const Py_ssize_t length = PyUnicode_GET_LENGTH(object);
+      return PyUnicode_IS_COMPACT_ASCII(object) && length < 128 && add_value('s') &&
+             add_value(char(length)) && add_bytes(PyUnicode_DATA(object), length);
+    }
+    if (object == Py_None) return add_value('N');
+    if (PyBool_Check(object)) return add_value(object == Py_True ? 'T' : 'F');
+    if (PyFloat_CheckExact(object)) return add_value('f') && add_value(PyFloat_AS_DOUBLE(object));
+    if (!PyArray_CheckExact(object)) return false;
+    auto* array = reinterpret_cast<PyArrayObject*>(object);
+    return PyArray_IS_C_CONTIGUOUS(array) && add_value('a') && add_layout(array) &&
+           add_bytes(PyArray_DATA(array), PyArray_NBYTES(array));
+  }
+
+  PyObject* to_bytes() const { return PyBytes_FromStringAndSize(bytes_, length_); }
+
+ private:
+  bool add_bytes(const void* bytes, std::size_t length) {
+    if (length > sizeof bytes_ - length_) return false;
+    if (length) std::memcpy(bytes_ + length_, bytes, length);
+    length_ += length;
+    return true;
+  }
+
+  template <class Value>
+  bool add_value(Value value) {
+    return add_bytes(&value, sizeof value);
+  }
+
+  char bytes_[512];
+  std::size_t length_ = 0;
+};
+
+PyObject* fingerprint(PyObject*, PyObject* const* args, Py_ssize_t count) {
+  Fingerprint key;
+  bool plain = count > 0 && PyArray_CheckExact(args[0]) &&
+               key.add_layout(reinterpret_cast<PyArrayObject*>(args[0]));
+  for (Py_ssize_t at = 1; plain && at < count; ++at) plain = key.add(args[at]);
+  return plain ? key.to_bytes() : Py_NewRef(Py_None);
+}
+
+}  // namespace
+
+PyMethodDef fingerprint_methods[] = {method("fingerprint", fingerprint), {}};
+
+}  // namespace tensorpad::python

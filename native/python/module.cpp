@@ -1,0 +1,16 @@
+// The extension module, tensorpad._native.
+#define TENSORPAD_IMPORTS_NUMPY
+#include "api.hpp"
+
+PyMODINIT_FUNC PyInit__native() {
+  using namespace tensorpad::python;
+  static PyModuleDef definition{PyModuleDef_HEAD_INIT, "tensorpad._native", nullptr, -1};
+  if (PyArray_ImportNumPyAPI() < 0) return nullptr;
+  Owned module(PyModule_Create(&definition));
+  if (!module) return nullptr;
+  for (PyMethodDef* methods :
+       {array_methods, batch_methods, fingerprint_methods, setting_methods, tensor_methods}) {
+    if (PyModule_AddFunctions(module.get(), methods) < 0) return nullptr;
+  }
+  return module.release();
+}

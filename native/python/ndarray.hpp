@@ -1,0 +1,26 @@
+// NumPy arrays as the two ends of a job.
+#pragma once
+
+#include "api.hpp"
+
+namespace tensorpad::python {
+
+// `object` if it is an ndarray of plain bytes, with no references inside; otherwise null.
+PyArrayObject* as_byte_array(PyObject* object);
+
+// Starts a job that copies `array`: identity maps, and no fill.
+void set_input(Job& job, PyArrayObject* array);
+// Points the job at `out`. False if that is read-only, or has another shape or element size.
+bool set_output(Job& job, PyArrayObject* out);
+
+// An uninitialised array that owns its data, from the buffer pool if it is large. `order` lists
+// the axes from the outermost in memory; null is C order. Null with an exception on failure.
+PyObject* new_array(PyArray_Descr* dtype, int rank, const npy_intp* shape, const int* order);
+// The order of `array`'s axes in memory, for new_array.
+void find_memory_order(PyArrayObject* array, int* order);
+
+// Converts a plain scalar as tp.pad does, into `dtype->elsize` zeroed bytes. False, with no
+// exception, for any other object, and for a value that needs a warning or an error.
+bool pack_plain_fill(PyObject* fill, PyArray_Descr* dtype, Byte* packed);
+
+}  // namespace tensorpad::python

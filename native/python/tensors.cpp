@@ -1,0 +1,7 @@
+#include "api.hpp"
+
+namespace tensorpad::python {
+
+PyMethodDef tensor_methods[] = {{}};
+
+}  // namespace tensorpad::python

@@ -1,0 +1,153 @@
+#include "row_program.hpp"
+
+#include <cstdlib>
+
+namespace tensorpad {
+namespace {
+
+// Rows are written in blocks of about this size, so that each segment after the first finds them
+// in the first-level cache.
+constexpr Index kBlockBytes = 8192;
+
+// Copies `count` elements in each row, with the longer of the two loops inside the kernel.
+void copy_elements(const Kernels& kernels, const Rows& rows, Index element, Index count,
+                   Index in_step, Index out_step) {
+  if (count <= rows.count) {
+    for (Index i = 0; i < count; ++i)
+      kernels.copy(rows.shifted(i * in_step, i * out_step), element);
+    return;
+  }
+  for (Index i = 0; i < rows.count; ++i) {
+    const Rows row = rows.shifted(i * rows.in_stride, i * rows.out_stride);
+    kernels.copy({row.in, in_step, row.out, out_step, count}, element);
+  }
+}
+
+}  // namespace
+
+void splat(const Kernels& kernels, const Rows& rows, Index unit, Index bytes) {
+  if (unit == bytes) return kernels.copy(rows, bytes);
+  if (unit <= 8 && !(unit & (unit - 1))) return kernels.splat(rows, unit, bytes);
+  const Index seeds = std::min<Index>(bytes / unit, 4);
+  copy_elements(kernels, rows, unit, seeds, 0, unit);
+  repeat(kernels, rows, seeds * unit, bytes);
+}
+
+void repeat(const Kernels& kernels, const Rows& rows, Index period, Index bytes) {
+  const Rows within{rows.out, rows.out_stride, rows.out, rows.out_stride, rows.count};
+  for (Index done = period, piece = period; done < bytes;) {
+    kernels.copy(within.shifted(0, done), std::min(piece, bytes - done));
+    done += piece;
+    if (piece < kBlockBytes) piece = done;  // doubling stops while the source is still in cache
+  }
+}
+
+RowProgram::RowProgram(const Plan& plan, const Kernels& kernels, Index begin, Index end)
+    : plan_(plan), kernels_(kernels) {
+  const AxisMap& map = plan.row().map;
+  if (map.span() > map.size) {
+    add_spread_out(begin, end);
+    return;
+  }
+  const Index stop = end_of_first_period(map, begin, end), element = plan.element;
+  add_runs(begin, stop);
+  // The body goes first: it reads and writes in the order that the prefetcher expects.
+  if (count_ > 1 && segments_[1].count > segments_[0].count) std::swap(segments_[0], segments_[1]);
+  if (stop < end) {
+    segments_[count_++] = {Kind::repeat, (stop - begin) * element, begin * element, end - begin};
+  }
+}
+
+void RowProgram::add_runs(Index begin, Index end) {
+  const Level& row = plan_.row();
+  const Index element = plan_.element;
+  for (Index at = begin; at < end;) {
+    const Run run = row.map.run_at(at, end - at);
+    if (run.is_fill()) {
+      add_fill(at, at + run.length, row.fill[at >= row.map.before]);
+    } else {
+      const Index step = run.step * row.in_stride;
+      Kind kind = Kind::stride;
+      if (step == element || run.length == 1) {
+        kind = Kind::copy;
+      } else if (step == 0) {
+        kind = Kind::edge;
+      } else if (step == -element && kernels_.reverse && element <= 8 &&
+                 run.length * element >= 16) {
+        kind = Kind::reverse;
+      }
+      segments_[count_++] = {kind,   run.start * row.in_stride, at * element, run.length, step,
+                             element};
+    }
+    at += run.length;
+  }
+}
+
+// Interior padding: fill everything, then scatter the data over it.
+void RowProgram::add_spread_out(Index begin, Index end) {
+  const Level& row = plan_.row();
+  const AxisMap& map = row.map;
+  const Index body = std::clamp(map.before, begin, end), pitch = map.interior + 1;
+  add_fill(begin, body, row.fill[0]);
+  add_fill(body, end, row.fill[1]);
+  if (body == end) return;
+  const Index first = (body - map.before + pitch - 1) / pitch;
+  const Index count = std::min((end - map.before + pitch - 1) / pitch, map.size) - first;
+  if (count <= 0) return;
+  segments_[count_++] = {Kind::stride,
+                         (map.offset + first) * row.in_stride,
+                         (map.before + first * pitch) * plan_.element,
+                         count,
+                         row.in_stride,
+                         count > 1 ? pitch * plan_.element : 0};
+}
+
+void RowProgram::add_fill(Index begin, Index end, const Byte* fill) {
+  if (fill && begin < end) {
+    segments_[count_++] = {Kind::fill, 0, begin * plan_.element, end - begin, 0, 0, fill};
+  }
+}
+
+void RowProgram::run(const Rows& rows, Index fill_offset, Index fill_stride) const {
+  const Index row_bytes = plan_.row().length * plan_.element;
+  const bool one_block = count_ == 1 && segments_[0].kind == Kind::copy;
+  const Index most = one_block || rows.count * row_bytes <= kBlockBytes
+                         ? rows.count
+                         : std::max<Index>(kBlockBytes / row_bytes, 1);
+  for (Index done = 0; done < rows.count; done += most) {
+    Rows block = rows.shifted(done * rows.in_stride, done * rows.out_stride);
+    block.count = std::min(most, rows.count - done);
+    for (int i = 0; i < count_; ++i) {
+      const Segment& segment = segments_[i];
+      if (segment.kind == Kind::fill) {
+        const Byte* fill = segment.fill + fill_offset + done * fill_stride;
+        const Rows border{fill, fill_stride, block.out + segment.out, block.out_stride,
+                          block.count};
+        splat(kernels_, border, plan_.fill_unit, segment.count * plan_.element);
+      } else {
+        apply(segment, block);
+      }
+    }
+  }
+}
+
+void RowProgram::apply(const Segment& segment, const Rows& block) const {
+  const Index element = plan_.element, bytes = segment.count * element;
+  if (segment.kind == Kind::repeat) {
+    return repeat(kernels_, block.shifted(0, segment.out), segment.in, bytes);
+  }
+  const Rows rows = block.shifted(segment.in, segment.out);
+  switch (segment.kind) {
+    case Kind::copy:
+      if (rows.in != rows.out || !plan_.in_place) kernels_.copy(rows, bytes);
+      return;
+    case Kind::reverse:
+      return kernels_.reverse(rows, element, bytes);
+    case Kind::edge:
+      return splat(kernels_, rows, element, bytes);
+    default:
+      copy_elements(kernels_, rows, element, segment.count, segment.in_step, segment.out_step);
+  }
+}
+
+}  // namespace tensorpad

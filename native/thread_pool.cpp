@@ -1,0 +1,216 @@
+#include "thread_pool.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <new>
+#include <thread>
+
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+#ifdef __linux__
+#include <sched.h>
+#endif
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
+
+namespace tensorpad {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+constexpr Index kBytesPerThread = 96 << 10;
+constexpr int kDefaultMaxThreads = 16;  // more than it takes to fill the memory bus
+// Waking a thread takes as long as moving this much. Smaller jobs wake one only in a burst.
+constexpr Index kWorthWakingBytes = 2 << 20;
+constexpr auto kSpinTime = 100us;
+// A helper that loses its core mid-task holds the caller up. To bound that loss, the caller then
+// works alone for this many times as long.
+constexpr auto kStallTime = 300us;
+constexpr int kStallPenalty = 20;
+constexpr auto kMaxPenalty = 100ms;
+
+int count_usable_cpus() {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return std::max<int>(std::thread::hardware_concurrency(), 1);
+}
+
+std::atomic<int> chosen_limit{0};
+std::atomic<int> usable_cpus{count_usable_cpus()};
+
+void pause() {
+#if defined(_M_X64)
+  _mm_pause();
+#elif defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// False if `ready` is still false after kSpinTime.
+template <class Ready>
+bool spin_until(Ready ready) {
+  for (const auto start = Clock::now(); Clock::now() - start < kSpinTime;) {
+    for (int i = 0; i < 32; ++i) {
+      if (ready()) return true;
+      pause();
+    }
+  }
+  return false;
+}
+
+class Pool {
+ public:
+  // False, with nothing run, if the caller should work alone.
+  bool try_run(const Tasks& tasks, int threads, Index bytes) {
+    if (taken_.exchange(true, std::memory_order_acquire)) return false;
+    const auto start = Clock::now();
+    const bool worth_waking = bytes >= kWorthWakingBytes || start - last_end_ < kSpinTime;
+    const bool awake = helpers_ - sleepers_ >= threads - 1;
+    const bool shared = start >= alone_until_ && (awake || worth_waking);
+    if (shared) {
+      run_shared(tasks, threads, awake, start);
+    } else {
+      for (Index task = 0; task < tasks.count; ++task) tasks.run(tasks.context, task);
+    }
+    last_end_ = Clock::now();
+    taken_.store(false, std::memory_order_release);
+    return true;
+  }
+
+ private:
+  // The state: the number of helpers at work, whether more may join, and the job's number.
+  static constexpr std::uint64_t kWorking = 0xff, kOpen = 0x100, kNextJob = 0x200;
+
+  // A thread starts on the same part of every job, which its cache may still hold.
+  struct alignas(64) Share {
+    std::atomic<Index> next;
+    Index end;
+  };
+
+  void run_shared(const Tasks& tasks, int threads, bool awake, Clock::time_point start) {
+    tasks_ = tasks;
+    threads_.store(threads, std::memory_order_relaxed);
+    for (int i = 0; i < threads; ++i) {
+      shares_[i].next.store(tasks.count * i / threads, std::memory_order_relaxed);
+      shares_[i].end = tasks.count * (i + 1) / threads;
+    }
+    state_ += kNextJob + kOpen;
+    if (!awake || sleepers_ > helpers_ - (threads - 1)) wake(threads - 1);
+    work(0, threads);
+    if (!((state_ -= kOpen) & kWorking)) return;
+
+    const auto finished = [&] { return !(state_ & kWorking); };
+    if (spin_until(finished)) return;
+    const auto waiting_since = Clock::now();
+    while (!finished()) std::this_thread::sleep_for(20us);
+    const auto now = Clock::now();
+    const auto stall = now - waiting_since;
+    if (stall > kStallTime && stall > (waiting_since - start) / 2) {
+      alone_until_ = now + std::min<Clock::duration>(kStallPenalty * stall, kMaxPenalty);
+    }
+  }
+
+  void wake(int wanted) {
+    try {
+      for (; helpers_ < wanted; ++helpers_) std::thread(&Pool::serve, this, helpers_ + 1).detach();
+    } catch (const std::exception&) {
+      // The tasks of a thread that cannot start are taken by the others.
+    }
+    {
+      const std::lock_guard<std::mutex> lock(mutex_);
+    }
+    wakeup_.notify_all();
+  }
+
+  void work(int own, int threads) {
+    for (int i = 0; i < threads; ++i) {
+      Share& share = shares_[(own + i) % threads];
+      while (share.next.load(std::memory_order_relaxed) < share.end) {
+        const Index task = share.next.fetch_add(1, std::memory_order_relaxed);
+        if (task < share.end) tasks_.run(tasks_.context, task);
+      }
+    }
+  }
+
+  void serve(int own) {
+    std::uint64_t seen = 0, state = 0;
+    const auto called = [&] {
+      state = state_;
+      return state / kNextJob != seen && own < threads_.load(std::memory_order_relaxed);
+    };
+    for (;;) {
+      if (!spin_until(called)) {
+        std::unique_lock<std::mutex> lock(mutex_);
+        ++sleepers_;
+        wakeup_.wait(lock, called);
+        --sleepers_;
+      }
+      if (state & kOpen) {
+        if (!state_.compare_exchange_weak(state, state + 1)) continue;
+        work(own, threads_.load(std::memory_order_relaxed));
+        --state_;
+      }
+      seen = state / kNextJob;
+    }
+  }
+
+  alignas(64) std::atomic<std::uint64_t> state_{0};
+  std::atomic<int> threads_{0};
+  Tasks tasks_{};
+  Share shares_[kMaxThreads];
+
+  alignas(64) std::atomic<int> sleepers_{0};
+  std::mutex mutex_;
+  std::condition_variable wakeup_;
+
+  // The caller's, while it has `taken_`.
+  alignas(64) std::atomic<bool> taken_{false};
+  int helpers_ = 0;
+  Clock::time_point last_end_, alone_until_;
+};
+
+// Never destroyed, since helpers outlive main(). The child of a fork has none of the threads and
+// may have a locked mutex, so it builds a new pool over the old.
+alignas(Pool) Byte pool_storage[sizeof(Pool)];
+Pool* pool = [] {
+#ifndef _WIN32
+  pthread_atfork(nullptr, nullptr, [] { pool = new (pool_storage) Pool; });
+#endif
+  return new (pool_storage) Pool;
+}();
+
+int limit_for(int cpus) {
+  const int chosen = chosen_limit.load(std::memory_order_relaxed);
+  return chosen ? chosen : std::min(cpus, kDefaultMaxThreads);
+}
+
+}  // namespace
+
+int thread_limit() { return limit_for(usable_cpus = count_usable_cpus()); }
+
+void set_thread_limit(int threads) { chosen_limit = std::clamp(threads, 0, kMaxThreads); }
+
+int threads_for(Index bytes, int max_threads) {
+  if (bytes < 2 * kBytesPerThread) return 1;
+  // The affinity can change at any time, and asking for it is cheap beside a large job.
+  const int limit = bytes >= kWorthWakingBytes ? thread_limit() : limit_for(usable_cpus);
+  return int(
+      std::min<Index>(bytes / kBytesPerThread, max_threads ? std::min(max_threads, limit) : limit));
+}
+
+void run_tasks(const Tasks& tasks, int threads, Index bytes) noexcept {
+  threads = int(std::min<Index>({threads, kMaxThreads, tasks.count}));
+  if (threads > 1 && pool->try_run(tasks, threads, bytes)) return;
+  for (Index task = 0; task < tasks.count; ++task) tasks.run(tasks.context, task);
+}
+
+}  // namespace tensorpad

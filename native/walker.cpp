@@ -1,0 +1,98 @@
+#include "walker.hpp"
+
+#include "tile_table.hpp"
+
+namespace tensorpad {
+namespace {
+
+// Larger pieces are made afresh from the input rather than copied from the output.
+constexpr Index kMaxRepeatedBytes = 1 << 14;
+
+Cursor enter(const Level& level, Cursor cursor, Index at, const Run& run) {
+  cursor.out += at * level.out_stride;
+  cursor.fill_offset += at * level.fill_stride;
+  if (!run.is_fill()) {
+    cursor.in += run.start * level.in_stride;
+  } else if (level.priority > cursor.owner) {
+    cursor.owner = level.priority;
+    cursor.fill = level.fill[at >= level.map.before];
+  }
+  return cursor;
+}
+
+}  // namespace
+
+void Walker::write(int at_level, const Cursor& cursor, Index begin, Index end) const {
+  const Level& level = plan_.levels[at_level];
+  if (at_level == plan_.row_level && !cursor.in_border()) {
+    const Rows row{cursor.in, 0, cursor.out, 0, 1};
+    if (end - begin == level.length) return whole_row_.run(row, cursor.fill_offset, 0);
+    return RowProgram(plan_, kernels_, begin, end).run(row, cursor.fill_offset, 0);
+  }
+  const bool keeps_output = plan_.in_place || (cursor.in_border() && !cursor.fill);
+  const bool repeats = at_level >= plan_.dense_level && !keeps_output;
+  const auto repeat_from = [&](Index first, Index period, Index count) {
+    const Rows block{nullptr, 0, cursor.out + first * level.slab, 0, 1};
+    repeat(kernels_, block, period * level.slab, count * level.slab);
+  };
+  Index stop = repeats ? end_of_first_period(level.map, begin, end) : end;
+  if ((stop - begin) * level.slab > kMaxRepeatedBytes) stop = end;
+  for (Index at = begin; at < stop;) {
+    const Run run = level.map.run_at(at, stop - at);
+    const Cursor first = enter(level, cursor, at, run);
+    if (repeats && !run.step && !first.in_border() && run.length > 4 &&
+        level.slab <= kMaxRepeatedBytes) {
+      write_run(at_level, first, 0, 1);
+      repeat_from(at, 1, run.length);
+    } else {
+      write_run(at_level, first, run.step * level.in_stride, run.length);
+    }
+    at += run.length;
+  }
+  if (stop < end) repeat_from(begin, stop - begin, end - begin);
+}
+
+void Walker::write_flat(int at_level, int split, const Cursor& cursor, Index begin,
+                        Index end) const {
+  if (at_level == split) return write(split, cursor, begin, end);
+  const Level& level = plan_.levels[at_level];
+  const Index inner = level.slab / plan_.levels[split].slab;
+  for (Index at = begin / inner; at * inner < end; ++at) {
+    write_flat(at_level + 1, split, enter(level, cursor, at, level.map.run_at(at, 1)),
+               std::max<Index>(begin - at * inner, 0), std::min(end - at * inner, inner));
+  }
+}
+
+void Walker::write_run(int at_level, Cursor cursor, Index in_stride, Index count) const {
+  const Level& level = plan_.levels[at_level];
+  const int inner = at_level + 1;
+  if (cursor.in_border()) {
+    const bool owns_all = cursor.owner > level.inner_priority || plan_.one_fill;
+    if (inner >= plan_.solid_level && owns_all) return write_border(at_level, cursor, count);
+  } else {
+    const Rows rows{cursor.in, in_stride, cursor.out, level.out_stride, count};
+    if (table_ && table_->level == at_level && table_->try_write(kernels_, rows)) return;
+    if (inner == plan_.row_level) {
+      return whole_row_.run(rows, cursor.fill_offset, level.fill_stride);
+    }
+  }
+  for (Index i = 0; i < count; ++i) {
+    Cursor next = cursor;
+    next.in += i * in_stride;
+    next.out += i * level.out_stride;
+    next.fill_offset += i * level.fill_stride;
+    write(inner, next, 0, plan_.levels[inner].length);
+  }
+}
+
+// Each of the `count` slabs is contiguous and has one value.
+void Walker::write_border(int at_level, const Cursor& cursor, Index count) const {
+  if (!cursor.fill) return;
+  const Level& level = plan_.levels[at_level];
+  const bool joined = level.out_stride == level.slab && !level.fill_stride;
+  const Rows rows{cursor.fill + cursor.fill_offset, level.fill_stride, cursor.out, level.out_stride,
+                  joined ? 1 : count};
+  splat(kernels_, rows, plan_.fill_unit, joined ? count * level.slab : level.slab);
+}
+
+}  // namespace tensorpad
