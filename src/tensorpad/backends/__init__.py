@@ -26,6 +26,7 @@ _BACKENDS = (
     ("jax", "Array", "jax"),  # tracers too
     ("dask.array", "Array", "dask"),
 )
+_NUMPY_BACKENDS = ("numpy", "masked")
 _by_type: dict[type, Backend] = {}
 
 
@@ -42,6 +43,13 @@ def backend_for(array: object) -> Backend:
         module = importlib.import_module(f"{__name__}.{_backend_name(array)}")
         _by_type[kind] = cast(Backend, module)
     return _by_type[kind]
+
+
+def is_numpy_like(value: object) -> bool:
+    """Whether `value` is NumPy's, or something that only NumPy can make an array of."""
+    if isinstance(value, (int, float, complex)):
+        return True
+    return not _is_instance(value, "torch", "Tensor") and _backend_name(value) in _NUMPY_BACKENDS
 
 
 def _backend_name(array: object) -> str:

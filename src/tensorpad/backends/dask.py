@@ -1,5 +1,128 @@
-"""Dask arrays."""
+"""Dask arrays: one task per output chunk, which reads one input chunk or none."""
 
-from tensorpad.backends.generic import as_array, pad
+import itertools
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias, Task, TaskRef
+
+from tensorpad.backends import backend_for
+from tensorpad.backends.dask_plan import Piece, plan_axis, untouched_pieces
+from tensorpad.backends.generic import as_array
+from tensorpad.backends.generic_fill import fill_like
+from tensorpad.backends.namespace import check_out, known_shape
+from tensorpad.backends.numpy_fill import exact_fill
+from tensorpad.core.fills import SideValues, check_fill_shape
+from tensorpad.core.spec import PadSpec
 
 __all__ = ["as_array", "pad"]
+
+
+def pad(array: Any, spec: PadSpec, fill: Any, out: Any) -> Any:
+    maps = spec.axis_maps(known_shape(array))
+    if out is not None:
+        check_out(out, array, spec.output_shape(array.shape))
+    padded = spec.padded_axes
+    if not padded:
+        return array.copy()
+    plans = [
+        plan_axis(maps[axis], chunks) if axis in padded else untouched_pieces(chunks)
+        for axis, chunks in enumerate(array.chunks)
+    ]
+    fills = _Fills(array, spec, fill)
+    name = "pad-" + tokenize(array, maps, fills.sides)
+    untouched = [[piece.is_untouched for piece in plan] for plan in plans]
+
+    tasks: dict[Any, Any] = {}
+    for index in itertools.product(*(range(len(plan)) for plan in plans)):
+        pieces = tuple(plan[i] for plan, i in zip(plans, index, strict=True))
+        key, source = (name, *index), (array.name, *(piece.block for piece in pieces))
+        if all(flags[i] for flags, i in zip(untouched, index, strict=True)):
+            tasks[key] = Alias(key, source)
+        else:
+            chunk = array._meta if None in source else TaskRef(source)
+            tasks[key] = Task(key, _pad_chunk, chunk, pieces, *fills.for_chunk(pieces))
+    graph = HighLevelGraph.from_collections(name, tasks, dependencies=[array, *fills.lazy()])
+    chunks = tuple(tuple(piece.length for piece in plan) for plan in plans)
+    return da.Array(graph, name, chunks, meta=array._meta)
+
+
+class _Fills:
+    """The checked fills of a pad. One that varies is cut to the chunks of the array."""
+
+    def __init__(self, array: Any, spec: PadSpec, fill: Any) -> None:
+        self.sides: list[tuple[Any, Any]] = [(None, None)] * spec.rank
+        self.starts = [[0, *itertools.accumulate(chunks)] for chunks in array.chunks]
+        shared = None
+        if spec.uses_fill and not isinstance(fill, SideValues):
+            shared = _checked(fill, array, spec)
+        for axis in spec.extended_axes:
+            if spec.modes[axis] == "constant" and isinstance(fill, SideValues):
+                before, after = (_checked(value, array, spec) for value in fill.pairs[axis])
+                self.sides[axis] = (before, after)
+            elif spec.modes[axis] == "constant":
+                self.sides[axis] = (shared, shared)
+
+    def lazy(self) -> list[Any]:
+        return [value for pair in self.sides for value in pair if isinstance(value, da.Array)]
+
+    def for_chunk(self, pieces: tuple[Piece, ...]) -> list[Any]:
+        """Return each axis's fill for one output chunk, or the key of the task that makes it."""
+        return [
+            self._cut(pair[piece.side], pieces) if any(piece.widths) or piece.interior else None
+            for pair, piece in zip(self.sides, pieces, strict=True)
+        ]
+
+    def _cut(self, fill: Any, pieces: tuple[Piece, ...]) -> Any:
+        if fill is None or not (fill.ndim or isinstance(fill, da.Array)):
+            return fill
+        blocks = [p.block or 0 if n != 1 else 0 for p, n in zip(pieces, fill.shape, strict=False)]
+        if isinstance(fill, da.Array):
+            return TaskRef((fill.name, *blocks))
+        window = [
+            slice(starts[block], starts[block + 1]) if length != 1 else slice(None)
+            for starts, block, length in zip(self.starts, blocks, fill.shape, strict=True)
+        ]
+        return fill[tuple(window)]
+
+
+def _checked(fill: Any, array: Any, spec: PadSpec) -> Any:
+    """Return `fill` as None, or as an array of rank 0 or of the full rank."""
+    if fill is None or (fill is np.ma.masked and isinstance(array._meta, np.ma.MaskedArray)):
+        return fill
+    lazy = any(isinstance(entry, da.Array) for entry in _leaves(fill))
+    value = fill_like(fill, array) if lazy else exact_fill(fill, array.dtype)
+    check_fill_shape(value.shape, array.shape, spec.padded_axes)
+    if not value.ndim:
+        return value
+    value = value[(None,) * (array.ndim - value.ndim)]
+    if not lazy:
+        return value
+    sizes = zip(value.shape, array.chunks, strict=True)
+    return value.rechunk(tuple((1,) if size == 1 else chunks for size, chunks in sizes))
+
+
+def _leaves(fill: Any) -> list[Any]:
+    if isinstance(fill, (tuple, list)):
+        return [leaf for entry in fill for leaf in _leaves(entry)]
+    return [fill]
+
+
+def _pad_chunk(chunk: Any, pieces: tuple[Piece, ...], *fills: Any) -> Any:
+    """Make one output chunk with its own library's back end. One of pure fill gets a template."""
+    if any(piece.block is None for piece in pieces):
+        chunk = np.empty_like(chunk, shape=[piece.elements for piece in pieces])  # of size 0
+    else:
+        chunk = chunk[tuple(piece.window for piece in pieces)]
+    spec = PadSpec(
+        [piece.widths for piece in pieces],
+        [piece.mode for piece in pieces],
+        interior=[piece.interior for piece in pieces],
+    )
+    used = [fills[axis] for axis in spec.extended_axes if spec.modes[axis] == "constant"]
+    if all(fill is used[0] for fill in used):
+        return backend_for(chunk).pad(chunk, spec, used[0] if used else None, None)
+    return backend_for(chunk).pad(chunk, spec, SideValues(tuple((f, f) for f in fills)), None)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorpad.backends.namespace import device_of, namespace
+from tensorpad.backends.namespace import device_of, is_array, namespace
 from tensorpad.backends.numpy_fill import exact_fill
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import SideValues, check_fill_shape
@@ -55,10 +55,7 @@ def _checked(fill: Any, array: Any, padded_axes: Sequence[int]) -> Any:
 def _belongs_to(xp: Any, value: Any) -> bool:
     if isinstance(value, (int, float, complex, tuple, list, np.ndarray, np.generic)):
         return False
-
-    from array_api_compat import is_array_api_obj
-
-    return bool(is_array_api_obj(value)) and namespace(value) is xp
+    return is_array(value) and namespace(value) is xp
 
 
 def _holds_array_of(xp: Any, fill: Any) -> bool:

@@ -1,5 +1,6 @@
 """Small steps that every array API library can take, and `torch.compile` can trace."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,30 @@ def namespace(array: Any) -> Any:
     """Return the array API namespace of `array`."""
     if isinstance(array, np.ndarray):
         return np
+    if is_tensor(array):  # directly, since `torch.compile` warns about the cached look-up
+        import array_api_compat.torch as torch_namespace
+
+        return torch_namespace
 
     from array_api_compat import array_namespace
 
     return array_namespace(array)
+
+
+def is_tensor(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_array(value: object) -> bool:
+    """Whether `value` is an array of a library that `namespace` knows."""
+    from array_api_compat import is_array_api_obj
+
+    return is_tensor(value) or bool(is_array_api_obj(value))
+
+
+def library_name(array: Any) -> str:
+    name: str = namespace(array).__name__
+    return name.removeprefix("array_api_compat.").split(".")[0]
 
 
 def device_of(array: Any) -> Any:
@@ -43,11 +64,12 @@ def known_shape(array: Any) -> tuple[int, ...]:
 
 def check_out(out: Any, array: Any, shape: tuple[int, ...]) -> None:
     """Raise unless `out` can take a result of `shape` that is otherwise like `array`."""
-    from array_api_compat import is_array_api_obj, is_dask_array, is_jax_array, is_writeable_array
+    from array_api_compat import is_dask_array, is_jax_array, is_writeable_array
 
     if is_jax_array(array) or is_dask_array(array):
         raise PadError("out= needs arrays that are written in place, unlike JAX's and Dask's")
-    if not is_array_api_obj(out) or namespace(out) is not namespace(array):
+    loses_mask = hasattr(array, "hardmask") and not hasattr(out, "hardmask")
+    if loses_mask or not is_array(out) or namespace(out) is not namespace(array):
         raise PadTypeError(f"out must be a {type(array).__name__}, not a {type(out).__name__}")
     if tuple(out.shape) != shape:
         raise PadError(f"out has shape {tuple(out.shape)}, but the result has shape {shape}")
@@ -59,3 +81,19 @@ def check_out(out: Any, array: Any, shape: tuple[int, ...]) -> None:
         raise PadError("out is read-only")
     if out is array or (isinstance(out, np.ndarray) and np.shares_memory(out, array)):
         raise PadError("out overlaps the array")
+
+
+def memory_order(array: Any) -> list[int]:
+    """Return the axes from the outermost in memory to the innermost, where the library tells."""
+    if is_tensor(array):
+        from tensorpad.backends.torch import layout
+
+        return list(layout.memory_order(array))
+    order = list(range(array.ndim))
+    if hasattr(array, "strides"):
+        # The stride of a single or broadcast element says nothing, so those axes keep their places.
+        places = [axis for axis in order if array.shape[axis] != 1 and array.strides[axis]]
+        ranked = sorted(places, key=lambda axis: -abs(array.strides[axis]))
+        for place, axis in zip(places, ranked, strict=True):
+            order[place] = axis
+    return order
