@@ -3,7 +3,7 @@
 import operator
 import reprlib
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.modes import MODES, check_mode
@@ -115,6 +115,8 @@ def as_int(value: Any, name: str) -> int:
     """Return `value` as an integer. Floats and booleans are mistakes, not integers."""
     if type(value) is int:
         return value
+    if type(value).__name__ == "SymInt":  # PyTorch's; `index` would fix it to its current value
+        return cast(int, value)
     if not isinstance(value, bool):
         try:
             return operator.index(value)
@@ -125,6 +127,8 @@ def as_int(value: Any, name: str) -> int:
 
 def as_plain(value: Any) -> Any:
     """Turn an array of any library into a list of its entries; leave the rest alone."""
+    if isinstance(value, (int, float, tuple, list, str)):  # symbols among them have no attributes
+        return value
     return list(value) if getattr(value, "ndim", 0) else value
 
 

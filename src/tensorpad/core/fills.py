@@ -23,9 +23,11 @@ def check_fill_shape(
     if lead < 0:
         raise PadError(f"fill has rank {len(fill_shape)}, but the array has rank {len(shape)}")
     for axis, length in enumerate(fill_shape, lead):
-        if length != 1 and axis in padded_axes:
+        if length == 1:
+            continue
+        if axis in padded_axes:
             raise PadError(f"fill has length {length} on axis {axis}, which is padded; it needs 1")
-        if length not in (1, shape[axis]):
+        if length != shape[axis]:
             raise PadError(f"fill has length {length} on axis {axis}; the array has {shape[axis]}")
 
 
@@ -33,7 +35,7 @@ def freeze_fill(fill: Any) -> Any:
     """Return `fill` as a scalar or as nested tuples of scalars."""
     if isinstance(fill, (tuple, list)):
         return tuple(freeze_fill(entry) for entry in fill)
-    if not hasattr(fill, "ndim"):
+    if type(fill) in (int, float) or not hasattr(fill, "ndim"):
         return fill
 
     import numpy as np

@@ -64,19 +64,29 @@ class AxisMap(NamedTuple):
         size, mode, first = self.size, self.mode, self.offset
         if mode in FILL_MODES or mode == "edge":
             if position < 0:
-                return Run(min(-position, most), first if mode == "edge" else None, 0)
+                return Run(_least(-position, most), first if mode == "edge" else None, 0)
             if position >= self.span:
                 return Run(most, first + size - 1 if mode == "edge" else None, 0)
-            index, gap = divmod(position, self.interior + 1)
+            if not self.interior:
+                return Run(_least(size - position, most), first + position, 1)
+            index, gap = position // (self.interior + 1), position % (self.interior + 1)
             if gap:
-                return Run(min(self.interior + 1 - gap, most), None, 0)
-            return Run(1 if self.interior else min(size - index, most), first + index, 1)
+                return Run(_least(self.interior + 1 - gap, most), None, 0)
+            return Run(1, first + index, 1)
         if size == 1:
             return Run(most, first, 0)
         period = self.period
         assert period is not None
-        phase = position % period
+        if -period <= position < period:  # a symbolic remainder would never be simplified
+            phase = position + period if position < 0 else position
+        else:
+            phase = position % period
         if phase < size:
-            return Run(min(size - phase, most), first + phase, 1)
+            return Run(_least(size - phase, most), first + phase, 1)
         mirrored = period - phase - (mode == "symmetric")
-        return Run(min(period - phase, most), first + mirrored, -1)
+        return Run(_least(period - phase, most), first + mirrored, -1)
+
+
+def _least(one: int, other: int) -> int:
+    """Like `min`, which on symbolic integers would build a formula instead of choosing."""
+    return one if one <= other else other

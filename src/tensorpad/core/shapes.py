@@ -14,7 +14,7 @@ def checked_axis_map(axis: int, axis_map: AxisMap, crop_first: bool) -> AxisMap:
         raise PadError(
             f"pad_width {widths} on axis {axis} of length {size} gives the negative length {length}"
         )
-    if type(length) is int and length > sys.maxsize:
+    if not _may_be_symbolic(length) and length > sys.maxsize:
         raise PadError(
             f"pad_width {widths} on axis {axis} of length {size} gives the length {length}, "
             "which overflows"
@@ -28,3 +28,9 @@ def checked_axis_map(axis: int, axis_map: AxisMap, crop_first: bool) -> AxisMap:
             "only 'constant' and 'empty' can"
         )
     return axis_map
+
+
+def _may_be_symbolic(length: int) -> bool:
+    """Whether comparing `length` could narrow a graph's range. Dynamo's symbols pass for ints."""
+    compiler = sys.modules.get("torch.compiler")
+    return type(length) is not int or (compiler is not None and compiler.is_dynamo_compiling())
