@@ -20,15 +20,6 @@ PyObject* item_of(PyObject* sequence, Py_ssize_t at) {
   return PySequence_Fast_GET_ITEM(sequence, at);
 }
 
-bool read_mode(PyObject* object, Mode& mode) {
-  if (!PyUnicode_CheckExact(object) || !PyUnicode_IS_COMPACT_ASCII(object)) return false;
-  const std::string_view name(static_cast<const char*>(PyUnicode_DATA(object)),
-                              PyUnicode_GET_LENGTH(object));
-  const auto found = std::find(std::begin(kModeNames), std::end(kModeNames), name);
-  mode = Mode(found - kModeNames);
-  return found != std::end(kModeNames);
-}
-
 bool add_axis(PyObject* object, Job& job, NamedAxes& named) {
   Index axis;
   if (!read_plain_integer(object, axis) || axis < -job.rank || axis >= job.rank) return false;
@@ -111,6 +102,15 @@ bool read_per_axis(PyObject* object, const NamedAxes& named, Value AxisMap::* me
 }
 
 }  // namespace
+
+bool read_mode(PyObject* object, Mode& mode) {
+  if (!PyUnicode_CheckExact(object) || !PyUnicode_IS_COMPACT_ASCII(object)) return false;
+  const std::string_view name(static_cast<const char*>(PyUnicode_DATA(object)),
+                              PyUnicode_GET_LENGTH(object));
+  const auto found = std::find(std::begin(kModeNames), std::end(kModeNames), name);
+  mode = Mode(found - kModeNames);
+  return found != std::end(kModeNames);
+}
 
 bool read_plain_integer(PyObject* object, Index& value) {
   if (PyLong_CheckExact(object)) {

@@ -18,6 +18,9 @@ bool read_plain_geometry(const Geometry& geometry, Job& job);
 // The same from a tuple of AxisMaps. False with an exception if they do not suit the input.
 bool read_axis_maps(PyObject* maps, Job& job);
 
+// The name of a mode that moves bytes. Sets no exception.
+bool read_mode(PyObject* object, Mode& mode);
+
 // An int or a NumPy integer that fits; not a bool. Sets no exception.
 bool read_plain_integer(PyObject* object, Index& value);
 
