@@ -1,0 +1,141 @@
+"""The same pad as other libraries run it best: prepared once, then called."""
+
+import importlib.util
+import os
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorpad import _native, pad
+from tensorpad.bench.timing import Call, Prepared, race
+from tensorpad.bench.workloads import Workload
+from tensorpad.core.errors import PadError
+
+Array: TypeAlias = NDArray[Any]
+Calls: TypeAlias = Iterator[Prepared]
+OURS, FLOOR = "tensorpad", "copy"
+
+
+def _ready(call: Call) -> Prepared:
+    return Prepared(lambda: None, call)
+
+
+def _as_numpy_would(function: Callable[..., Any], array: Any, work: Workload) -> Call:
+    keywords = {"constant_values": work.fill} if work.fill else {}
+    return partial(function, array, work.widths, work.mode, **keywords)
+
+
+def _numpy(array: Array, work: Workload, threads: int) -> Calls:
+    yield _ready(_as_numpy_would(np.pad, array, work))
+
+
+def _torch(array: Array, work: Workload, threads: int) -> Calls:
+    import torch
+
+    mode = {"edge": "replicate", "wrap": "circular"}.get(work.mode, work.mode)
+    first = next(axis for axis, pair in enumerate(work.widths) if any(pair))
+    flat = [width for pair in reversed(work.widths[first:]) for width in pair]
+    tensor = torch.from_numpy(array if first else array[None])  # it wants a leading axis
+    call = partial(torch.nn.functional.pad, tensor, flat, mode, work.fill or None)
+    for count in {1, threads}:
+        yield Prepared(partial(torch.set_num_threads, count), call)
+
+
+def _opencv(array: Array, work: Workload, threads: int) -> Calls:
+    import cv2
+
+    borders = {"edge": "REPLICATE", "reflect": "REFLECT_101", "symmetric": "REFLECT"}
+    border = getattr(cv2, "BORDER_" + borders.get(work.mode, work.mode.upper()))
+    image, widths = (array, work.widths) if array.ndim > 1 else (array[None], ((0, 0), *work.widths))
+    if array.ndim <= 3:
+        sides, colour = (*widths[0], *widths[1]), (work.fill,) * 4
+        yield _ready(partial(cv2.copyMakeBorder, image, *sides, border, None, colour))
+
+
+def _onnxruntime(array: Array, work: Workload, threads: int) -> Calls:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+    from onnx import helper, numpy_helper
+
+    kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+    source, result = (helper.make_tensor_value_info(name, kind, None) for name in ("in", "out"))
+    constants = {
+        "widths": np.array(work.widths, np.int64).ravel("F"),
+        "fill": np.array(work.fill, array.dtype),
+    }
+    node = helper.make_node("Pad", ["in", *constants], ["out"], mode=work.mode)
+    tensors = [numpy_helper.from_array(value, name) for name, value in constants.items()]
+    graph = helper.make_graph([node], "pad", [source], [result], tensors)
+    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 19)])
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1  # its Pad is serial, and idle threads would spin
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    yield _ready(lambda: session.run(None, {"in": array})[0])
+
+
+def _jax(array: Array, work: Workload, threads: int) -> Calls:
+    import jax
+
+    if threads > 1:  # it has no thread setting
+        jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
+        resident = jax.device_put(array, jax.devices("cpu")[0])
+        compiled = jax.jit(lambda x: _as_numpy_would(jax.numpy.pad, x, work)())
+        yield _ready(lambda: compiled(resident).block_until_ready())
+
+
+# name: (the modules that it needs, its calls)
+_PEERS = {
+    "numpy": (["numpy"], _numpy),
+    "torch": (["torch"], _torch),
+    "opencv": (["cv2"], _opencv),
+    "onnxruntime": (["onnx", "onnxruntime"], _onnxruntime),
+    "jax": (["jax"], _jax),
+}
+
+
+def installed_peers() -> list[str]:
+    return [name for name, (needs, _) in _PEERS.items() if all(map(importlib.util.find_spec, needs))]
+
+
+def _copies(size: int, threads: int) -> Calls:
+    """Move `size` bytes between warm buffers: by `memcpy`, and by torch's threads."""
+    source, target = np.ones((2, size), np.uint8)
+    yield _ready(source.copy if size < 2**16 else partial(np.copyto, target, source))
+    if threads > 1 and size >= 2**16 and importlib.util.find_spec("torch"):
+        import torch
+
+        call = partial(torch.from_numpy(target).copy_, torch.from_numpy(source))
+        yield Prepared(partial(torch.set_num_threads, threads), call)
+
+
+def _gives(call: Call, expected: Array) -> bool:
+    return np.array_equal(np.asarray(call()).squeeze(), expected.squeeze())
+
+
+def measure(work: Workload, peers: Collection[str], **timing: Any) -> dict[str, float]:
+    """Return the seconds per call of tensorpad, of a copy, and of the `peers` that can do `work`."""
+    array, threads = work.make_input(), _native.settings()["threads"]
+    ours = _as_numpy_would(pad, array, work)
+    expected = np.asarray(_as_numpy_would(np.pad, array, work)())
+    if not _gives(ours, expected):
+        raise PadError(f"tensorpad and NumPy disagree on {work}")
+    calls = {OURS: [_ready(ours)], FLOOR: list(_copies((array.nbytes + expected.nbytes) // 2, threads))}
+    for name in peers:
+        try:
+            calls[name] = [c for c in _PEERS[name][1](array, work, threads) if _gives(c.call, expected)]
+        except Exception:  # a peer that lacks the mode or dtype says so in its own way
+            continue
+    times = race({f"{name} {i}": c for name in calls for i, c in enumerate(calls[name])}, **timing)
+    return {
+        name: min(times[f"{name} {i}"] for i in range(len(calls[name])))
+        for name in calls
+        if calls[name]
+    }
+
+
+def fastest_peer(times: dict[str, float]) -> str:
+    return min(times.keys() - {OURS, FLOOR}, key=times.__getitem__)

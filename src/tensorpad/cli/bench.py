@@ -1,0 +1,52 @@
+"""`tensorpad bench`."""
+
+import json
+from statistics import geometric_mean
+
+import click
+from rich import box
+from rich.console import Console
+from rich.progress import track
+from rich.table import Table
+
+from tensorpad import _native
+from tensorpad.bench.peers import FLOOR, OURS, fastest_peer, installed_peers, measure
+from tensorpad.bench.workloads import WORKLOADS
+
+
+@click.command()
+@click.option("--rounds", type=click.IntRange(1), default=5, help="Timings each; the best counts.")
+@click.option("--json", "as_json", is_flag=True, help="Print the seconds per call as JSON.")
+def command(rounds: int, as_json: bool) -> None:
+    """Time tensorpad beside NumPy, the installed peers and a plain copy."""
+    peers, errors = installed_peers(), Console(stderr=True)
+    workloads = track(
+        WORKLOADS,
+        "Timing",
+        auto_refresh=False,  # its thread would disturb the timing
+        console=errors,
+        transient=True,
+        disable=not errors.is_terminal,
+    )
+    results = {work.name: measure(work, peers, rounds=rounds) for work in workloads}
+    if as_json:
+        click.echo(json.dumps(results, indent=2))
+        return
+    settings = _native.settings()
+    click.echo(f"{settings['isa']}, {settings['threads']} threads; peers: {', '.join(peers)}")
+    Console().print(_table(results))
+
+
+def _table(results: dict[str, dict[str, float]]) -> Table:
+    table = Table("workload", box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in ("time, us", "time / copy", "vs NumPy", "vs fastest"):
+        table.add_column(heading, justify="right")
+    table.add_column("which is")
+    ratios = []
+    for name, times in results.items():
+        ours, peer = times[OURS], fastest_peer(times)
+        ratios.append((ours / times[FLOOR], times["numpy"] / ours, times[peer] / ours))
+        table.add_row(name, f"{ours * 1e6:,.1f}", *(f"{r:.2f}x" for r in ratios[-1]), peer)
+    means = (geometric_mean(column) for column in zip(*ratios, strict=True))
+    table.add_row("geometric mean", "", *(f"{mean:.2f}x" for mean in means), style="bold")
+    return table
