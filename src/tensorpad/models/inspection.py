@@ -78,7 +78,8 @@ def _dry_run(job: Job) -> dict[str, str]:
     left = job.lower()
     actions = defaultdict(list)
     for change in job.changes:
-        actions[change.pad].append(change.action)
+        for label in filter(None, (change.pad, change.other_pad)):
+            actions[label].append(change.action)
     for pad in left:
         if job.judge(pad).problems:
             actions[pad.label].append(why_left(job, pad))

@@ -82,8 +82,7 @@ class Job:
     def _plan(self, pad: Pad) -> tuple[Step, ...] | str:
         """Return the steps that replace `pad`, or the reason why there are none."""
         if pad.spec is None or pad.sizes is None:
-            hint = "; --shape may make them constant" if "shape_widths" in pad.traits else ""
-            return f"its widths are known only at run time{hint}"
+            return pad.obstacle or "its widths are known only at run time"
         if "runtime_fill" in pad.traits and pad.spec.uses_fill:
             return "its fill is known only at run time"
         if not has_result(pad):

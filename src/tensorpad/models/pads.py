@@ -45,6 +45,7 @@ class Pad:
     scope: str = field(default="", compare=False)  # the subgraph or function that holds it
     readers: tuple[str, ...] = field(default=(), compare=False)
     handle: Any = field(default=None, compare=False, repr=False)  # the format's own
+    obstacle: str = ""  # why `spec` is not known, if there is more to say than "run time"
 
     @property
     def label(self) -> str:

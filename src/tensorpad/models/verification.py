@@ -171,18 +171,14 @@ def _differs(kind: type[Model], source: Any, runs: Sequence[_Run], exact: bool) 
 
 def _parts_differ(kind: type[Model], comparison: Comparison, exact: bool) -> str | None:
     run, runs, random = kind.runner(comparison.before), [], np.random.default_rng(0)
-    for extra in (0, 3):
-        feed = {
-            name: feeds.sample(_part_shape(shape or (), extra), dtype, random, varied=True)
-            for name, shape, dtype in comparison.inputs
-        }
+    dynamic = any(not isinstance(size, int) for e in comparison.inputs for size in e.shape or ())
+    for length in (comparison.least_size, comparison.least_size + 3)[: 1 + dynamic]:
+        feed = {}
+        for name, declared, dtype in comparison.inputs:
+            shape = tuple(size if isinstance(size, int) else length for size in declared or ())
+            feed[name] = feeds.sample(shape, dtype, random, varied=True)
         runs.append(_Run(feed, run(feed)))
     return _differs(kind, comparison.after, runs, exact)
-
-
-def _part_shape(shape: Sequence[int | str | None], extra: int) -> tuple[int, ...]:
-    """An unknown size is `None`, or a number in a string: the least that the part accepts."""
-    return tuple(size if isinstance(size, int) else int(size or 8) + extra for size in shape)
 
 
 def _differs_from_pad(

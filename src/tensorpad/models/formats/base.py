@@ -22,6 +22,7 @@ class Comparison(NamedTuple):
     before: Any
     after: Any
     inputs: tuple[Input, ...]
+    least_size: int = 8  # for the inputs' unknown sizes
 
 
 class Change(NamedTuple):
@@ -31,6 +32,7 @@ class Change(NamedTuple):
     action: str
     exact: bool = True
     comparison: Callable[[], Comparison] | None = None
+    other_pad: str | None = None  # one that it concerns just as much
 
 
 class Model(ABC):

@@ -1,0 +1,155 @@
+"""ONNX models."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from tensorpad.core.errors import PadError
+from tensorpad.models.formats.base import Change, Model, Runner
+from tensorpad.models.formats.onnx import (
+    cleanup,
+    folds,
+    quantized,
+    reader,
+    runtime,
+    storage,
+    writer,
+)
+from tensorpad.models.formats.onnx.facts import Fact, to_type
+from tensorpad.models.formats.onnx.graph import Graph, Node
+from tensorpad.models.formats.onnx.inference import Inference
+from tensorpad.models.formats.onnx.parts import Part, data_shape, standalone
+from tensorpad.models.pads import Input, Pad
+from tensorpad.models.steps import Step
+
+_PASSES = (
+    cleanup.drop_no_op,
+    cleanup.make_constant,
+    cleanup.merge_with_previous,
+    cleanup.collapse_squeezes,
+    folds.fold,
+)
+
+
+class OnnxModel(Model):
+    format = "onnx"
+    runtime = "onnxruntime"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._proto = storage.read_model(path)
+        self._weights = storage.Weights(self._proto, path)
+        self._unreported: list[Change] = []
+        self._graph = self._analyse()
+        self.files += self._weights.files
+        self.opset = self._graph.main.opset
+
+    def _analyse(self, always_infer: bool = False) -> Graph:
+        graph = Graph(self._proto)
+        if always_infer or graph.nodes("Pad"):
+            Inference(graph, self._weights.read).run()
+        return graph
+
+    def pads(self) -> list[Pad]:
+        return [reader.read_pad(node) for node in self._graph.nodes("Pad")]
+
+    def inputs(self) -> list[Input]:
+        found = []
+        for info, value in zip(self._proto.graph.input, self._graph.main.inputs, strict=True):
+            if value.tensor is None:
+                sizes, dims = value.declared.shape, info.type.tensor_type.shape.dim
+                names = (dim.dim_param or None for dim in dims)
+                shape = sizes and tuple(
+                    n if s is None else s for s, n in zip(sizes, names, strict=True)
+                )
+                dtype = value.declared.dtype or info.type.WhichOneof("value") or "unknown"
+                found.append(Input(value.name, shape, dtype))
+        return found
+
+    def fix_shapes(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        graph = self._proto.graph
+        for info in graph.input:
+            if info.name in shapes:
+                _declare_sizes(info, shapes[info.name])
+        self._graph = self._analyse(always_infer=True)
+        for info in (*graph.value_info, *graph.output):
+            value = self._graph.main.values.get(info.name)
+            if value and value.fact.shape is not None and info.type.HasField("tensor_type"):
+                _declare_sizes(info, value.fact.shape)
+
+    def clean(self, accepts: Callable[[Pad], bool]) -> list[Change]:
+        changes, self._unreported = self._unreported, []
+        count = -1
+        while count < len(changes):  # a change may make way for one to an earlier Pad
+            count = len(changes)
+            pending = self._graph.nodes("Pad")[::-1]
+            while pending:
+                node = pending.pop()
+                if node.successors is not None:
+                    continue
+                pad, source = reader.read_pad(node), node.source
+                if change := next(filter(None, (run(pad, accepts) for run in _PASSES)), None):
+                    changes.append(change)
+                    again = (source.producer, *(node.successors or ()))
+                    pending += [each for each in again if each and each.op == "Pad"]
+        return changes
+
+    def as_written(self, pad: Pad) -> Pad | None:
+        spec, traits, opset = pad.spec, pad.all_traits(), pad.handle.scope.opset
+        if spec is None or pad.mode not in reader.MODES or (pad.mode == "wrap" and opset < 19):
+            return None
+        if pad.mode != "constant" and "mixed_signs" in traits and not spec.crop_first:
+            return None
+        if pad.mode == "reflect" and "overwide" in traits:
+            return None  # onnxruntime refuses it
+        return replace(pad, traits=pad.traits & {"attribute_widths"})
+
+    def can_write(self, step: Step, pad: Pad) -> bool:
+        return writer.can_write(step, pad)
+
+    def replace(self, pad: Pad, steps: Sequence[Step]) -> None:
+        node: Node = pad.handle
+        pair = quantized.enclosing_pair(node)
+        if pair is None or not steps:
+            writer.write_steps(node, pad, steps)
+            return
+        part = Part(pad, {pair[0].source: data_shape(pad)}, [pair[1].output])
+        quantized.write_quantized(node, pad, steps, *pair)
+        self._unreported.append(Change(pad.label, "kept quantized", comparison=part.comparison()))
+
+    def save(self, path: Path) -> None:
+        self._graph.write_back()
+        self._weights.copy_to(path.with_name(f"{path.name}.data"))
+        try:
+            data = self._proto.SerializeToString()
+        except Exception as error:  # its kind depends on protobuf's version
+            raise PadError("the result is over 2 GB: save the weights as external data") from error
+        path.write_bytes(data)
+
+    def probe(self, pad: Pad, steps: Sequence[Step]) -> bytes:
+        elem_type = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(pad.dtype or "float32"))
+        body = onnx.GraphProto(name="probe", node=[onnx.helper.make_node("Pad", ["x"], ["y"])])
+        body.input.add(name="x", type=to_type(Fact(elem_type, pad.sizes)))
+        body.output.add(name="y")
+        graph = Graph(standalone(body, pad.handle.scope))
+        writer.write_steps(graph.main.nodes[0], pad, steps)
+        graph.write_back()
+        return graph.proto.SerializeToString()
+
+    @staticmethod
+    def runner(source: Path | bytes) -> Runner:
+        return runtime.runner(source)
+
+
+def _declare_sizes(info: onnx.ValueInfoProto, sizes: Sequence[int | None]) -> None:
+    shape = info.type.tensor_type.shape
+    shape.SetInParent()
+    if len(shape.dim) != len(sizes):
+        del shape.dim[:]
+        shape.dim.extend([onnx.TensorShapeProto.Dimension()] * len(sizes))
+    for dim, size in zip(shape.dim, sizes, strict=True):
+        if size is not None:
+            dim.dim_value = size

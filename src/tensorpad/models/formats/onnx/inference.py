@@ -1,0 +1,252 @@
+"""Types, shapes and small constants of all values, in one pass over the nodes.
+
+Widths are computed from shapes, and shapes from widths. ONNX's inference of a whole model cannot
+evaluate the first, so it is asked node by node, with evaluation in between.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from tensorpad.core.errors import PadError
+from tensorpad.models.formats.onnx import evaluation
+from tensorpad.models.formats.onnx.facts import (
+    MAX_CONSTANT,
+    UNKNOWN,
+    Array,
+    Fact,
+    from_array,
+    from_type,
+    to_type,
+)
+from tensorpad.models.formats.onnx.graph import (
+    MAX_DEPTH,
+    STANDARD,
+    Graph,
+    Node,
+    Scope,
+    Value,
+    attribute,
+)
+
+_MOST_VISITS = 2_000_000  # calls within calls can multiply without end
+_SAME_SHAPE = ("Relu", "LeakyRelu", "Clip", "Sigmoid", "Tanh", "Erf", "Sin", "Sqrt", "Softmax")
+# onnxruntime's own, for 16-bit integers before opset 21. They mean the same.
+ALIASES = {f"com.microsoft.{op}": op for op in ("QuantizeLinear", "DequantizeLinear")}
+
+Attributes = Mapping[str, onnx.AttributeProto]
+
+
+class Inference:
+    """Sets `fact` on every value. In a function, it is what holds for all calls."""
+
+    def __init__(self, graph: Graph, read_tensor: Callable[[onnx.TensorProto], Array]) -> None:
+        self._graph, self._read_tensor = graph, read_tensor
+        self._dynamic = not all(value.declared.is_static for value in graph.main.inputs)
+        self._seen: set[Value] = set()
+        self._results: dict[object, Sequence[Fact]] = {}
+        self._visits = self._depth = 0
+
+    def run(self) -> None:
+        self._visit(self._graph.main, [], {}, {})
+        for body in self._graph.functions.values():
+            if not self._seen.intersection(body.outputs):
+                self._visit(body, [], {}, {})
+
+    def _visit(
+        self,
+        scope: Scope,
+        arguments: Sequence[Fact | None],
+        facts: dict[Value, Fact],
+        attributes: Attributes,
+    ) -> list[Fact]:
+        for value, argument in zip(scope.inputs, arguments, strict=False):
+            self._learn(facts, value, argument or UNKNOWN)
+        for value in scope.values.values():
+            if value.producer is None and value not in facts:
+                self._learn(facts, value, self._stored(value))
+        for node in _in_order(scope):
+            inputs = [facts.get(value, UNKNOWN) if value else None for value in node.inputs]
+            results = self._outputs(node, inputs, facts, attributes)
+            for index, output in enumerate(node.outputs):
+                if output:
+                    self._learn(facts, output, results[index] if index < len(results) else UNKNOWN)
+        self._visits += len(scope.nodes)
+        if self._visits > _MOST_VISITS:
+            raise PadError(f"with its calls expanded, the model has over {_MOST_VISITS} nodes")
+        return [facts.get(value, UNKNOWN) for value in scope.outputs]
+
+    def _learn(self, facts: dict[Value, Fact], value: Value, fact: Fact) -> None:
+        declared = value.declared
+        if declared is not UNKNOWN and not (fact.elem_type and fact.is_static):
+            if self._dynamic and declared.is_static and (value.producer or value.scope.parent):
+                # Inputs are often made dynamic by hand, which leaves the other shapes stale.
+                declared = declared._replace(shape=(None,) * len(declared.shape or ()))
+            fact = fact.completed_by(declared)
+        facts[value] = fact
+        value.fact = value.fact.join(fact) if value in self._seen else fact
+        self._seen.add(value)
+
+    def _stored(self, value: Value) -> Fact:
+        # From IR version 4, an initializer that is also an input is only its default.
+        if value.tensor is None or (value.is_input and self._graph.proto.ir_version > 3):
+            return UNKNOWN
+        return self._tensor(value.tensor)
+
+    def _tensor(self, tensor: onnx.TensorProto) -> Fact:
+        shape = tuple(tensor.dims)
+        if len(shape) > 2 or not 0 <= math.prod(shape) <= MAX_CONSTANT:
+            return Fact(tensor.data_type, shape)
+        return Fact(tensor.data_type, shape, self._read_tensor(tensor))
+
+    def _outputs(
+        self, node: Node, inputs: list[Fact | None], facts: dict[Value, Fact], given: Attributes
+    ) -> Sequence[Fact]:
+        proto, op = node.proto, ALIASES.get(node.op, node.op)
+        if op in _SAME_SHAPE and inputs and inputs[0] and inputs[0].data is None:
+            return inputs[:1]  # type: ignore[return-value]
+        if node.scope is not self._graph.main and node.has_references:
+            proto = _bound(proto, given)
+            if op == "Pad":
+                node.modes = tuple({*node.modes, attribute(proto, "mode", "constant")})
+        if op == "Constant":
+            return [self._constant(proto)]
+        if node.subgraphs:
+            return self._control_flow(node, inputs, facts, given)
+        if op in evaluation.OPERATORS and (result := evaluation.evaluate(proto, inputs)):
+            return [result]
+        body = self._graph.functions.get((proto.domain, proto.op_type, proto.overload))
+        key = (
+            body or (node.op, node.scope.opset, len(node.outputs)),
+            *(entry.SerializeToString() for entry in proto.attribute),
+            *(fact and _key(fact, body is not None) for fact in inputs),
+        )
+        if key not in self._results:
+            found = self._call(body, proto, inputs) if body else _infer(node, proto, inputs)
+            self._results[key] = found
+        return self._results[key]
+
+    def _constant(self, proto: onnx.NodeProto) -> Fact:
+        for entry in proto.attribute:
+            if entry.name == "value":
+                return self._tensor(entry.t)
+            if entry.name in ("value_int", "value_ints", "value_float", "value_floats"):
+                dtype = np.int64 if "int" in entry.name else np.float32
+                return from_array(np.array(attribute(proto, entry.name), dtype))
+        return UNKNOWN
+
+    def _control_flow(
+        self, node: Node, inputs: list[Fact | None], facts: dict[Value, Fact], given: Attributes
+    ) -> Sequence[Fact]:
+        # What a loop carries may change its shape, but not its type.
+        carried = [Fact(fact.elem_type) if fact else None for fact in inputs]
+        arguments = carried if node.op in ("Loop", "Scan") else []
+        results = [self._visit(body, arguments, facts, given) for body in node.subgraphs]
+        if node.op == "If" and len(results) == 2:
+            return [
+                a.join(b)._replace(data=None, holes=None) for a, b in zip(*results, strict=False)
+            ]
+        if node.op in ("Loop", "Scan"):
+            return [Fact(fact.elem_type) for fact in results[0][node.op == "Loop" :]]
+        return []
+
+    def _call(self, body: Scope, call: onnx.NodeProto, inputs: list[Fact | None]) -> list[Fact]:
+        assert isinstance(body.proto, onnx.FunctionProto)
+        self._depth += body.depth + 1
+        if self._depth > MAX_DEPTH:
+            raise PadError(f"functions call each other more than {MAX_DEPTH} deep")
+        given = {entry.name: entry for entry in (*body.proto.attribute_proto, *call.attribute)}
+        results = self._visit(body, inputs, {}, given)
+        self._depth -= body.depth + 1
+        return results
+
+
+def _key(fact: Fact, with_floats: bool) -> tuple[object, ...]:
+    return fact.key() if with_floats or _shapes_may_depend_on(fact) else fact[:2]
+
+
+def _shapes_may_depend_on(fact: Fact) -> bool:
+    """Biases and the like do not count, so that alike layers share one answer."""
+    if fact.data is None:
+        return False
+    return fact.data.dtype.kind == "i" or (fact.data.dtype.kind == "f" and fact.data.size <= 8)
+
+
+def _bound(proto: onnx.NodeProto, given: Attributes) -> onnx.NodeProto:
+    """Return a node of a function with the attributes that this call gives it."""
+    bound = onnx.NodeProto()
+    bound.CopyFrom(proto)
+    del bound.attribute[:]
+    for entry in proto.attribute:
+        if not entry.ref_attr_name or entry.ref_attr_name in given:
+            bound.attribute.append(given[entry.ref_attr_name] if entry.ref_attr_name else entry)
+            bound.attribute[-1].name = entry.name
+    return bound
+
+
+def _in_order(scope: Scope) -> Sequence[Node]:
+    """Files should list their nodes in order, but runtimes also take those that do not."""
+    done: set[Node] = set()
+    for node in scope.nodes:
+        if not done.issuperset(_predecessors(node, scope)):
+            break
+        done.add(node)
+    else:
+        return scope.nodes
+    try:
+        sorter = TopologicalSorter({node: _predecessors(node, scope) for node in scope.nodes})
+        return list(sorter.static_order())
+    except CycleError:
+        raise PadError("the model's graph has a cycle") from None
+
+
+def _predecessors(node: Node, scope: Scope) -> Iterator[Node]:
+    for value in node.inputs:
+        if value and value.producer and value.scope is scope:
+            yield value.producer
+    for body in node.subgraphs:
+        for inner in body.nodes:
+            yield from _predecessors(inner, scope)
+
+
+def _infer(node: Node, proto: onnx.NodeProto, inputs: Sequence[Fact | None]) -> list[Fact]:
+    domain, opset = proto.domain, node.scope.opsets.get(proto.domain, 0)
+    if node.op in ALIASES or domain in STANDARD:
+        domain, opset = "", 21 if node.op in ALIASES else node.scope.opset
+    named = {name: fact for name, fact in zip(proto.input, inputs, strict=True) if fact}
+    data = {
+        name: numpy_helper.from_array(fact.constant)
+        for name, fact in named.items()
+        if fact.constant is not None and _shapes_may_depend_on(fact)
+    }
+    types = {name: to_type(fact) for name, fact in named.items()}
+    try:
+        schema = _schema(proto.op_type, opset, domain)
+        found = onnx.shape_inference.infer_node_outputs(schema, proto, types, data)
+    except Exception:  # a custom operator, or a node that lacks what its inference needs
+        found = {}
+    results = [from_type(found[name]) if name in found else UNKNOWN for name in proto.output]
+    if results and len(inputs) > 1 and inputs[0] and inputs[1]:
+        results[0] = results[0].completed_by(_from_shape_input(node.op, inputs[0], inputs[1]))
+    return results
+
+
+@cache
+def _schema(op: str, opset: int, domain: str) -> onnx.defs.OpSchema:
+    return onnx.defs.get_schema(op, opset, domain)
+
+
+def _from_shape_input(op: str, data: Fact, shape: Fact) -> Fact:
+    """Return what the known part of a computed shape says, which ONNX cannot be told."""
+    if op != "Reshape" or shape.shape is None or len(shape.shape) != 1:
+        return UNKNOWN
+    if shape.data is None or shape.holes is None:
+        rank = shape.shape[0]
+        return Fact(data.elem_type, (None,) * rank if rank is not None and rank <= 64 else None)
+    pairs = zip(shape.data.tolist(), shape.holes, strict=True)
+    return Fact(data.elem_type, tuple(None if hole or size < 1 else size for size, hole in pairs))

@@ -1,0 +1,143 @@
+"""ONNX's Pad, of any opset, as a neutral `Pad`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensorpad.core.errors import PadError
+from tensorpad.core.spec import PadSpec
+from tensorpad.models.formats.onnx.facts import dtype_of
+from tensorpad.models.formats.onnx.graph import Node, Value
+from tensorpad.models.pads import Pad, Quantization
+
+MODES = ("constant", "reflect", "edge", "wrap")
+QUANTIZE = ("QuantizeLinear", "com.microsoft.QuantizeLinear")
+DEQUANTIZE = ("DequantizeLinear", "com.microsoft.DequantizeLinear")
+WIDTHS, FILL, AXES = 1, 2, 3  # the inputs, from opset 11
+_MOST_TRACED = 256
+
+
+def read_pad(node: Node) -> Pad:
+    modes = sorted(node.modes) or [node.attribute("mode", "constant")]
+    if not set(modes).issubset(MODES):
+        raise PadError(f"the Pad {node.name} has the unknown mode {modes[0]!r}")
+    data, fill = node.source.fact, node.input(FILL)
+    types = [value.fact.dtype for value in (node.source, node.output, fill) if value]
+    dequantize = node.source.made_by(*DEQUANTIZE)
+    pad = Pad(
+        node.name,
+        modes[-1],
+        None,
+        data.shape,
+        next(filter(None, types), None),
+        traits=frozenset(_traits(node, modes[-1])),
+        quantization=quantization_of(dequantize) if dequantize else None,
+        scope=node.scope.label,
+        readers=(
+            *(reader.op for reader in node.output.readers),
+            *["output"] * node.output.is_output,
+        ),
+        handle=node,
+    )
+    if len(modes) > 1 or any(e.ref_attr_name and e.name != "mode" for e in node.proto.attribute):
+        return replace(pad, obstacle="the callers of its function set its attributes")
+    widths, axes = _widths(node), node.constant(AXES)
+    if widths is None:
+        return replace(pad, obstacle=_why_not_constant(node))
+    if node.input(AXES) and (axes is None or data.shape is None):
+        return replace(pad, obstacle="the axes or the rank are known only at run time")
+    count = len(widths) // 2
+    rank = count if data.shape is None else len(data.shape)
+    if len(widths) != 2 * (rank if axes is None else axes.size):
+        raise PadError(f"the Pad {node.name} has {len(widths)} widths for an input of rank {rank}")
+    try:
+        spec = PadSpec(
+            list(zip(widths[:count], widths[count:], strict=True)),
+            pad.mode,
+            fill=_fill(node, pad.dtype) if pad.mode == "constant" else None,
+            crop_first=True,
+            axes=None if axes is None else axes.reshape(-1).tolist(),
+            rank=rank,
+        )
+    except PadError as error:
+        raise PadError(f"the Pad {node.name} is not valid: {error}") from error
+    return replace(pad, spec=spec)
+
+
+def _widths(node: Node) -> list[int] | None:
+    if node.scope.opset < 11:
+        return list(node.attribute("pads") or node.attribute("paddings", ()))
+    if node.input(WIDTHS) is None:
+        raise PadError(f"the Pad {node.name} has no widths")
+    widths = node.constant(WIDTHS)
+    return None if widths is None else list(widths.reshape(-1).tolist())
+
+
+def _fill(node: Node, dtype: str | None) -> Any:
+    if node.scope.opset < 11:
+        return np.array(node.attribute("value", 0.0)).astype(dtype or np.float32)
+    fill = node.constant(FILL)
+    if fill is not None and fill.size > 1:
+        raise PadError("its fill is not a scalar")
+    return None if fill is None or not fill.size else fill.reshape(-1)[0]
+
+
+def _traits(node: Node, mode: str) -> Iterator[str]:
+    widths, fill, axes = (node.input(index) for index in (WIDTHS, FILL, AXES))
+    if node.scope.opset < 11:
+        yield "attribute_widths"
+    if widths and is_computed(widths):
+        yield "computed_widths"
+    elif widths and _is_raw(widths):
+        yield "raw_widths"
+    if fill and fill.fact.constant is None and mode == "constant":
+        yield "runtime_fill"
+    if axes:
+        yield "axes_input"
+        if axes.fact.constant is None:
+            yield "runtime_axes"
+    if any(reader.op == "Conv" for reader in node.output.readers):
+        yield "feeds_conv"
+
+
+def is_computed(value: Value) -> bool:
+    """Whether it comes from other nodes or from a caller, rather than from the file."""
+    if value.producer is None:
+        return value.tensor is None and value.fact.constant is not None
+    return value.producer.op != "Constant"
+
+
+def _is_raw(value: Value) -> bool:
+    tensor = value.producer.attribute("value") if value.producer else value.tensor
+    return tensor is not None and not tensor.int64_data
+
+
+def _why_not_constant(node: Node) -> str:
+    pending, seen = [node.input(WIDTHS)], set()
+    while pending and len(seen) < _MOST_TRACED:
+        value = pending.pop()
+        if value is None or value in seen or value.fact.constant is not None:
+            continue
+        seen.add(value)
+        if value.tensor is not None:
+            return f"its widths come from {value.name}, which the model lists as an input"
+        if value.is_input and value.scope in node.scope.graph.functions.values():
+            return "the callers of its function do not all give it the same constant widths"
+        if value.producer is None:
+            return ""
+        if value.producer.op != "Shape":
+            pending += value.producer.inputs
+    return "its widths follow from shapes that are not fixed; --shape may fix them"
+
+
+def quantization_of(node: Node) -> Quantization | None:
+    """Return the parameters of a Q or DQ node, if one constant set serves the whole tensor."""
+    scale, zero = node.constant(1), node.constant(2)
+    stored = (node.output if node.op in QUANTIZE else node.source).fact.elem_type
+    if scale is None or scale.size != 1 or not 0 < scale.item() < np.inf or not stored:
+        return None
+    if dtype_of(stored).kind not in "iu" or (node.input(2) and (zero is None or zero.size != 1)):
+        return None
+    return Quantization(scale.item(), 0 if zero is None else zero.item(), dtype_of(stored).name)

@@ -1,0 +1,60 @@
+"""A model on onnxruntime, with nothing optimized and nothing left to chance."""
+
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from tensorpad.core.errors import import_extra
+from tensorpad.models.formats.base import Runner
+from tensorpad.models.formats.onnx.storage import read_model
+
+_RANDOM = frozenset(
+    [
+        "RandomNormal",
+        "RandomNormalLike",
+        "RandomUniform",
+        "RandomUniformLike",
+        "Multinomial",
+        "Bernoulli",
+    ]
+)
+
+
+def runner(source: Path | bytes) -> Runner:
+    ort = import_extra("onnxruntime", "onnx")
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    options.enable_cpu_mem_arena = False
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    model: str | bytes
+    if isinstance(source, bytes):
+        model, options.intra_op_num_threads = source, 1
+    else:
+        model = _with_seeds(source, options)
+    session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return lambda feed: session.run(None, feed)
+
+
+def _with_seeds(path: Path, options: Any) -> str | bytes:
+    """onnxruntime seeds a random node by its position, which a rewrite shifts."""
+    model = read_model(path)
+    if not sum(_seed(body.node) for body in (model.graph, *model.functions)):
+        return str(path)
+    key = "session.model_external_initializers_file_folder_path"
+    options.add_session_config_entry(key, str(path.absolute().parent))
+    return model.SerializeToString()
+
+
+def _seed(nodes: Iterable[onnx.NodeProto]) -> int:
+    count = 0
+    for node in nodes:
+        if node.op_type in _RANDOM and all(entry.name != "seed" for entry in node.attribute):
+            seed = float(zlib.crc32(node.output[0].encode()) & 0xFFFFFF)
+            node.attribute.append(onnx.helper.make_attribute("seed", seed))
+            count += 1
+        count += sum(_seed(entry.g.node) for entry in node.attribute if entry.type == entry.GRAPH)
+    return count
