@@ -10,7 +10,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, Task, TaskRef
 
 from tensorpad.backends import backend_for
-from tensorpad.backends.dask_plan import Piece, plan_axis, untouched_pieces
+from tensorpad.backends.dask_plan import Piece, plan_axis, repeated_pieces, untouched_pieces
 from tensorpad.backends.generic import as_array
 from tensorpad.backends.generic_fill import fill_like
 from tensorpad.backends.namespace import check_out, known_shape
@@ -32,8 +32,19 @@ def pad(array: Any, spec: PadSpec, fill: Any, out: Any) -> Any:
         plan_axis(maps[axis], chunks) if axis in padded else untouched_pieces(chunks)
         for axis, chunks in enumerate(array.chunks)
     ]
-    fills = _Fills(array, spec, fill)
-    name = "pad-" + tokenize(array, maps, fills.sides)
+    return _assemble(array, plans, _Fills(array, spec, fill), maps)
+
+
+def repeat(array: Any, axis: int, width: int, longest: int) -> Any:
+    """Repeat the one element on `axis`, in chunks up to `longest`. Broadcasting drops masks."""
+    plans = [untouched_pieces(chunks) for chunks in array.chunks]
+    plans[axis] = repeated_pieces(0, 0, width, longest)
+    no_fills = _Fills(array, PadSpec(0, rank=array.ndim), None)
+    return _assemble(array, plans, no_fills, (axis, width, longest))
+
+
+def _assemble(array: Any, plans: list[list[Piece]], fills: "_Fills", identity: object) -> Any:
+    name = "pad-" + tokenize(array, identity, fills.values)
     untouched = [[piece.is_untouched for piece in plan] for plan in plans]
 
     tasks: dict[Any, Any] = {}
@@ -54,27 +65,28 @@ class _Fills:
     """The checked fills of a pad. One that varies is cut to the chunks of the array."""
 
     def __init__(self, array: Any, spec: PadSpec, fill: Any) -> None:
-        self.sides: list[tuple[Any, Any]] = [(None, None)] * spec.rank
         self.starts = [[0, *itertools.accumulate(chunks)] for chunks in array.chunks]
-        shared = None
-        if spec.uses_fill and not isinstance(fill, SideValues):
-            shared = _checked(fill, array, spec)
-        for axis in spec.extended_axes:
-            if spec.modes[axis] == "constant" and isinstance(fill, SideValues):
-                before, after = (_checked(value, array, spec) for value in fill.pairs[axis])
-                self.sides[axis] = (before, after)
-            elif spec.modes[axis] == "constant":
-                self.sides[axis] = (shared, shared)
+        self.per_side = isinstance(fill, SideValues)
+        if self.per_side:
+            used = [axis for axis in spec.extended_axes if spec.modes[axis] == "constant"]
+            self.values = [
+                _checked(value if axis in used else None, array, spec)
+                for axis, pair in enumerate(fill.pairs)
+                for value in pair
+            ]
+        else:
+            self.values = [_checked(fill if spec.uses_fill else None, array, spec)]
 
     def lazy(self) -> list[Any]:
-        return [value for pair in self.sides for value in pair if isinstance(value, da.Array)]
+        return [value for value in self.values if isinstance(value, da.Array)]
 
     def for_chunk(self, pieces: tuple[Piece, ...]) -> list[Any]:
-        """Return each axis's fill for one output chunk, or the key of the task that makes it."""
-        return [
-            self._cut(pair[piece.side], pieces) if any(piece.widths) or piece.interior else None
-            for pair, piece in zip(self.sides, pieces, strict=True)
-        ]
+        """Return one output chunk's fill, or one for each axis."""
+        if not any(piece.has_fill for piece in pieces):
+            return [None]
+        if not self.per_side:
+            return [self._cut(self.values[0], pieces)]
+        return [self._cut(self.values[2 * a + p.side], pieces) for a, p in enumerate(pieces)]
 
     def _cut(self, fill: Any, pieces: tuple[Piece, ...]) -> Any:
         if fill is None or not (fill.ndim or isinstance(fill, da.Array)):
@@ -91,10 +103,15 @@ class _Fills:
 
 def _checked(fill: Any, array: Any, spec: PadSpec) -> Any:
     """Return `fill` as None, or as an array of rank 0 or of the full rank."""
-    if fill is None or (fill is np.ma.masked and isinstance(array._meta, np.ma.MaskedArray)):
-        return fill
+    if fill is None:
+        return None
     lazy = any(isinstance(entry, da.Array) for entry in _leaves(fill))
-    value = fill_like(fill, array) if lazy else exact_fill(fill, array.dtype)
+    if lazy:
+        value = fill_like(fill, array)
+    elif isinstance(fill, np.ma.MaskedArray) and isinstance(array._meta, np.ma.MaskedArray):
+        value = np.ma.array(exact_fill(fill.filled(0), array.dtype), mask=fill.mask, copy=True)
+    else:
+        value = exact_fill(fill, array.dtype).copy()  # the caller may change theirs meanwhile
     check_fill_shape(value.shape, array.shape, spec.padded_axes)
     if not value.ndim:
         return value
@@ -122,7 +139,5 @@ def _pad_chunk(chunk: Any, pieces: tuple[Piece, ...], *fills: Any) -> Any:
         [piece.mode for piece in pieces],
         interior=[piece.interior for piece in pieces],
     )
-    used = [fills[axis] for axis in spec.extended_axes if spec.modes[axis] == "constant"]
-    if all(fill is used[0] for fill in used):
-        return backend_for(chunk).pad(chunk, spec, used[0] if used else None, None)
-    return backend_for(chunk).pad(chunk, spec, SideValues(tuple((f, f) for f in fills)), None)
+    fill = fills[0] if len(fills) == 1 else SideValues(tuple((value, value) for value in fills))
+    return backend_for(chunk).pad(chunk, spec, fill, None)

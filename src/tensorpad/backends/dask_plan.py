@@ -27,6 +27,10 @@ class Piece(NamedTuple):
         return (self.length - sum(self.widths) + self.interior) // (self.interior + 1)
 
     @property
+    def has_fill(self) -> bool:
+        return self.mode == "constant" and self.length > self.elements
+
+    @property
     def is_untouched(self) -> bool:
         return self == Piece(self.length, self.block) and self.block is not None
 
@@ -35,11 +39,22 @@ def untouched_pieces(chunks: Sequence[int]) -> list[Piece]:
     return [Piece(length, block) for block, length in enumerate(chunks)]
 
 
+def repeated_pieces(block: int, index: int, length: int, longest: int) -> list[Piece]:
+    """Return `length` copies of one element of one chunk."""
+    window = slice(index, index + 1)
+    return [Piece(part, block, window, (0, part - 1), "edge") for part in _parts(length, longest)]
+
+
 def plan_axis(axis_map: AxisMap, chunks: Sequence[int]) -> list[Piece]:
     """Return the output's chunks. None is longer than the longest of `chunks`."""
     planner = _Planner(axis_map, chunks)
     pieces = planner.spread_out() if axis_map.interior else planner.runs(0, axis_map.length)
     return list(pieces) or [Piece(0, None)]
+
+
+def _parts(length: int, longest: int) -> list[int]:
+    whole, rest = divmod(length, longest)
+    return [longest] * whole + ([rest] if rest else [])
 
 
 class _Planner:
@@ -53,9 +68,7 @@ class _Planner:
             if first is None:
                 yield from self._fills(length, side=int(start >= self.map.before))
             elif step == 0:
-                block, index = self._locate(first)
-                for part in self._parts(length):
-                    yield Piece(part, block, slice(index, index + 1), (0, part - 1), "edge")
+                yield from repeated_pieces(*self._locate(first), length, self.longest)
             else:
                 yield from self._copies(first, length, step)
             start += length
@@ -93,12 +106,8 @@ class _Planner:
             first, length = first + part * step, length - part
 
     def _fills(self, length: int, side: int) -> Iterator[Piece]:
-        for part in self._parts(length):
+        for part in _parts(length, self.longest):
             yield Piece(part, None, widths=(0, part), mode=self.map.mode, side=side)
-
-    def _parts(self, length: int) -> list[int]:
-        whole, rest = divmod(length, self.longest)
-        return [self.longest] * whole + ([rest] if rest else [])
 
     def _locate(self, index: int) -> tuple[int, int]:
         """Return the chunk that holds an input index, and the index within that chunk."""

@@ -32,7 +32,7 @@ from tensorpad.core.runs import AxisMap
 from tensorpad.core.shapes import checked_axis_map
 from tensorpad.core.spec import PadSpec
 from tensorpad.ops.computed_function import call_on_vectors
-from tensorpad.ops.computed_line import STATISTICS, Weak
+from tensorpad.ops.computed_line import STATISTICS, Line, Weak
 from tensorpad.ops.computed_numpy import write_borders
 from tensorpad.ops.pad import pad
 
@@ -148,9 +148,7 @@ def _compute(array: Any, widths: Widths, modes: Sequence[str], settings: Setting
 def _concatenate_borders(
     array: Any, widths: Widths, modes: Sequence[str], settings: Settings
 ) -> Any:
-    from tensorpad.ops.computed_libraries import line_type_for
-
-    xp, line_type, order = namespace(array), line_type_for(array), memory_order(array)
+    xp, line_type, order = namespace(array), _line_type(array), memory_order(array)
     axes = list(range(array.ndim))
     if order != axes:  # concatenation gives C order, so give it the axes as they lie in memory
         array = xp.permute_dims(array, tuple(order))
@@ -162,10 +160,23 @@ def _concatenate_borders(
     return array if order == axes else xp.permute_dims(array, tuple([order.index(a) for a in axes]))
 
 
+def _line_type(array: Any) -> type[Line]:
+    library = library_name(array)
+    if library == "jax":
+        from tensorpad.ops.computed_jax import JaxLine
+
+        return JaxLine
+    if library == "dask":
+        from tensorpad.ops.computed_dask import DaskLine
+
+        return DaskLine
+    return Line
+
+
 def _settings(parsed: Arguments, end_values: Any, stat_length: Any) -> Settings:
     """Return each axis's end values or statistic lengths, whichever its mode takes."""
     count, settings = len(parsed.axes), []
-    ends = end_value_pairs(end_values, count) if "linear_ramp" in parsed.modes else []
+    ends = _end_values(end_values, count) if "linear_ramp" in parsed.modes else []
     lengths = as_pairs(stat_length, count, "stat_length")
     for index, axis in enumerate(parsed.axes):
         mode = parsed.modes[axis]
@@ -177,7 +188,7 @@ def _settings(parsed: Arguments, end_values: Any, stat_length: Any) -> Settings:
     return spread(settings, parsed.axes, len(parsed.modes), (None, None))
 
 
-def end_value_pairs(end_values: Any, count: int) -> Settings:
+def _end_values(end_values: Any, count: int) -> Settings:
     """Return a pair per axis. NumPy keeps one value or pair in an array, and more in lists."""
     pairs = as_pairs(end_values, count, "end_values")
     for pair in pairs:

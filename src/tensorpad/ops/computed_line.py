@@ -6,7 +6,7 @@ Each formula takes its steps in NumPy's order and precision, so that it rounds a
 from typing import Any
 
 from tensorpad.backends.generic_fill import fill_like
-from tensorpad.backends.namespace import along, device_of, namespace, resized
+from tensorpad.backends.namespace import along, device_of, is_tensor, namespace, resized
 
 STATISTICS = ("maximum", "minimum", "mean", "median")
 
@@ -168,6 +168,8 @@ class Line:
         return xp.astype(block, xp.float32 if single else xp.float64)
 
     def lacks_doubles(self) -> bool:
+        if is_tensor(self.data):  # the standard query cannot be traced
+            return bool(self.data.device.type == "mps")
         info = self.xp.__array_namespace_info__()
         return "float64" not in info.dtypes(device=device_of(self.data))
 
