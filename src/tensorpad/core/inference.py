@@ -54,6 +54,11 @@ def infer_shape(
     return None if sizes is None else lengths
 
 
+def known_sizes(shape: Iterable[Any] | None) -> list[int | None] | None:
+    """Return a checked shape in which every name and symbol is `None`."""
+    return None if shape is None else [n if type(n) is int else None for n in _sizes(shape)]
+
+
 def _sizes(shape: Any) -> list[Any]:
     if isinstance(shape, (str, bytes, Mapping)) or not isinstance(shape, Iterable):
         raise PadTypeError(f"shape must be a sequence of lengths, not {reprlib.repr(shape)}")

@@ -9,11 +9,12 @@ from types import ModuleType
 from typing import Any
 
 from tensorpad.core.errors import PadError
+from tensorpad.core.inference import known_sizes
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call
-from tensorpad.dialects.common.operator import Sizes
+from tensorpad.dialects.common.operator import Operator, Sizes
 
-__all__ = ["NAMES", "Call", "dialect", "render", "translate"]
+__all__ = ["NAMES", "Call", "dialect", "operators", "render", "translate"]
 
 NAMES = (
     "megengine",
@@ -48,6 +49,12 @@ def dialect(name: str) -> ModuleType:
     return importlib.import_module(f"{__name__}.{known}")
 
 
+def operators(name: str) -> list[Operator]:
+    """Return the facts about each operator of a dialect. The first is its `OPERATOR`."""
+    module = dialect(name)
+    return [module.OPERATOR, *getattr(module, "OTHER_OPERATORS", ())]
+
+
 def translate(
     source: str,
     target: str,
@@ -73,6 +80,7 @@ def translate(
         PadError: If the source refuses the call, or the target cannot express it.
     """
     emit = dialect(target).emit
+    shape = known_sizes(shape)
     spec = dialect(source).parse(*arguments, **keywords, rank=rank, shape=shape, dtype=dtype)
     call: Call = emit(spec, shape, dtype)
     return call

@@ -28,7 +28,7 @@ LIMITS = Limits(
 OPERATOR = Operator(
     "MegEngine",
     "pairs from axis 0; may stop early",
-    Keywords(("pad_width",), "mode", "constant_value"),
+    Keywords(("pad_width",), "mode", "constant_value", columns=2),
     {"constant": ("constant", 2), "reflect": ("reflect", 1), "edge": ("replicate", "edge", 0)},
     LIMITS,
     unwritten_if_empty,

@@ -89,7 +89,9 @@ def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
     if fill is not None:
         arguments["constant_value"] = fill
     if fill is None and mode != "EDGE":
-        code = code_of("MNN.expr.pad", X, as_flat(spec.widths), Code(f"MNN.expr.{mode}"))
+        kinds = Code("MNN.expr.NCHW"), Code("MNN.expr.int")
+        paddings = code_of("MNN.expr.const", as_flat(spec.widths), [spec.rank, 2], *kinds)
+        code = code_of("MNN.expr.pad", X, paddings, Code(f"MNN.expr.{mode}"))
     else:
         code = code_of("mnn.pad", X, **arguments)
         notes.append("MNN.expr.pad has no fill and no EDGE; they need a Padding in a model file")

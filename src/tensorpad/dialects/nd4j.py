@@ -21,7 +21,7 @@ LIMITS = Limits({"constant": ModeLimits(_RANKS), **_MIRRORS})
 OPERATOR = Operator(
     "libnd4j pad",
     "`[rank, 2]`",
-    Keywords(("paddings",), "mode", "value"),
+    Keywords(("paddings",), "mode", "value", columns=2),
     {"constant": (0, "CONSTANT"), "reflect": (1, "REFLECT"), "symmetric": (2, "SYMMETRIC")},
     LIMITS,
     no_reflecting_empty,
@@ -36,6 +36,7 @@ MIRROR_PAD = replace(
     spellings={"reflect": (0, "REFLECT"), "symmetric": (1, "SYMMETRIC")},
     limits=Limits(_MIRRORS, dtypes=frozenset({"float16", "bfloat16", "float32", "float64"})),
 )
+OTHER_OPERATORS = (MIRROR_PAD,)
 
 
 def pad(x: Any, paddings: Any, mode: int | str = 0, value: Any = 0, *, strict: bool = True) -> Any:
@@ -55,8 +56,6 @@ def parse(
     paddings: Any, mode: int | str = 0, value: Any = 0, **context: Unpack[Context]
 ) -> PadSpec:
     """Return the pad that `pad` applies."""
-    if type(value) is int and value == 0:
-        value = None  # the zero of any dtype
     return OPERATOR.spec(table(paddings, "paddings", rank_in(context)), mode, value, context)
 
 

@@ -1,27 +1,25 @@
 """`numpy.pad`, exactly: its arguments, conversions, memory order and error texts."""
 
-from typing import Any, assert_never
+from typing import Any, Unpack, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorpad._native import try_pad_like_numpy
 from tensorpad.backends import is_numpy_like
-from tensorpad.core.arguments import Widths, as_plain, is_sequence, parse_arguments
+from tensorpad.core.arguments import Widths, as_pairs, as_plain, is_sequence, parse_arguments
 from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.fills import fill_key
+from tensorpad.core.limits import Limits, ModeLimits
 from tensorpad.core.modes import COPY_MODES, FILL_MODES
+from tensorpad.core.spec import PadSpec
+from tensorpad.dialects.common.call import Call, X, code_of
 from tensorpad.dialects.common.fills import cast, dtype_name
+from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, needed_rank
 from tensorpad.ops.computed_function import call_on_vectors
 from tensorpad.ops.computed_line import STATISTICS, Weak
 from tensorpad.ops.computed_numpy import write_borders
 from tensorpad.ops.pad import pad as _pad
-
-try:  # TEMPORARY, until the extension is built
-    from tensorpad._native import try_pad_like_numpy
-except ImportError:
-
-    def try_pad_like_numpy(*arguments: Any) -> Any:
-        return None
-
 
 _KEYWORDS: dict[Any, set[str]] = {
     **{mode: set() for mode in ("edge", "wrap", "empty")},
@@ -33,6 +31,17 @@ _KEYWORDS: dict[Any, set[str]] = {
 _NEGATIVE = "index can't contain negative values"
 # What other libraries look up in `__array_function__`, taken before anyone can replace it.
 _OVERRIDDEN = np.pad
+
+_MOVING_MODES = ("constant", "reflect", "symmetric", "edge", "wrap")
+LIMITS = Limits(dict.fromkeys(_MOVING_MODES, ModeLimits()))
+OPERATOR = Operator(
+    "NumPy",
+    "pairs from axis 0, broadcast",
+    Keywords(("pad_width",), "mode", "constant_values", columns=None),
+    {mode: (mode,) for mode in _MOVING_MODES},
+    LIMITS,
+    convert_fill=cast,
+)
 
 
 def pad(
@@ -58,6 +67,33 @@ def pad(
             raise PadTypeError(f"no implementation found for 'numpy.pad' on {type(array)}")
         return result
     return pad(np.asarray(array), pad_width, mode, **kwargs)
+
+
+def parse(
+    pad_width: Any, mode: str = "constant", constant_values: Any = None, **context: Unpack[Context]
+) -> PadSpec:
+    """Return the pad that `pad` applies, if it only moves data. It needs `rank` or `shape`."""
+    rank = needed_rank(context)
+    widths = parse_arguments(rank, pad_width, mode, known_modes=COPY_MODES).widths
+    if constant_values is not None:
+        _check_keywords(mode, {"constant_values": constant_values})
+        values = [v for pair in as_pairs(constant_values, rank, "constant_values") for v in pair]
+        if len({fill_key(value) for value in values}) > 1:
+            raise PadError("a PadSpec has one fill, so constant_values must not differ by side")
+        constant_values = values[0] if values else None
+    return OPERATOR.spec(widths, "constant" if mode == "empty" else mode, constant_values, context)
+
+
+def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
+    """Return `spec` as a call of `pad`, or raise if NumPy cannot express it."""
+    spec, mode, fill, notes = OPERATOR.express(spec, shape, dtype)
+    if fill is None and mode == "constant" and dtype_name(dtype).startswith(("str", "bytes")):
+        fill = ""  # NumPy's default would write "0"
+    widths = spec.widths or 0
+    keywords = {"mode": mode} | ({} if fill is None else {"constant_values": fill})
+    return Call(
+        pad, {"pad_width": widths, **keywords}, code_of("np.pad", X, widths, **keywords), notes
+    )
 
 
 def _pad_ndarray(array: NDArray[Any], pad_width: Any, mode: Any, keywords: dict[str, Any]) -> Any:

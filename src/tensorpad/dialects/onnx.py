@@ -1,6 +1,6 @@
 """ONNX's `Pad`, in the attribute and input forms of every opset."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
@@ -9,10 +9,11 @@ import numpy as np
 from tensorpad.backends.numpy_fill import exact_fill
 from tensorpad.core.arguments import as_int, parse_axes, spread
 from tensorpad.core.errors import PadError
-from tensorpad.core.limits import Limits, ModeLimits
+from tensorpad.core.limits import Limits, ModeLimits, Problem
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, needed_rank
+from tensorpad.dialects.common.problems import empty_axes
 from tensorpad.dialects.common.runner import runner
 from tensorpad.dialects.common.widths import as_halves, in_halves, integers
 
@@ -30,12 +31,20 @@ LIMITS = Limits(
         "wrap": ModeLimits(negative=True),
     }
 )
+
+
+def _defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
+    for axis in empty_axes(sizes) if spec.mode == "wrap" else ():
+        yield Problem("defect", "onnxruntime wraps no empty array", axis)
+
+
 OPERATOR = Operator(
     "ONNX",
     "all befores, then all afters, of `axes`",
     Keywords(("pads",), "mode", "constant_value"),
     {mode: (mode,) for mode in LIMITS.modes},
     LIMITS,
+    _defects,
     crops_first=("reflect", "edge", "wrap"),
     fill_rank=1,
 )

@@ -98,6 +98,8 @@ def parse(
         border_type = as_int(border_type, "border_type") & ~BORDER_ISOLATED
     rows = (as_int(top, "top"), as_int(bottom, "bottom"))
     columns = (as_int(left, "left"), as_int(right, "right"))
+    if not any((*rows, *columns)):
+        value = None
     if value is not None and OPERATOR.mode_of(border_type) == "constant":
         shape = context.get("shape")
         channels = 1 if rank == 2 else None if shape is None else shape[-1]

@@ -49,6 +49,7 @@ ALL_AXES = replace(
         LIMITS, modes={"constant": ModeLimits(range(1, 7))}, dtypes=_DTYPES | {"int16", "bfloat16"}
     ),
 )
+OTHER_OPERATORS = (ALL_AXES,)
 
 
 def pad(

@@ -11,6 +11,7 @@ from tensorpad.dialects.common.call import Call, X, code_of
 from tensorpad.dialects.common.fills import cast_from_float32
 from tensorpad.dialects.common.layouts import around_spatial, spatial_widths
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, rank_in
+from tensorpad.dialects.common.problems import empty_axes
 from tensorpad.dialects.common.runner import runner
 from tensorpad.dialects.common.widths import as_flat, in_pairs, integers
 
@@ -33,6 +34,12 @@ def _pad3d_defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[P
         yield Problem("defect", "a negative width crashes it in constant mode")
     if spec.uses_fill and not spec.fills_with_zero:
         yield Problem("defect", "it writes any fill but zero wrongly")
+
+
+def _pad_defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
+    for axis in empty_axes(sizes):
+        if axis not in spec.extended_axes:
+            yield Problem("defect", "it aborts when the result is empty", axis)
 
 
 PAD2D = Operator(
@@ -79,7 +86,9 @@ OPERATOR = replace(
     order="flat pairs from axis 0",
     spellings={"constant": ("constant", 0)},
     limits=LIMITS,
+    more_problems=_pad_defects,
 )
+OTHER_OPERATORS = (PAD2D, PAD3D)
 # The host kernel is right a little beyond the limit that every kernel keeps, and `emit` with them.
 _HOST_PAD2D = replace(
     PAD2D,

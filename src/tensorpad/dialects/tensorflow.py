@@ -22,6 +22,8 @@ LIMITS = Limits(
 
 def _problems(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
     yield from no_reflecting_empty(spec, sizes, dtype)
+    if spec.uses_fill and spec.fill == 0 and not spec.fills_with_zero:
+        yield Problem("defect", "tf.pad writes 0.0 for the fill -0.0")
     if merged_rank(spec) > 6:
         yield Problem("rank", "at most 6 axes may remain once unpadded neighbours are merged")
 
@@ -29,7 +31,7 @@ def _problems(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Proble
 OPERATOR = Operator(
     "TensorFlow",
     "`[rank, 2]`",
-    Keywords(("paddings",), "mode", "constant_values"),
+    Keywords(("paddings",), "mode", "constant_values", columns=2),
     {"constant": ("CONSTANT",), "reflect": ("REFLECT",), "symmetric": ("SYMMETRIC",)},
     LIMITS,
     _problems,
@@ -54,8 +56,6 @@ def parse(
     paddings: Any, mode: str = "CONSTANT", constant_values: Any = 0, **context: Unpack[Context]
 ) -> PadSpec:
     """Return the pad that `pad` applies."""
-    if type(constant_values) is int and constant_values == 0:
-        constant_values = None  # the zero of any dtype, which for text is ""
     widths = table(paddings, "paddings", rank_in(context))
     return OPERATOR.spec(widths, mode, constant_values, context)
 

@@ -13,7 +13,7 @@ LIMITS = Limits({"constant": ModeLimits(negative=True)}, interior=True)
 OPERATOR = Operator(
     "XLA",
     "(low, high, interior) for each axis",
-    Keywords(("padding_config",), None, "padding_value"),
+    Keywords(("padding_config",), None, "padding_value", columns=3),
     {"constant": ("constant",)},
     LIMITS,
     fill_rank=0,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, TypedDict
 from tensorpad.core.arguments import as_int, is_sequence
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import fill_key
+from tensorpad.core.inference import known_sizes
 from tensorpad.core.limits import Limits, Problem
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.fills import FillRule, dtype_name, exact, stored
@@ -28,6 +29,10 @@ class Context(TypedDict, total=False):
 
 
 def rank_in(context: Context) -> int | None:
+    """Return the input's rank if it is known, and check what `context` says."""
+    for key in context:
+        if key not in ("rank", "shape", "dtype", "strict"):
+            raise PadTypeError(f"this dialect has no argument {key!r}")
     shape, rank = context.get("shape"), context.get("rank")
     if shape is not None and rank is not None and len(shape) != rank:
         raise PadError(f"shape has {len(shape)} axes, but rank is {rank}")
@@ -49,6 +54,7 @@ class Keywords(NamedTuple):
     widths: tuple[str, ...]
     mode: str | None
     fill: str
+    columns: int | None = 1  # of the table of widths: 1 for a flat list, `None` for any nesting
 
 
 def _none(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterable[Problem]:
@@ -103,7 +109,8 @@ class Operator:
             for problem in self._problems(spec, context.get("shape"), None):
                 if problem.certain and problem.kind not in GAPS:
                     raise self.refusal(problem.message)
-        if fill is None or mode != "constant":
+        is_zero = type(fill) in (int, float) and fill_key(fill) == 0  # that of any dtype
+        if fill is None or is_zero or mode != "constant":
             return spec
         if strict:
             fill = self._converted(fill, context.get("dtype"), spec.uses_fill)
@@ -163,6 +170,7 @@ class Operator:
         """Return `spec` in this system's terms, or raise if the real system would not give it."""
         if not isinstance(spec, PadSpec):
             raise PadTypeError(f"emit takes a PadSpec, not {reprlib.repr(spec)}")
+        shape = known_sizes(shape)
         rank_in({"rank": spec.rank, "shape": shape})
         for axis, size in enumerate(shape or ()):
             if size is not None:

@@ -1,22 +1,85 @@
-"""A dialect's call: its `parse`, and then `tp.pad`."""
+"""A dialect's call: its `parse`, and then `tp.pad`.
 
-from collections.abc import Callable
+Checking the arguments costs a hundred times as much as a small pad, so each runner remembers the
+pads that its recent calls came to.
+"""
+
+import sys
+from collections.abc import Callable, Hashable
 from typing import Any
 
+from numpy import empty, generic, ndarray
+
+from tensorpad._native import fingerprint, try_pad
 from tensorpad.backends import backend_for
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.operator import Operator
+from tensorpad.ops.pad import pad
+
+MOST_REMEMBERED = 1024
+_NO_ARRAY = empty(())
+
+# `tp.pad`'s pad_width, mode, fill, interior and crop_first.
+_Plan = tuple[Any, Any, Any, Any, bool]
 
 
 def runner(
     parse: Callable[..., PadSpec], operator: Operator | None = None, fill_at: int = 0
 ) -> Callable[..., Any]:
-    """Return `run(array, strict, *arguments)`, which pads as `parse(*arguments)` says."""
+    """Return `run(array, strict, *arguments)`, which pads as `parse(*arguments)` says.
 
-    def run(array: Any, strict: bool, *arguments: Any) -> Any:
-        backend = backend_for(array)
-        array = backend.as_array(array)
+    Give `operator` if it takes its fill, `arguments[fill_at]`, as a tensor.
+    """
+    memo: dict[Hashable, _Plan] = {}
+    recall = memo.get
+
+    def run(*call: Any) -> Any:
+        array = call[0]
+        if type(array) is not ndarray:
+            array = backend_for(array).as_array(array)
+            return run_slowly(_key_for_other_library(array, call[1:]), array, *call[1:])
+        key = fingerprint(*call)
+        plan = recall(key)
+        if plan is not None:
+            widths, mode, fill, interior, crop_first = plan
+            result = try_pad(array, widths, mode, None, fill, interior, crop_first, None)
+            if result is not None:
+                return result
+        return run_slowly(key, *call)
+
+    def run_slowly(key: Hashable, array: Any, strict: bool, *arguments: Any) -> Any:
+        plan = None if key is None else recall(key)
+        if plan is None:
+            plan = make_plan(array, strict, list(arguments))
+            if key is not None:
+                if len(memo) >= MOST_REMEMBERED:
+                    memo.clear()  # in one step, so threads need no lock
+                memo[key] = plan
+        widths, mode, fill, interior, crop_first = plan
+        return pad(array, widths, mode, fill=fill, interior=interior, crop_first=crop_first)
+
+    def make_plan(array: Any, strict: bool, arguments: list[Any]) -> _Plan:
+        tensor = None
+        if operator is not None and _is_foreign_tensor(arguments[fill_at]):
+            # It may be traced or need a gradient, so it stays out of the PadSpec.
+            tensor, arguments[fill_at] = arguments[fill_at], None
+            if strict:
+                operator.check_fill_tensor(tensor, array.dtype)
         spec = parse(*arguments, shape=array.shape, dtype=array.dtype, strict=strict)
-        return backend.pad(array, spec, spec.fill, None)
+        fill = (spec.fill if tensor is None else tensor) if spec.uses_fill else None
+        interior = spec.interior if any(spec.interior) else 0
+        return spec.widths, spec.mode, fill, interior, spec.crop_first
 
     return run
+
+
+def _key_for_other_library(array: Any, arguments: tuple[Any, ...]) -> Hashable:
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.compiler.is_compiling():
+        return None  # a graph that read the memo would be compiled again whenever it grew
+    key = fingerprint(_NO_ARRAY, tuple(array.shape), *arguments)
+    return None if key is None else (key, type(array), array.dtype)
+
+
+def _is_foreign_tensor(value: Any) -> bool:
+    return hasattr(value, "ndim") and not isinstance(value, (ndarray, generic))
