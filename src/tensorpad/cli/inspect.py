@@ -17,15 +17,29 @@ _HEADER = ("NAME", "MODE", "WIDTHS", "FILL", "TYPE", "INPUT", "OUTPUT", "READ BY
 @options.model_argument
 @options.target_option
 @options.shape_option
+@click.option(
+    "--as", "dialect", metavar="DIALECT", help="Print each Pad as that system's operator."
+)
+@click.option(
+    "--layout",
+    multiple=True,
+    metavar="NHWC",
+    help="The model's order of axes. --as then reorders Pads of that rank to channels first.",
+)
 @options.json_option
 def command(
-    model: Path, target: str | None, shapes: dict[str, tuple[int, ...]], as_json: bool
+    model: Path,
+    target: str | None,
+    shapes: dict[str, tuple[int, ...]],
+    dialect: str | None,
+    layout: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """List a model's Pads, and say which of them a target refuses.
 
     The exit status is 1 if the target refuses any.
     """
-    found = inspect(model, target, shapes=shapes)
+    found = inspect(model, target, shapes=shapes, dialect=dialect, layout=layout)
     if as_json:
         echo_json(found)
     else:

@@ -34,6 +34,8 @@ def label(pad: PadReport) -> str:
 
 
 def findings(pad: PadReport) -> Iterator[str]:
+    if pad.code or pad.no_code:
+        yield pad.code or f"no code: {pad.no_code}"
     yield from (f"problem: {text}" for text in pad.problems)
     if pad.plan:
         yield f"lower:   {pad.plan}"

@@ -3,15 +3,18 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from tensorpad.core.arguments import Widths
+from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
 from tensorpad.models.formats import reading
 from tensorpad.models.job import Job
 from tensorpad.models.pads import Pad, Shape
 from tensorpad.models.targets import Target
+from tensorpad.models.translation import Translator
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class PadReport:
     warnings: tuple[str, ...]  # where frameworks and runtimes disagree
     plan: str | None  # what `lower` does about the problems
     spec: PadSpec | None
+    code: str | None = None  # the Pad in the dialect that was asked for
+    no_code: str | None = None  # or why that dialect cannot express it
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ def inspect(
     target: str | os.PathLike[str] | Target | None = None,
     *,
     shapes: Mapping[str, Sequence[int]] | None = None,
+    dialect: str | None = None,
+    layout: str | Sequence[str] = (),
 ) -> Inspection:
     """List the Pads of a model file, and check them against a target.
 
@@ -60,17 +67,32 @@ def inspect(
         model: The path of the model.
         target: The name of a built-in target, or the path of a TOML profile.
         shapes: Shapes to assume for the inputs of these names.
+        dialect: A system, such as "migraphx" or "hiai", as whose operator to write each Pad.
+        layout: The model's order of axes, such as "NHWC", or one for each rank. The dialect's
+            operators are then written for channels first.
 
     Raises:
         PadError: If the model or the profile cannot be read.
     """
+    if layout and dialect is None:
+        raise PadError("a layout is for writing Pads in a dialect; name one with --as")
+    translator = None if dialect is None else Translator(dialect, layout)
     job = Job(model, target, shapes)
     with reading(job.model.path):
         pads = job.model.pads()
         plans = _dry_run(job) if any(job.judge(pad).problems for pad in pads) else {}
         reports = tuple(report(job, pad, plans.get(pad.label)) for pad in pads)
+        if translator:
+            reports = tuple(map(partial(_with_code, translator), reports, pads))
     name = job.target.name if job.target else None
     return Inspection(job.model.format, name, reports, tuple(job.notes()))
+
+
+def _with_code(translator: Translator, entry: PadReport, pad: Pad) -> PadReport:
+    try:
+        return replace(entry, code=translator.code(pad))
+    except PadError as error:
+        return replace(entry, no_code=str(error))
 
 
 def _dry_run(job: Job) -> dict[str, str]:
