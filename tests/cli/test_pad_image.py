@@ -39,12 +39,13 @@ def raw_png(depth, colour_type, row, *extra):
     )
 
 
-def raw_tiff(bits, samples=1, photometric=1, **more):
+def raw_tiff(bits, samples=1, photometric=1, order="<", **more):
     """A TIFF of one pixel, likewise."""
     tags = {256: 1, 257: 1, 258: bits, 262: photometric, 273: 8, 277: samples, 278: 1}
     tags |= {279: samples * bits // 8} | {int(tag[1:]): value for tag, value in more.items()}
-    entries = b"".join(struct.pack("<HHIHH", tag, 3, 1, tags[tag], 0) for tag in sorted(tags))
-    return b"II*\0\x18\0\0\0" + b"\xfe" * 16 + struct.pack("<H", len(tags)) + entries + bytes(4)
+    entries = b"".join(struct.pack(order + "HHIHH", t, 3, 1, tags[t], 0) for t in sorted(tags))
+    header = struct.pack(order + "2sHI", b"II" if order == "<" else b"MM", 42, 24)
+    return header + b"\xfe" * 16 + struct.pack(order + "H", len(tags)) + entries + bytes(4)
 
 
 @pytest.mark.parametrize(
@@ -211,15 +212,19 @@ def test_further_frames_are_refused(tmp_path, file_format):
         (raw_tiff(8, t339=2), "sign"),
         (raw_tiff(32), "sign"),
         (raw_tiff(16, photometric=0), "invert"),
+        (raw_tiff(32, order=">", t259=8, t339=3), "swap the bytes"),
+        (raw_tiff(8, 2, t259=8, t284=2, t338=2), "separate plane"),
+        (raw_tiff(8, t259=8), "damaged"),
         (raw_png(8, 2, bytes(3))[:45], "damaged"),
         (b"", "not a .npy file, nor a PNG"),
         (b"GIF89a" + bytes(40), "not a .npy file, nor a PNG"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_cannot_be_read_whole_is_refused(tmp_path, contents, cause):
+def test_what_cannot_be_read_whole_is_refused(tmp_path, capfd, contents, cause):
     (tmp_path / "in").write_bytes(contents)
     assert cause in refuses(tmp_path / "in", tmp_path / "out.tif", "--width", 1)
+    assert capfd.readouterr().err == ""  # where libtiff would write
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,11 @@
 """PNG, JPEG and TIFF through Pillow, refusing what it would silently reduce."""
 
+import os
 import struct
+import tempfile
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +25,14 @@ _KINDS = {
 }
 _KEPT_COMPRESSIONS = ("raw", "packbits", "tiff_lzw", "group3", "group4")
 # TIFF tags
-_BITS, _PHOTOMETRIC, _SAMPLES, _EXTRA_SAMPLES, _SAMPLE_FORMAT = 258, 262, 277, 338, 339
+_BITS, _COMPRESSION, _PHOTOMETRIC, _SAMPLES, _PLANES = 258, 259, 262, 277, 284
+_EXTRA_SAMPLES, _SAMPLE_FORMAT = 338, 339
 
 
 def read(path: Path) -> Image.Image:
     """Return the image, loaded and upright."""
     Image.MAX_IMAGE_PIXELS = None  # ours is checked instead; Pillow's refuses a 200 MP photograph
-    with path.open("rb") as file:
+    with path.open("rb") as file, _libtiff_as_warnings():
         try:
             image = Image.open(file, formats=list(_KINDS))
             check_size(image.height, image.width)
@@ -91,6 +96,22 @@ def write(image: Image.Image, path: Path, file_format: str, original: Image.Imag
         raise PadError(f"Pillow cannot write it as {file_format}: {error}") from error
 
 
+@contextmanager
+def _libtiff_as_warnings() -> Iterator[None]:
+    """libtiff prints its complaints itself, with text from the file and without the file's name."""
+    with tempfile.TemporaryFile() as log:
+        terminal = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(terminal, 2)
+            os.close(terminal)
+        log.seek(0)
+        if complaint := log.readline().strip():
+            warnings.warn(complaint.decode(errors="replace"), stacklevel=1)
+
+
 def _format_of(image: Image.Image) -> str:
     return "JPEG" if image.format == "MPO" else str(image.format)
 
@@ -141,6 +162,10 @@ def _check_tiff_samples(tags: Any, channels: int, loaded: np.dtype[Any]) -> None
         raise PadError(f"Pillow would misread the sign of its samples as {loaded}; use .npy")
     if tags.get(_PHOTOMETRIC) == 0 and loaded.itemsize > 1:
         raise PadError("Pillow would invert it, since it stores white as zero")
+    if tags.prefix == b"MM" and loaded.itemsize == 4 and tags.get(_COMPRESSION, 1) != 1:
+        raise PadError("Pillow would swap the bytes of its compressed big-endian samples")
+    if tags.get(_PLANES) == 2 and channels == 2:
+        raise PadError("Pillow would lose its alpha, which is a separate plane")
 
 
 def _jpeg_options(original: Any) -> dict[str, Any]:

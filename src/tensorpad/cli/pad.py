@@ -59,7 +59,8 @@ def command(sources: Sequence[str], output: str, **options: Any) -> None:
     request = _request(options)
     into_folder = len(sources) > 1 or os.path.isdir(output) or output.endswith(("/", os.sep))
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+    hidden = not console.is_terminal
+    with Progress(console=console, auto_refresh=False, transient=True, disable=hidden) as progress:
         run = _Run(request, progress, progress.add_task("Padding", total=len(sources)))
         if into_folder:
             written = run.pad_into_folder([Path(source) for source in sources], Path(output))
@@ -137,7 +138,7 @@ class _Run:
         return f"{before} -> {after}"
 
     def _advance(self, fraction: float) -> None:
-        self.progress.update(self.task, completed=self.finished + fraction)
+        self.progress.update(self.task, completed=self.finished + fraction, refresh=True)
 
     def _say(self, level: str, source: Path, message: str) -> None:
         line = Text(printable(f"{level}: {source}: {message}"))  # not read as markup

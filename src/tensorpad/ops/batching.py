@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tensorpad.backends.namespace import device_of, namespace
-from tensorpad.core.arguments import Widths
+from tensorpad.backends.batch_mask import data_mask
+from tensorpad.backends.batches import try_batch
+from tensorpad.backends.namespace import namespace
 from tensorpad.core.batches import BatchLayout, about_item, parse_layout
 from tensorpad.core.errors import PadError
 from tensorpad.ops.batch_items import harmonised, listed
@@ -47,9 +48,13 @@ def pad_batch(
         PadError: If the batch is empty, its ranks or devices differ, or an item is too long.
     """
     options = (mode, align, shape, multiple, crop, return_mask, mask_axes)
-    items = harmonised(listed(arrays))
-    layout = parse_layout(items[0].ndim, *options)
-    return _pad_one_by_one(items, layout, fill)
+    items = listed(arrays)
+    result = try_batch(items, fill, options)
+    if result is None:  # unusual items, which may yet suit the kernel, or a fault to name
+        items = harmonised(items)
+        layout = parse_layout(items[0].ndim, *options)
+        result = try_batch(items, fill, options)
+    return _pad_one_by_one(items, layout, fill) if result is None else result
 
 
 def _pad_one_by_one(items: list[Any], layout: BatchLayout, fill: Any) -> Any:
@@ -65,7 +70,7 @@ def _pad_one_by_one(items: list[Any], layout: BatchLayout, fill: Any) -> Any:
     batch = _stack(padded)
     if layout.mask_axes is None:
         return batch
-    return batch, _mask(batch, widths, layout.mask_axes)
+    return batch, data_mask(batch, widths, layout.mask_axes)
 
 
 def _stack(items: list[Any]) -> Any:
@@ -78,16 +83,3 @@ def _stack(items: list[Any]) -> Any:
     for index, item in enumerate(items):
         batch[index, ...] = item
     return batch
-
-
-def _mask(batch: Any, widths: list[Widths], axes: tuple[int, ...]) -> Any:
-    xp, device, count = namespace(batch), device_of(batch), len(widths)
-    mask = xp.ones((count, *[1] * len(axes)), dtype=xp.bool, device=device)
-    for place, axis in enumerate(axes, 1):
-        length = batch.shape[axis + 1]
-        starts = xp.asarray([[pairs[axis][0]] for pairs in widths], device=device)
-        stops = xp.asarray([[length - pairs[axis][1]] for pairs in widths], device=device)
-        positions = xp.arange(length, device=device)
-        shape = (count, *[1] * (place - 1), length, *[1] * (len(axes) - place))
-        mask = mask & xp.reshape((positions >= starts) & (positions < stops), shape)
-    return mask

@@ -1,12 +1,16 @@
 """`tp.fill_border`."""
 
+import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tensorpad._native import pad_into
 from tensorpad.backends import backend_for
 from tensorpad.backends.generic_fill import fill_like
+from tensorpad.backends.memo import remembered
+from tensorpad.backends.numpy import kernel_fills, kernel_maps
 from tensorpad.core.arguments import Widths, parse_arguments
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import check_fill_shape
@@ -27,7 +31,7 @@ def fill_border(
     """Rewrite the border of `array` from its interior, in place, and return `array`.
 
     Afterwards it equals `pad(unpad(array, pad_width), pad_width, mode)`. The modes that only move
-    data touch nothing but the border. The arguments are those of `pad`.
+    data write nothing but the border. The arguments are those of `pad`.
 
     Raises:
         PadError: If `array` cannot be written in place, as those of JAX and Dask cannot, or the
@@ -35,85 +39,126 @@ def fill_border(
     """
     _check_writable(array)
     if isinstance(pad_width, PadSpec):
-        widths, modes = _from_spec(pad_width, array.ndim, mode, axes, fill)
-        fill = pad_width.fill
-    else:
-        _, widths, modes, _ = parse_arguments(array.ndim, pad_width, mode, axes)
-    inner = interior_slices(array.shape, widths, [0] * array.ndim)
-    interior = array[(*inner, ...)]
-    padded_axes = [axis for axis, pair in enumerate(widths) if pair != (0, 0)]
-    needed = {modes[axis] for axis in padded_axes}
-    if "empty" in needed:
-        return pad(_copy(interior), widths, modes, fill=fill, out=array)
-    if not needed.issubset(COPY_MODES):
-        array[...] = pad(_copy(interior), widths, modes, fill=fill)
-        return array
+        _check_spec(pad_width, array.ndim, mode, axes, fill)
+        pad_width, mode, fill = pad_width.widths, pad_width.modes, pad_width.fill
+    if type(array) in (np.ndarray, np.memmap) and not array.dtype.hasobject:
+        call = _kernel_call((array.shape, array.dtype), pad_width, mode, axes, fill)
+        if call is not None:
+            index, maps, fills = call
+            return pad_into(array[index], array, maps, fills)
+    elif _is_tensor(array):
+        from tensorpad.backends.torch import in_place
 
-    spec = PadSpec(widths, [name if name in COPY_MODES else "constant" for name in modes])
-    spec.axis_maps(interior.shape)
-    if fill is not None and spec.uses_fill:
-        fill = _copy(fill_like(fill, array))  # it may be a view of the border
-        check_fill_shape(fill.shape, interior.shape, padded_axes)
-    _write_slabs(array, inner, spec, fill)
+        if in_place.suits_kernel(array, fill):
+            border = _known_border(array.shape, pad_width, mode, axes)
+            if border.spec is not None:
+                return in_place.fill_border(array, array[border.interior], border.spec, fill)
+    _write_by_assignment(array, _border(array.shape, pad_width, mode, axes), fill)
     return array
 
 
-def _from_spec(
-    spec: PadSpec, rank: int, mode: Any, axes: Any, fill: Any
-) -> tuple[Widths, tuple[str, ...]]:
-    if not isinstance(mode, str) or mode != "constant" or axes is not None or fill is not None:
-        raise PadError("a PadSpec holds the whole pad; give no mode, axes or fill with it")
-    if spec.rank != rank:
-        raise PadError(f"the pad is for rank {spec.rank}, but the array has rank {rank}")
-    if any(spec.interior):
-        raise PadError("fill_border writes a border, and takes no interior padding")
-    return spec.widths, spec.modes
+class _Border(NamedTuple):
+    interior: tuple[Any, ...]  # as an index
+    interior_shape: tuple[int, ...]
+    widths: Widths
+    modes: tuple[str, ...]
+    spec: PadSpec | None  # if every mode only moves data
 
 
-def _check_writable(array: Any) -> None:
-    from array_api_compat import is_dask_array, is_jax_array, is_torch_array
+def _border(shape: tuple[int, ...], pad_width: Any, mode: Any, axes: Any) -> _Border:
+    _, widths, modes, gaps = parse_arguments(len(shape), pad_width, mode, axes)
+    slices = interior_slices(shape, widths, gaps)
+    inner_shape = tuple(size - sum(pair) for size, pair in zip(shape, widths, strict=True))
+    spec = None
+    if set(modes).issubset(COPY_MODES):
+        spec = PadSpec(widths, modes)
+        spec.axis_maps(inner_shape)  # which raises now, and not between two writes
+    return _Border((*slices, ...), inner_shape, widths, modes, spec)
 
-    if isinstance(array, np.ndarray):
-        if not array.flags.writeable:
-            raise PadError("the array is read-only")
-        strides = array.strides
-    elif is_torch_array(array):
-        from tensorpad.backends.torch.in_place import check_writable
 
-        check_writable(backend_for(array).as_array(array))
-        strides = array.stride()
-    elif is_jax_array(array) or is_dask_array(array) or not _is_assignable(array):
-        raise PadTypeError(
-            f"fill_border writes in place, which a {type(array).__name__} does not allow; "
-            "use tp.pad(tp.unpad(...), ...)"
-        )
+_known_border = remembered(_border)
+
+
+@remembered
+def _kernel_call(kind: Any, pad_width: Any, mode: Any, axes: Any, fill: Any) -> Any:
+    shape, dtype = kind
+    interior, inner_shape, _, _, spec = _border(shape, pad_width, mode, axes)
+    if spec is None:
+        return None
+    like = np.broadcast_to(np.zeros((), dtype), inner_shape)
+    return interior, kernel_maps(spec, inner_shape), kernel_fills(like, spec, fill, keep_empty=True)
+
+
+def _write_by_assignment(array: Any, border: _Border, fill: Any) -> None:
+    spec, interior = border.spec, array[border.interior]
+    if "empty" in border.modes:
+        pad(_copy(interior), border.widths, border.modes, fill=fill, out=array)
+    elif spec is None:
+        array[...] = pad(_copy(interior), border.widths, border.modes, fill=fill)
     else:
-        return
-    if 0 not in array.shape and any(
-        size > 1 and not stride for size, stride in zip(array.shape, strides, strict=True)
-    ):
-        raise PadError("the array is broadcast, so its elements share memory; copy it first")
+        if fill is not None and spec.uses_fill:
+            fill = _copy(fill_like(fill, array))  # it may be a view of the border
+            check_fill_shape(fill.shape, interior.shape, spec.padded_axes)
+        _write_slabs(array, list(border.interior), spec, fill)
 
 
-def _is_assignable(array: Any) -> bool:
-    return hasattr(array, "__setitem__") and backend_for(array).as_array(array) is array
+def _write_slabs(array: Any, region: list[Any], spec: PadSpec, fill: Any) -> None:
+    """Write each side of each axis in turn. Later axes span earlier borders, and own corners."""
+    for axis in spec.padded_axes:
+        source, (before, after) = array[tuple(region)], spec.widths[axis]
+        size, length = source.shape[axis], array.shape[axis]
+        for width, side, window in (
+            (before, slice(0, before), (before, -size)),
+            (after, slice(length - after, length), (-size, after)),
+        ):
+            if width:
+                region[axis] = side
+                array[tuple(region)] = pad(source, window, spec.modes[axis], axes=axis, fill=fill)
+        region[axis] = slice(None)
 
 
 def _copy(array: Any) -> Any:
     return pad(array, 0)
 
 
-def _write_slabs(array: Any, inner: list[slice], spec: PadSpec, fill: Any) -> None:
-    """Write each side of each axis in turn. Later axes span earlier borders, and own corners."""
-    region = list(inner)
-    for axis in spec.padded_axes:
-        source, (before, after) = array[(*region, ...)], spec.widths[axis]
-        size, length = source.shape[axis], array.shape[axis]
-        for side, window in (
-            (slice(0, before), (before, -size)),
-            (slice(length - after, length), (-size, after)),
-        ):
-            if side.start < side.stop:
-                region[axis] = side
-                array[(*region, ...)] = pad(source, window, spec.modes[axis], axes=axis, fill=fill)
-        region[axis] = slice(None)
+def _check_spec(spec: PadSpec, rank: int, mode: Any, axes: Any, fill: Any) -> None:
+    if not isinstance(mode, str) or mode != "constant" or axes is not None or fill is not None:
+        raise PadError("a PadSpec holds the whole pad; give no mode, axes or fill with it")
+    if spec.rank != rank:
+        raise PadError(f"the pad is for rank {spec.rank}, but the array has rank {rank}")
+    if any(spec.interior):
+        raise PadError("fill_border writes a border, and takes no interior padding")
+
+
+def _check_writable(array: Any) -> None:
+    strides: Sequence[int] = ()
+    if isinstance(array, np.ndarray):
+        if not array.flags.writeable:
+            raise PadError("the array is read-only")
+        strides = array.strides
+    elif _is_tensor(array):
+        from tensorpad.backends.torch import in_place
+
+        in_place.check_writable(array)
+        strides = array.stride()
+    elif not _is_mutable(array):
+        raise PadTypeError(
+            f"fill_border writes in place, which this {type(array).__name__} does not allow; "
+            "use tp.pad(tp.unpad(...), ...)"
+        )
+    if 0 in strides and 0 not in array.shape:
+        for axis, stride in enumerate(strides):
+            if not stride and array.shape[axis] > 1:
+                raise PadError(f"the elements along axis {axis} share memory; copy the array first")
+
+
+def _is_tensor(array: Any) -> bool:
+    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _is_mutable(array: Any) -> bool:
+    from array_api_compat import is_dask_array, is_jax_array
+
+    if is_jax_array(array) or is_dask_array(array) or not hasattr(array, "__setitem__"):
+        return False
+    return backend_for(array).as_array(array) is array
