@@ -16,6 +16,7 @@ from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
 from tensorpad.dialects.common.fills import cast, dtype_name
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, needed_rank
+from tensorpad.dialects.common.runner import runner
 from tensorpad.ops.computed_function import call_on_vectors
 from tensorpad.ops.computed_line import STATISTICS, Weak
 from tensorpad.ops.computed_numpy import write_borders
@@ -197,15 +198,35 @@ def _element(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 def _pad_other_library(array: Any, pad_width: Any, mode: Any, keywords: dict[str, Any]) -> Any:
     """The same rules in plain Python, which a trace can follow."""
+    fill = keywords.get("constant_values")
+    if mode in _MOVING_MODES and not keywords:
+        return _run(array, True, pad_width, mode, None)
+    if mode == "constant" and len(keywords) == 1 and type(fill) in (int, float):
+        return _run(array, True, pad_width, mode, fill)
     _check_keywords(mode, keywords)
-    widths = parse_arguments(array.ndim, pad_width).widths
-    if any(before < 0 or after < 0 for before, after in widths):
-        raise PadError(_NEGATIVE)
+    widths = _plain_widths(pad_width, array.ndim)
     if mode == "constant":
         keywords = {"constant_values": _converted(keywords.get("constant_values", 0), array.dtype)}
     elif not callable(mode) and keywords.get("reflect_type") != "odd":
         keywords.pop("reflect_type", None)
     return _pad(array, widths, mode, **keywords)
+
+
+def _plain_widths(pad_width: Any, rank: int) -> Widths:
+    widths = parse_arguments(rank, pad_width).widths
+    if any(before < 0 or after < 0 for before, after in widths):
+        raise PadError(_NEGATIVE)
+    return widths
+
+
+def _parse_with_one_fill(
+    pad_width: Any, mode: str, fill: Any, shape: Sizes, dtype: Any, strict: bool
+) -> PadSpec:
+    fill = _converted(0 if fill is None else fill, dtype) if mode == "constant" else None
+    return PadSpec(_plain_widths(pad_width, len(shape)), mode, fill=fill)
+
+
+_run = runner(_parse_with_one_fill)
 
 
 def _converted(values: Any, dtype: Any) -> Any:

@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Iterator
 from typing import Any, Unpack
 
-from tensorpad.core.arguments import as_int, is_sequence
+from tensorpad.core.arguments import as_int
 from tensorpad.core.errors import PadError
 from tensorpad.core.fills import fill_key
 from tensorpad.core.limits import Limits, ModeLimits, Problem
@@ -14,7 +14,7 @@ from tensorpad.dialects.common.fills import saturate
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, needed_rank
 from tensorpad.dialects.common.problems import empty_axes
 from tensorpad.dialects.common.runner import runner
-from tensorpad.dialects.common.widths import as_flat, listed
+from tensorpad.dialects.common.widths import as_flat, has_entries, listed
 
 BORDER_CONSTANT = 0
 BORDER_REPLICATE = 1
@@ -108,7 +108,7 @@ def parse(
 
 
 def _per_channel(value: Any, channels: int | None, strict: bool) -> Any:
-    values = listed(value, "value") if is_sequence(value) or getattr(value, "ndim", 0) else [value]
+    values = listed(value, "value") if has_entries(value) else [value]
     if strict and len(values) > _SCALAR_LENGTH:
         raise OPERATOR.refusal(f"value has at most {_SCALAR_LENGTH} numbers, not {len(values)}")
     scalar = values + [0] * (_SCALAR_LENGTH - len(values))

@@ -32,6 +32,8 @@ def _reflection_limit(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterato
 def _pad3d_defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
     if spec.mode == "constant" and any(min(pair) < 0 for pair in spec.widths):
         yield Problem("defect", "a negative width crashes it in constant mode")
+    if spec.mode != "constant" and set(empty_axes(sizes)) - {0}:
+        yield Problem("defect", f"it aborts on an empty input in {spec.mode} mode")
     if spec.uses_fill and not spec.fills_with_zero:
         yield Problem("defect", "it writes any fill but zero wrongly")
 

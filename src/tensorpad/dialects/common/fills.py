@@ -113,10 +113,12 @@ def saturate(value: Any, dtype: str) -> Any:
 
 def _as_float32_for(value: Any, dtype: str) -> Any:
     """Round to float32 on the way to a dtype that is no finer."""
-    finer = _FLOATS[dtype].digits > 24 if dtype in _FLOATS else dtype.startswith("complex")
-    if finer or (dtype not in _FLOATS and abs(value) > 2**24):
-        return value
-    return _rounded(value, _FLOATS["float32"])
+    if dtype in _INTEGERS:
+        low, high = _INTEGERS[dtype]
+        finer = low <= value <= high and abs(value) > 2**24
+    else:
+        finer = dtype not in _FLOATS or dtype == "float64"
+    return value if finer else _rounded(value, _FLOATS["float32"])
 
 
 def _rounded(value: Any, form: _Format) -> float:

@@ -12,7 +12,7 @@ DATA_FORMATS = {3: ("NCL", "NLC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
 
 def around_spatial(spatial: Pairs, data_format: str | None) -> Pairs:
     """Return the widths of all axes, given those of the spatial axes."""
-    known = DATA_FORMATS.get(len(spatial) + 2, ())
+    known: Sequence[str] = DATA_FORMATS.get(len(spatial) + 2, ())
     if data_format is None:
         return [(0, 0), (0, 0), *spatial]
     if data_format not in known:

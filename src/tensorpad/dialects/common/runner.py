@@ -35,27 +35,21 @@ def runner(
 
     def run(*call: Any) -> Any:
         array = call[0]
-        if type(array) is not ndarray:
-            array = backend_for(array).as_array(array)
-            return run_slowly(_key_for_other_library(array, call[1:]), array, *call[1:])
-        key = fingerprint(*call)
-        plan = recall(key)
-        if plan is not None:
-            widths, mode, fill, interior, crop_first = plan
-            result = try_pad(array, widths, mode, None, fill, interior, crop_first, None)
-            if result is not None:
-                return result
-        return run_slowly(key, *call)
-
-    def run_slowly(key: Hashable, array: Any, strict: bool, *arguments: Any) -> Any:
+        is_ndarray = type(array) is ndarray
+        key = fingerprint(*call) if is_ndarray else _key_for_other_library(*call)
         plan = None if key is None else recall(key)
         if plan is None:
-            plan = make_plan(array, strict, list(arguments))
+            array = backend_for(array).as_array(array)
+            plan = make_plan(array, call[1], list(call[2:]))
             if key is not None:
                 if len(memo) >= MOST_REMEMBERED:
                     memo.clear()  # in one step, so threads need no lock
                 memo[key] = plan
         widths, mode, fill, interior, crop_first = plan
+        if is_ndarray:
+            result = try_pad(array, widths, mode, None, fill, interior, crop_first, None)
+            if result is not None:
+                return result
         return pad(array, widths, mode, fill=fill, interior=interior, crop_first=crop_first)
 
     def make_plan(array: Any, strict: bool, arguments: list[Any]) -> _Plan:
@@ -73,12 +67,15 @@ def runner(
     return run
 
 
-def _key_for_other_library(array: Any, arguments: tuple[Any, ...]) -> Hashable:
+def _key_for_other_library(array: Any, *arguments: Any) -> tuple[Any, ...] | None:
     torch = sys.modules.get("torch")
     if torch is not None and torch.compiler.is_compiling():
         return None  # a graph that read the memo would be compiled again whenever it grew
-    key = fingerprint(_NO_ARRAY, tuple(array.shape), *arguments)
-    return None if key is None else (key, type(array), array.dtype)
+    try:
+        key = fingerprint(_NO_ARRAY, (*array.shape,), *arguments)
+        return None if key is None else (key, type(array), array.dtype)
+    except (AttributeError, RuntimeError):  # a list, or a tensor without a shape
+        return None
 
 
 def _is_foreign_tensor(value: Any) -> bool:

@@ -10,19 +10,22 @@ from tensorpad.core.errors import PadError, PadTypeError
 Pairs: TypeAlias = list[tuple[int, int]]
 
 
+def has_entries(value: Any) -> bool:
+    """Whether `value` is a sequence or an array, rather than one number."""
+    return is_sequence(value) or getattr(value, "ndim", 0) > 0
+
+
 def listed(value: Any, name: str) -> list[Any]:
     """Return the entries of a sequence, or of an array of any library."""
     if is_sequence(value):
         return list(value)
     if getattr(value, "ndim", 0):
-        return value.tolist() if hasattr(value, "tolist") else [value[i, ...] for i in _rows(value)]
+        if hasattr(value, "tolist"):
+            return list(value.tolist())
+        return [value[index, ...] for index in range(value.shape[0])]
     if isinstance(value, Sequence) and not isinstance(value, (str, bytes)):
         return list(value)  # such as a protobuf's repeated field
     raise PadTypeError(f"{name} must be a list of integers, not {reprlib.repr(value)}")
-
-
-def _rows(array: Any) -> range:
-    return range(array.shape[0])
 
 
 def integers(value: Any, name: str, count: int | None = None) -> list[int]:
@@ -37,15 +40,14 @@ def flattened(value: Any, name: str) -> list[int]:
     """Return the integers of an array of any shape, in C order."""
     numbers: list[int] = []
     for entry in listed(value, name):
-        nested = is_sequence(entry) or getattr(entry, "ndim", 0)
-        numbers += flattened(entry, name) if nested else [as_int(entry, name)]
+        numbers += flattened(entry, name) if has_entries(entry) else [as_int(entry, name)]
     return numbers
 
 
 def table(value: Any, name: str, rank: int | None = None, columns: int = 2) -> list[Any]:
     """Return the rows of a `[rank, columns]` table as tuples."""
     rows = listed(value, name)
-    lengths = [len(listed(r, name)) if is_sequence(r) or getattr(r, "ndim", 0) else 0 for r in rows]
+    lengths = [len(listed(r, name)) if has_entries(r) else 0 for r in rows]
     if any(length != columns for length in lengths) or (rank is not None and len(rows) != rank):
         shape = f"[{'rank' if rank is None else rank}, {columns}]"
         raise PadError(f"{name} must have the shape {shape}, but is {reprlib.repr(rows)}")
