@@ -40,6 +40,21 @@ inline PyObject* fail(PyObject* type, const char* message) {
   return nullptr;
 }
 
+// Python names the fault when it tries its own way.
+inline PyObject* decline() {
+  if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) return nullptr;
+  PyErr_Clear();
+  Py_RETURN_NONE;
+}
+
+inline Owned descriptor(int numpy_number) {
+  return Owned(reinterpret_cast<PyObject*>(PyArray_DescrFromType(numpy_number)));
+}
+
+inline PyArray_Descr* as_dtype(const Owned& object) {
+  return reinterpret_cast<PyArray_Descr*>(object.get());
+}
+
 inline bool check_count(Py_ssize_t count, Py_ssize_t expected) {
   if (count != expected) {
     PyErr_Format(PyExc_TypeError, "expected %zd arguments, got %zd", expected, count);
