@@ -60,6 +60,12 @@ def test_empty_mode_leaves_its_sides_as_they_are(kind):
     assert np.asarray(buffer).tolist() == [[1, 2, 3], [5, 5, 5], [7, 8, 9]]
 
 
+@pytest.mark.parametrize("dtype", ["float32", "U3", "M8[s]", "i1,f8"])
+def test_a_fill_of_any_dtype(dtype):
+    buffer = tp.fill_border(np.ones(4, dtype), (1, 2), fill=7)
+    assert_same(buffer, np.array([7, 1, 7, 7]).astype(dtype))
+
+
 def test_a_masked_array_refreshes_its_mask():
     buffer = np.ma.array([9, 1, 2, 9], mask=[True, False, True, False])
     assert tp.fill_border(buffer, 1, "edge").tolist() == [1, 1, None, None]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorpad._native import pad_into
+from tensorpad._native import pad_into, try_fill_border
 from tensorpad.backends import backend_for
 from tensorpad.backends.generic_fill import fill_like
 from tensorpad.backends.memo import remembered
@@ -37,29 +37,29 @@ def fill_border(
         PadError: If `array` cannot be written in place, as those of JAX and Dask cannot, or the
             widths do not fit in it. Nothing is written then.
     """
+    if type(array) is np.ndarray and try_fill_border(array, pad_width, mode, axes, fill) is array:
+        return array
     _check_writable(array)
     if isinstance(pad_width, PadSpec):
         _check_spec(pad_width, array.ndim, mode, axes, fill)
-        pad_width, mode, fill = pad_width.widths, pad_width.modes, pad_width.fill
-    if type(array) in (np.ndarray, np.memmap) and not array.dtype.hasobject:
-        call = _kernel_call((array.shape, array.dtype), pad_width, mode, axes, fill)
-        if call is not None:
-            index, maps, fills = call
-            return pad_into(array[index], array, maps, fills)
-    elif _is_tensor(array):
+        return fill_border(array, pad_width.widths, pad_width.modes, fill=pad_width.fill)
+    if _is_tensor(array):
         from tensorpad.backends.torch import in_place
 
         if in_place.suits_kernel(array, fill):
-            border = _known_border(array.shape, pad_width, mode, axes)
-            if border.spec is not None:
-                return in_place.fill_border(array, array[border.interior], border.spec, fill)
-    _write_by_assignment(array, _border(array.shape, pad_width, mode, axes), fill)
+            interior, _, _, spec = _known_border(array.shape, pad_width, mode, axes)
+            if spec is not None:
+                return in_place.fill_border(array, array[interior], spec, fill)
+    border = _border(array.shape, pad_width, mode, axes)
+    if border.spec and type(array) in (np.ndarray, np.memmap) and not array.dtype.hasobject:
+        _write_by_kernel(array, array[border.interior], border.spec, fill)
+    else:
+        _write_by_assignment(array, border, fill)
     return array
 
 
 class _Border(NamedTuple):
     interior: tuple[Any, ...]  # as an index
-    interior_shape: tuple[int, ...]
     widths: Widths
     modes: tuple[str, ...]
     spec: PadSpec | None  # if every mode only moves data
@@ -68,25 +68,19 @@ class _Border(NamedTuple):
 def _border(shape: tuple[int, ...], pad_width: Any, mode: Any, axes: Any) -> _Border:
     _, widths, modes, gaps = parse_arguments(len(shape), pad_width, mode, axes)
     slices = interior_slices(shape, widths, gaps)
-    inner_shape = tuple(size - sum(pair) for size, pair in zip(shape, widths, strict=True))
     spec = None
     if set(modes).issubset(COPY_MODES):
         spec = PadSpec(widths, modes)
-        spec.axis_maps(inner_shape)  # which raises now, and not between two writes
-    return _Border((*slices, ...), inner_shape, widths, modes, spec)
+        spec.axis_maps([cut.stop - cut.start for cut in slices])  # raises before the first write
+    return _Border((*slices, ...), widths, modes, spec)
 
 
 _known_border = remembered(_border)
 
 
-@remembered
-def _kernel_call(kind: Any, pad_width: Any, mode: Any, axes: Any, fill: Any) -> Any:
-    shape, dtype = kind
-    interior, inner_shape, _, _, spec = _border(shape, pad_width, mode, axes)
-    if spec is None:
-        return None
-    like = np.broadcast_to(np.zeros((), dtype), inner_shape)
-    return interior, kernel_maps(spec, inner_shape), kernel_fills(like, spec, fill, keep_empty=True)
+def _write_by_kernel(array: Any, interior: Any, spec: PadSpec, fill: Any) -> None:
+    fills = kernel_fills(interior, spec, fill, keep_empty=True)
+    pad_into(interior, array, kernel_maps(spec, interior.shape), fills)
 
 
 def _write_by_assignment(array: Any, border: _Border, fill: Any) -> None:
