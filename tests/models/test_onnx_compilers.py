@@ -13,6 +13,7 @@ if "TENSORPAD_COMPILERS" not in os.environ:
     pytest.skip("needs the compilers of .ci/parts/npu", allow_module_level=True)
 
 from onnx_graphs import Net, spatial
+
 from tensorpad.models import inspect, lower
 
 ENVIRONMENTS = {"qnn-htp": "qnn", "rknn": "rknn", "openvino": "openvino"}
@@ -50,7 +51,12 @@ CASES = {
     "rank 5, fill": Case(spatial(TWO, TWO, TWO), fill=1.5),
     "rank 5, reflect": Case(spatial(TWO, TWO, TWO), "reflect"),
     "rank 5, edge": Case(spatial(TWO, TWO, TWO), "edge"),
-    "rank 5, one axis": Case(spatial((0, 0), (0, 0), TWO), "reflect"),
+    "rank 5, two axes": Case(spatial(TWO, (0, 0), TWO), "reflect"),
+    "rank 5, one axis": Case(spatial(TWO, (0, 0), (0, 0)), "wrap"),
+    "channels and width, fill": Case([(0, 0), TWO, (0, 0), TWO], fill=1.5),
+    "channels and width, reflect": Case([(0, 0), TWO, (0, 0), TWO], "reflect"),
+    "batch, fill": Case([TWO, (0, 0), (0, 0), (0, 0)], fill=1.5),
+    "batch, edge": Case([TWO, (0, 0), (0, 0), (0, 0)], "edge"),
 }
 QUANTIZED = {
     f"quantized {name}": CASES[name]._replace(quantized=True)
@@ -102,7 +108,8 @@ def placement(log):
     table = re.findall(r"^D RKNN: \[.*?\] \d+ +(\w+) +\w+ +(NPU|CPU)\b", log, re.M)
     rows = re.findall(r"^@@placed (\w+) (\w+)", log, re.M)
     rows += [(unit, op) for op, unit in table if not op.endswith("putOperator")]
-    if "@@end" not in log or re.search(r"^E RKNN: ", log, re.M):
+    # RKNN reports each fallback as an error of its "op target". Other errors spoil the result.
+    if "@@end" not in log or re.search(r"^E RKNN: (?!.*op target)", log, re.M):
         rows = []
     return Placement(*([op for u, op in rows if u == unit] for unit in ("NPU", "CPU")), log[-1500:])
 

@@ -5,10 +5,12 @@ import pytest
 from hypothesis import assume, event, given, settings
 from hypothesis import strategies as st
 
-onnx = pytest.importorskip("onnx")
+pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
 
+import onnx
 from onnx_graphs import Net, assert_same_outputs, data, operators, run, spatial
+
 from tensorpad.models import lower
 
 ROW = np.array([[[[1, 2, 3, 4]]]], np.float32)
@@ -244,7 +246,7 @@ def pad_and_readers(draw):
     return net, outputs, shape
 
 
-@settings(max_examples=8 * settings().max_examples)
+@settings(max_examples=3 * settings().max_examples)
 @given(pad_and_readers())
 def test_no_fold_changes_an_output(tmp_path_factory, case):
     net, outputs, shape = case

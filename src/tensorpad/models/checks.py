@@ -14,8 +14,8 @@ from tensorpad.models.targets import Target
 _DISAGREEMENTS = (
     Rule(
         "warning",
-        "the mirror is wider than the axis: NumPy and JAX repeat it, while PyTorch, "
-        "TensorFlow and onnxruntime refuse it",
+        "the mirror is wider than the axis: NumPy and JAX repeat it, while PyTorch and "
+        "TensorFlow refuse it",
         modes=("reflect", "symmetric"),
         traits=("overwide",),
     ),

@@ -22,8 +22,10 @@ class Rule:
     other_than_dtypes: tuple[str, ...] = ()
     traits: tuple[str, ...] = ()  # all of these
     without_traits: tuple[str, ...] = ()  # none of these
+    padded_axes: tuple[int, ...] = ()  # all of these; negative ones count from the end
     min_padded_axes: int = 0
     min_width: int = 0
+    min_length: int = 0  # of a padded axis, in the output
 
     def applies_to(self, pad: Pad, traits: frozenset[str]) -> bool:
         if not traits.issuperset(self.traits) or not traits.isdisjoint(self.without_traits):
@@ -39,5 +41,15 @@ class Rule:
             return False
         if self.other_than_dtypes and pad.dtype in (None, *self.other_than_dtypes):
             return False
-        widths = [max(pair) for pair in pad.spec.widths if any(pair)] if pad.spec else []
-        return len(widths) >= self.min_padded_axes and max([0, *widths]) >= self.min_width
+        return self._fits_widths(pad)
+
+    def _fits_widths(self, pad: Pad) -> bool:
+        widths, sizes = (pad.spec.widths, pad.sizes or ()) if pad.spec else ((), ())
+        padded = [axis for axis, pair in enumerate(widths) if any(pair)]
+        lengths = [(sizes[axis] or 1) + sum(widths[axis]) for axis in padded]
+        return (
+            all(axis in padded or axis + len(widths) in padded for axis in self.padded_axes)
+            and len(padded) >= self.min_padded_axes
+            and max([0, *(max(widths[axis]) for axis in padded)]) >= self.min_width
+            and max([0, *lengths]) >= self.min_length
+        )

@@ -39,7 +39,9 @@ _RULE_KEYS: dict[str, Any] = {field.name: [str] for field in fields(Rule)} | {
     "effect": str,
     "message": str,
     "ranks": [int],
+    "padded_axes": [int],
     "min_padded_axes": int,
+    "min_length": int,
     "min_width": int,
 }
 _TYPE_NAMES = {str: "a string", int: "an integer", bool: "true or false", dict: "a table"}

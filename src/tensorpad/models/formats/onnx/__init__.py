@@ -23,6 +23,7 @@ from tensorpad.models.formats.onnx.graph import Graph, Node
 from tensorpad.models.formats.onnx.inference import Inference
 from tensorpad.models.formats.onnx.parts import Part, data_shape, standalone
 from tensorpad.models.pads import Input, Pad
+from tensorpad.models.rules import Rule
 from tensorpad.models.steps import Step
 
 _PASSES = (
@@ -37,6 +38,14 @@ _PASSES = (
 class OnnxModel(Model):
     format = "onnx"
     runtime = "onnxruntime"
+    defects = (
+        Rule(
+            "warning",
+            "onnxruntime cannot run this Pad",
+            modes=("reflect",),
+            traits=("overwide",),
+        ),
+    )
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)

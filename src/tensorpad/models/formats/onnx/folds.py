@@ -44,7 +44,8 @@ def fold(pad: Pad, accepts: Callable[[Pad], bool]) -> Change | None:
     part = _part(pad, start, found)
     _apply(node, found)
     readers = ", ".join(f"{reader.op} {reader.name}" for reader in found.readers)
-    exact = all(reader.op not in ("Conv", "AveragePool") for reader in found.readers)
+    # Even a maximum may differ in its bits, between 0.0 and -0.0.
+    exact = all(reader.op in ("ConvInteger", "QLinearConv") for reader in found.readers)
     return Change(pad.label, f"folded into {readers}", exact, part.comparison())
 
 

@@ -54,7 +54,7 @@ class Node:
     @property
     def name(self) -> str:
         node = self.origin or self
-        return str(node.proto.name or node.output.name)
+        return str(node.proto.name or next(filter(None, node.proto.output), node.op))
 
     @property
     def output(self) -> Value:

@@ -9,7 +9,7 @@ import onnx
 
 from tensorpad.core.errors import import_extra
 from tensorpad.models.formats.base import Runner
-from tensorpad.models.formats.onnx.storage import read_model
+from tensorpad.models.formats.onnx.storage import Weights, read_model
 
 _RANDOM = frozenset(
     [
@@ -34,15 +34,16 @@ def runner(source: Path | bytes) -> Runner:
     if isinstance(source, bytes):
         model, options.intra_op_num_threads = source, 1
     else:
-        model = _with_seeds(source, options)
+        model = _prepared(source, options)
     session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     return lambda feed: session.run(None, feed)
 
 
-def _with_seeds(path: Path, options: Any) -> str | bytes:
-    """onnxruntime seeds a random node by its position, which a rewrite shifts."""
+def _prepared(path: Path, options: Any) -> str | bytes:
     model = read_model(path)
-    if not sum(_seed(body.node) for body in (model.graph, *model.functions)):
+    # onnxruntime's shape inference fails on widths that lie in another file.
+    inlined = Weights(model, path).inline_small()
+    if not inlined + sum(_seed(body.node) for body in (model.graph, *model.functions)):
         return str(path)
     key = "session.model_external_initializers_file_folder_path"
     options.add_session_config_entry(key, str(path.absolute().parent))
@@ -50,6 +51,7 @@ def _with_seeds(path: Path, options: Any) -> str | bytes:
 
 
 def _seed(nodes: Iterable[onnx.NodeProto]) -> int:
+    """onnxruntime seeds a random node by its position, which a rewrite shifts."""
     count = 0
     for node in nodes:
         if node.op_type in _RANDOM and all(entry.name != "seed" for entry in node.attribute):

@@ -17,6 +17,7 @@ from tensorpad.models.formats.onnx.graph import MAX_DEPTH
 
 _ALIGNMENT = 4096  # so that runtimes can map the larger tensors
 _BLOCK = 1 << 24
+_SMALL = 256
 
 
 class _Span(NamedTuple):
@@ -57,12 +58,18 @@ class Weights:
     def read(self, tensor: onnx.TensorProto) -> Array:
         """Return the values of a small tensor."""
         if tensor.data_location == tensor.EXTERNAL:
-            path, offset, length = self._span(tensor)
-            with path.open("rb") as file:
-                file.seek(offset)
-                raw = file.read(min(length, _BLOCK))
+            raw = self._bytes(tensor)
             tensor = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=raw)
         return numpy_helper.to_array(tensor)
+
+    def inline_small(self) -> int:
+        """Move the small tensors into the model, and return how many there were."""
+        small = [tensor for tensor in self._external() if self._span(tensor).length <= _SMALL]
+        for tensor in small:
+            tensor.raw_data = self._bytes(tensor)
+            tensor.ClearField("data_location")
+            tensor.ClearField("external_data")
+        return len(small)
 
     def copy_to(self, path: Path) -> None:
         """Copy all that the model still uses into one file, and make the model refer to that."""
@@ -80,6 +87,12 @@ class Weights:
                 entries = {"location": path.name, "offset": offsets[span], "length": span.length}
                 for key, value in entries.items():
                     tensor.external_data.add(key=key, value=str(value))
+
+    def _bytes(self, tensor: onnx.TensorProto) -> bytes:
+        path, offset, length = self._span(tensor)
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(min(length, _BLOCK))
 
     def _external(self) -> Iterator[onnx.TensorProto]:
         model = self._model

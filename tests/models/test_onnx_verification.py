@@ -1,0 +1,121 @@
+"""Verification must catch faults, so these tests put some in."""
+
+import numpy as np
+import pytest
+
+pytest.importorskip("onnx")
+pytest.importorskip("onnxruntime")
+
+import onnx
+from onnx_graphs import Net, data, spatial
+
+from tensorpad.models import VerificationError, lower
+from tensorpad.models.formats.onnx import evaluation, windows
+from tensorpad.models.rewrites import slices
+from tensorpad.models.verification import difference
+
+IMAGE = (1, 1, 4, 4)
+AROUND = spatial((1, 1), (1, 1))
+
+
+@pytest.fixture
+def wrong_slices(monkeypatch):
+    extend = slices.extend
+    monkeypatch.setattr(slices, "extend", lambda *arguments: extend(*arguments[:-1], "edge"))
+
+
+def hidden(net, x):
+    """Nothing of `x` but its shape reaches the output."""
+    return net.add("Relu", net.add("Sub", np.float32(-1), net.add("Abs", x)))
+
+
+def fails(net, output, folder, match, target=None):
+    source, result = net.save(folder / "in.onnx", output), folder / "out.onnx"
+    result.write_text("older work")
+    with pytest.raises(VerificationError, match=match):
+        lower(source, result, target)
+    assert result.read_text() == "older work"
+    assert sorted(folder.iterdir()) == [source, result]
+
+
+def test_a_wrong_rewrite(tmp_path, wrong_slices):
+    net = Net(IMAGE)
+    fails(net, net.pad("x", AROUND, "wrap"), tmp_path, "lowered model gives other values", "rknn")
+
+
+def test_a_wrong_rewrite_behind_a_relu(tmp_path, wrong_slices):
+    net = Net(IMAGE)
+    fails(net, hidden(net, net.pad("x", AROUND, "wrap")), tmp_path, "rewrite of pad0", "rknn")
+
+
+def test_a_wrong_rewrite_in_a_branch_not_taken(tmp_path, wrong_slices):
+    net, never, always = Net(IMAGE), Net(prefix="never"), Net(prefix="always")
+    branches = {
+        "then_branch": never.body(never.pad("x", AROUND, "wrap")),
+        "else_branch": always.body(always.pad("x", AROUND)),
+    }
+    fails(net, net.add("If", np.False_, **branches), tmp_path, "rewrite of if0.then_branch", "rknn")
+
+
+def test_a_wrong_fold_behind_a_relu(tmp_path, monkeypatch):
+    monkeypatch.setattr(windows, "_border_is", lambda *arguments: True)
+    net = Net(IMAGE)
+    pooled = net.add("MaxPool", net.pad("x", AROUND), kernel_shape=[2, 2])
+    fails(net, hidden(net, pooled), tmp_path, "pad0, folded into MaxPool")
+
+
+def test_wrong_width_arithmetic_that_keeps_the_shape(tmp_path, monkeypatch):
+    monkeypatch.setitem(evaluation._ELEMENTWISE, "Abs", lambda node, x: np.roll(x, 4))
+    net = Net(IMAGE)
+    padded = net.add("Pad", "x", net.add("Abs", [0, 0, 1, 1, 0, 0, 0, 0]))
+    fails(net, hidden(net, padded), tmp_path, "pad1, widths made constant")
+
+
+def needs_thirty_five_elements():
+    net = Net(["n"])
+    return net, net.pad(net.add("Reshape", "x", [5, 7]), [(1, 1), (0, 0)], "wrap")
+
+
+def test_rejected_inputs_ask_for_better_ones(tmp_path):
+    fails(*needs_thirty_five_elements(), tmp_path, "--input, or pass --no-verify", "rknn")
+    report = lower(tmp_path / "in.onnx", tmp_path / "out.onnx", "rknn", inputs={"x": data(35)})
+    assert report.verification == "outputs agree bit for bit on onnxruntime, for 1 set of inputs"
+
+
+def test_a_custom_operator_cannot_be_run(tmp_path):
+    net = Net(IMAGE)
+    output = net.add("Odd", net.pad("x", AROUND, "wrap"), domain="custom")
+    fails(net, output, tmp_path, "--no-verify", "rknn")
+
+
+def test_integer_inputs_are_valid_indices(tmp_path):
+    net = Net((3, 9), "int64")
+    padded = net.pad(net.add("Gather", data((2, 4)), "x"), spatial((1, 1)), "wrap")
+    report = lower(net.save(tmp_path / "in.onnx", padded), tmp_path / "out.onnx", "rknn")
+    assert "bit for bit" in report.verification
+
+
+def test_a_model_with_noise(tmp_path):
+    net = Net(IMAGE)
+    padded = net.pad("x", AROUND, "wrap")
+    noisy = net.add("Add", padded, net.add("RandomNormalLike", padded))
+    model = net.model(net.add("Mul", noisy, data(6)))
+    onnx.save(model, tmp_path / "in.onnx", save_as_external_data=True, size_threshold=0)
+    assert "bit for bit" in lower(tmp_path / "in.onnx", tmp_path / "out.onnx", "rknn").verification
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual", "exact", "same"),
+    [
+        ([0.0], [-0.0], True, False),
+        ([np.nan, np.inf], [np.nan, np.inf], True, True),
+        ([100, 1], [100, 1.005], True, False),
+        ([100, 1], [100, 1.005], False, True),
+        ([100, 1], [100, 1.02], False, False),
+        ([np.inf, 1], [np.inf, 2], False, False),
+        ([1, 1], [1, np.nan], False, False),
+        ([1, 1], [1], False, False),
+    ],
+)
+def test_the_bound(expected, actual, exact, same):
+    assert (difference(np.float32(expected), np.float32(actual), exact) is None) == same
