@@ -44,12 +44,20 @@ struct Kernels {
   // Repeats each row's first `unit` bytes of input: 1, 2, 4 or 8.
   void (*splat)(const Rows& rows, Index unit, Index bytes);
 
-  // The rest are null without byte shuffles.
+  // Null without byte shuffles.
   // Reads backwards from the element at `in`. Needs elements of at most 8 bytes, and 16 bytes.
   void (*reverse)(const Rows& rows, Index element, Index bytes);
+  // Writes 2 to 16 bytes, chosen by `index` from the 16 at `in`.
+  void (*pick)(const Rows& rows, const Byte* index, Index bytes);
   // Fills in `index` and `steps` from each output byte's input offset. False if they do not fit.
   bool (*compile)(Shuffles& shuffles, const std::uint16_t* sources);
   void (*shuffle)(const Rows& blocks, const Shuffles& shuffles);
+
+  // Null without streaming stores, which write long rows past the caches without reading the
+  // output first. Other threads see them after a fence.
+  void (*stream_copy)(const Rows& rows, Index bytes);
+  void (*stream_splat)(const Rows& rows, Index unit, Index bytes);
+  void (*fence)();
 };
 
 // Each is null where the build or the CPU lacks it.

@@ -6,12 +6,15 @@
 #include "walker.hpp"
 
 namespace tensorpad {
-Index tune[8] = {16, 512, 6, 8192, 8, 0, 0, 0};
 namespace {
 
-// Small enough to stay in cache between a task's passes, and to leave little for a slow thread.
+// Many small tasks leave little to wait for when one thread is slow.
 constexpr Index kMaxTaskBytes = 1 << 20;
-#define kTasksPerThread tune[4]
+constexpr Index kTasksPerThread = 8;
+// An output of this size will not stay in a last-level cache beside its input.
+constexpr Index kMinStreamedBytes = 24 << 20;
+// A border written in place misses the cache on every row, so it costs more than its own bytes.
+constexpr Index kInPlaceDiscount = 8;
 
 }  // namespace
 
@@ -20,12 +23,13 @@ void pad(const Job& job, int max_threads) noexcept {
   if (!bytes) return;
   const Kernels& kernels = active_kernels();
   const Plan plan(job);
-  Walker walker(plan, kernels);
+  const bool streaming = kernels.fence && bytes >= kMinStreamedBytes && !plan.in_place;
+  Walker walker(plan, kernels, streaming);
   const auto table = TileTable::build(plan, kernels, walker);
   walker.use(table.get());
   const Cursor origin{plan.in, plan.out};
 
-  const Index work = plan.in_place ? bytes / 8 : bytes;
+  const Index work = plan.in_place ? bytes / kInPlaceDiscount : bytes;
   const int threads = threads_for(work, max_threads);
   if (threads == 1 && bytes <= kMaxTaskBytes) {
     return walker.write(0, origin, 0, plan.levels[0].length);
@@ -40,6 +44,7 @@ void pad(const Job& job, int max_threads) noexcept {
   };
   parallel_for(tasks, threads, work, [&](Index task) {
     walker.write_flat(0, split, origin, start(task), start(task + 1));
+    if (streaming) kernels.fence();
   });
 }
 

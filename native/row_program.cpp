@@ -7,7 +7,9 @@ namespace {
 
 // Rows are written in blocks of about this size, so that each segment after the first finds them
 // in the first-level cache.
-constexpr Index kBlockBytes = 8192;
+constexpr Index kBlockBytes = 16384;
+
+bool is_word(Index bytes) { return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8; }
 
 // Copies `count` elements in each row, with the longer of the two loops inside the kernel.
 void copy_elements(const Kernels& kernels, const Rows& rows, Index element, Index count,
@@ -25,9 +27,9 @@ void copy_elements(const Kernels& kernels, const Rows& rows, Index element, Inde
 
 }  // namespace
 
-void splat(const Kernels& kernels, const Rows& rows, Index unit, Index bytes) {
+void splat(const Kernels& kernels, const Rows& rows, Index unit, Index bytes, bool streaming) {
   if (unit == bytes) return kernels.copy(rows, bytes);
-  if (unit <= 8 && !(unit & (unit - 1))) return kernels.splat(rows, unit, bytes);
+  if (is_word(unit)) return (streaming ? kernels.stream_splat : kernels.splat)(rows, unit, bytes);
   const Index seeds = std::min<Index>(bytes / unit, 4);
   copy_elements(kernels, rows, unit, seeds, 0, unit);
   repeat(kernels, rows, seeds * unit, bytes);
@@ -42,7 +44,8 @@ void repeat(const Kernels& kernels, const Rows& rows, Index period, Index bytes)
   }
 }
 
-RowProgram::RowProgram(const Plan& plan, const Kernels& kernels, Index begin, Index end)
+RowProgram::RowProgram(const Plan& plan, const Kernels& kernels, Index begin, Index end,
+                       bool streaming)
     : plan_(plan), kernels_(kernels) {
   const AxisMap& map = plan.row().map;
   if (map.span() > map.size) {
@@ -50,6 +53,7 @@ RowProgram::RowProgram(const Plan& plan, const Kernels& kernels, Index begin, In
     return;
   }
   const Index stop = end_of_first_period(map, begin, end), element = plan.element;
+  streaming_ = streaming && stop == end;
   add_runs(begin, stop);
   // The body goes first: it reads and writes in the order that the prefetcher expects.
   if (count_ > 1 && segments_[1].count > segments_[0].count) std::swap(segments_[0], segments_[1]);
@@ -60,26 +64,42 @@ RowProgram::RowProgram(const Plan& plan, const Kernels& kernels, Index begin, In
 
 void RowProgram::add_runs(Index begin, Index end) {
   const Level& row = plan_.row();
-  const Index element = plan_.element;
   for (Index at = begin; at < end;) {
     const Run run = row.map.run_at(at, end - at);
     if (run.is_fill()) {
       add_fill(at, at + run.length, row.fill[at >= row.map.before]);
     } else {
-      const Index step = run.step * row.in_stride;
-      Kind kind = Kind::stride;
-      if (step == element || run.length == 1) {
-        kind = Kind::copy;
-      } else if (step == 0) {
-        kind = Kind::edge;
-      } else if (step == -element && kernels_.reverse && element <= 8 &&
-                 run.length * element >= 16) {
-        kind = Kind::reverse;
-      }
-      segments_[count_++] = {kind,   run.start * row.in_stride, at * element, run.length, step,
-                             element};
+      add_data(at, run);
     }
     at += run.length;
+  }
+}
+
+void RowProgram::add_data(Index at, const Run& run) {
+  const Level& row = plan_.row();
+  const Index element = plan_.element, bytes = run.length * element;
+  const Index step = run.step * row.in_stride;
+  Segment& segment = segments_[count_++];
+  segment = {Kind::stride, run.start * row.in_stride, at * element, run.length, step, element};
+  const bool can_shuffle = kernels_.pick && element <= 8;
+  if (step == element || run.length == 1) {
+    segment.kind = Kind::copy;
+  } else if (step == 0 && is_word(element)) {
+    segment.kind = Kind::edge;
+  } else if (can_shuffle && bytes <= 16 && row.in_stride == element &&
+             row.map.size * element >= 16) {
+    const Index lowest = std::min(segment.in, segment.in + (run.length - 1) * step);
+    const Index window = std::min(lowest, (row.map.offset + row.map.size) * element - 16);
+    Byte* index = segment.index;
+    for (Index i = 0, source = segment.in - window; i < run.length; ++i, source += step) {
+      for (Index byte = 0; byte < element; ++byte) *index++ = Byte(source + byte);
+    }
+    segment.kind = Kind::pick;
+    segment.in = window;
+  } else if (step == 0) {
+    segment.kind = Kind::edge;
+  } else if (can_shuffle && bytes >= 16 && step == -element) {
+    segment.kind = Kind::reverse;
   }
 }
 
@@ -108,6 +128,23 @@ void RowProgram::add_fill(Index begin, Index end, const Byte* fill) {
   }
 }
 
+Index RowProgram::passes() const {
+  Index passes = 0;
+  for (int i = 0; i < count_; ++i) {
+    const Segment& segment = segments_[i];
+    const Index unit = segment.kind == Kind::fill ? plan_.fill_unit : plan_.element;
+    const bool splats = segment.kind == Kind::fill || segment.kind == Kind::edge;
+    if (segment.kind == Kind::stride) {
+      passes += segment.count;
+    } else if (segment.kind == Kind::repeat || (splats && !is_word(unit))) {
+      passes += std::min<Index>(segment.count, 8);
+    } else {
+      passes += segment.kind == Kind::reverse ? 2 : 1;
+    }
+  }
+  return passes;
+}
+
 void RowProgram::run(const Rows& rows, Index fill_offset, Index fill_stride) const {
   const Index row_bytes = plan_.row().length * plan_.element;
   const bool one_block = count_ == 1 && segments_[0].kind == Kind::copy;
@@ -123,7 +160,7 @@ void RowProgram::run(const Rows& rows, Index fill_offset, Index fill_stride) con
         const Byte* fill = segment.fill + fill_offset + done * fill_stride;
         const Rows border{fill, fill_stride, block.out + segment.out, block.out_stride,
                           block.count};
-        splat(kernels_, border, plan_.fill_unit, segment.count * plan_.element);
+        splat(kernels_, border, plan_.fill_unit, segment.count * plan_.element, streaming_);
       } else {
         apply(segment, block);
       }
@@ -139,12 +176,14 @@ void RowProgram::apply(const Segment& segment, const Rows& block) const {
   const Rows rows = block.shifted(segment.in, segment.out);
   switch (segment.kind) {
     case Kind::copy:
-      if (rows.in != rows.out || !plan_.in_place) kernels_.copy(rows, bytes);
-      return;
+      if (plan_.in_place && rows.in == rows.out) return;
+      return (streaming_ ? kernels_.stream_copy : kernels_.copy)(rows, bytes);
     case Kind::reverse:
       return kernels_.reverse(rows, element, bytes);
+    case Kind::pick:
+      return kernels_.pick(rows, segment.index, bytes);
     case Kind::edge:
-      return splat(kernels_, rows, element, bytes);
+      return splat(kernels_, rows, element, bytes, streaming_);
     default:
       copy_elements(kernels_, rows, element, segment.count, segment.in_step, segment.out_step);
   }

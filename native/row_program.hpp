@@ -7,7 +7,7 @@
 namespace tensorpad {
 
 // Fills `bytes` of each row with the `unit` bytes at its input.
-void splat(const Kernels& kernels, const Rows& rows, Index unit, Index bytes);
+void splat(const Kernels& kernels, const Rows& rows, Index unit, Index bytes, bool streaming);
 // Extends the first `period` bytes of each output row to `bytes`.
 void repeat(const Kernels& kernels, const Rows& rows, Index period, Index bytes);
 
@@ -20,13 +20,16 @@ inline Index end_of_first_period(const AxisMap& map, Index begin, Index end) {
 class RowProgram {
  public:
   // The program for the output elements from `begin` to `end`.
-  RowProgram(const Plan& plan, const Kernels& kernels, Index begin, Index end);
+  RowProgram(const Plan& plan, const Kernels& kernels, Index begin, Index end, bool streaming);
+
+  // About how many times it goes over a block of rows.
+  Index passes() const;
 
   // Row `i` takes its fill from `fill_offset + i * fill_stride` bytes into the level's.
   void run(const Rows& rows, Index fill_offset, Index fill_stride) const;
 
  private:
-  enum class Kind { copy, reverse, stride, edge, fill, repeat };
+  enum class Kind { copy, reverse, pick, stride, edge, fill, repeat };
 
   struct Segment {
     Kind kind;
@@ -34,15 +37,18 @@ class RowProgram {
     Index count;    // elements
     Index in_step, out_step;
     const Byte* fill;
+    Byte index[16];  // for `pick`
   };
 
   void add_runs(Index begin, Index end);
+  void add_data(Index at, const Run& run);
   void add_spread_out(Index begin, Index end);
   void add_fill(Index begin, Index end, const Byte* fill);
   void apply(const Segment& segment, const Rows& rows) const;
 
   const Plan& plan_;
   const Kernels& kernels_;
+  bool streaming_ = false;  // never if a segment reads or overwrites the output of another
   int count_ = 0;
   Segment segments_[8];  // three periods are at most seven runs
 };

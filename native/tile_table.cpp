@@ -6,14 +6,10 @@
 #include "walker.hpp"
 
 namespace tensorpad {
-extern Index tune[8];
 namespace {
 
 constexpr Index kMaxBytes = Shuffles::kMaxBytes;
-#define kMinUses tune[0]
-#define kGroupBytes tune[1]
-#define kLongRow tune[2]
-#define kMaxTile tune[3]
+constexpr Index kGroupBytes = 512;  // enough output to hide the overhead of the table's loop
 
 // Inputs whose bytes spell their own offsets. Padding them shows where each output byte comes
 // from, so the table needs to know no mode; it is fill where `high` and `not_high` give the same.
@@ -21,29 +17,42 @@ struct Probes {
   Byte low[kMaxBytes], high[kMaxBytes], not_high[kMaxBytes];
 };
 
-const Probes& probe_inputs() {
-  static const Probes probes = [] {
-    Probes made;
-    for (Index at = 0; at < kMaxBytes; ++at) {
-      made.low[at] = Byte(at);
-      made.high[at] = Byte(at >> 8);
-      made.not_high[at] = Byte(~made.high[at]);
-    }
-    return made;
-  }();
+const Probes kProbes = [] {
+  Probes probes;
+  for (Index at = 0; at < kMaxBytes; ++at) {
+    probes.low[at] = Byte(at);
+    probes.high[at] = Byte(at >> 8);
+    probes.not_high[at] = Byte(~probes.high[at]);
+  }
   return probes;
-}
-const Probes& kProbes = probe_inputs();
+}();
 
-struct Tile {
-  int level = -1;
-  Index in_bytes = 0, lowest = 0;
+struct Scratch {
+  Probes padded;
+  std::uint16_t sources[kMaxBytes];  // each output byte's input offset
 };
 
-// The largest tile of at most `most` output bytes whose input has no gaps.
+struct Tile {
+  int level;
+  Index in_bytes, lowest;
+};
+
+// The largest table, in bytes of output, that saves more than its making costs. The unit of cost
+// is the making of one such byte, about half a nanosecond.
+Index table_budget(const Plan& plan, Index passes_per_row) {
+  constexpr Index kPerTable = 1024, kPerPlane = 128;
+  const Level& height = plan.levels[plan.row_level - 1];
+  const Index total = plan.levels[0].length * plan.levels[0].slab;
+  const Index rows = std::min<Index>(total / height.slab, 1 << 30);
+  const Index saved = rows / height.length * kPerPlane + rows * passes_per_row;
+  return std::min({(saved - kPerTable) / 2, total / 4, kMaxBytes});
+}
+
+// The largest tile of at most `most` output bytes whose input has no gaps and whose output is
+// contiguous. Its level is -1 if there is none.
 Tile largest_tile(const Plan& plan, Index most) {
   Tile tile{-1, plan.element, 0};
-  for (int inner = plan.row_level; inner > 0 && inner > plan.dense_level; --inner) {
+  for (int inner = plan.row_level; inner > plan.dense_level; --inner) {
     const Level& level = plan.levels[inner];
     const Index size = level.map.size;
     if (level.length * level.slab > most || size < 1 || size > kMaxBytes / tile.in_bytes) break;
@@ -56,38 +65,61 @@ Tile largest_tile(const Plan& plan, Index most) {
   return tile;
 }
 
-// Enough tiles to make the loop's overhead small, and whole vectors if a few more do that.
-Index tiles_per_group(Index out_bytes, Index vector) {
-  const Index fewest = (kGroupBytes + out_bytes - 1) / out_bytes;
-  const Index whole = vector / std::min(out_bytes & -out_bytes, vector);
-  const Index rounded = (fewest + whole - 1) / whole * whole;
-  return rounded <= 2 * fewest && fewest > 1 ? rounded : fewest;
+Index tiles_per_group(const Level& level, const Tile& tile, Index vector, Index budget) {
+  if (level.in_stride != tile.in_bytes) return 1;
+  const auto enough_for = [](Index bytes, Index each) { return (bytes + each - 1) / each; };
+  Index tiles = enough_for(std::min(kGroupBytes, budget), level.slab);
+  // A few more are worth it if they end on a whole vector, or give one to read.
+  const Index whole = vector / std::min(level.slab & -level.slab, vector);
+  if (tiles > 1 && whole <= 2 * tiles) tiles = enough_for(tiles, whole) * whole;
+  const Index readable = enough_for(vector, tile.in_bytes);
+  if (readable * level.slab <= budget) tiles = std::max(tiles, readable);
+  return std::min({tiles, level.map.size, kMaxBytes / std::max(tile.in_bytes, level.slab)});
+}
+
+// Finds the sources and the fill of one tile's `bytes`.
+void probe(const Walker& walker, const Tile& tile, Index bytes, Scratch& scratch, Byte* fill) {
+  Probes& padded = scratch.padded;
+  walker.write_run(tile.level, {kProbes.low - tile.lowest, padded.low}, 0, 1);
+  walker.write_run(tile.level, {kProbes.high - tile.lowest, padded.high}, 0, 1);
+  walker.write_run(tile.level, {kProbes.not_high - tile.lowest, padded.not_high}, 0, 1);
+  for (Index at = 0; at < bytes; ++at) {  // without branches, so that it vectorises
+    const Byte high = padded.high[at], is_fill = -Byte(high == padded.not_high[at]);
+    scratch.sources[at] = std::uint16_t((high | is_fill) << 8 | padded.low[at] | is_fill);
+    fill[at] = high & is_fill;
+  }
+}
+
+// The other tiles are like the first, further on.
+void replicate(Index tiles, Index in_bytes, Index out_bytes, std::uint16_t* sources, Byte* fill) {
+  for (Index done = 1; done < tiles; done *= 2) {
+    const Index bytes = std::min(done, tiles - done) * out_bytes;
+    const auto shifted = [shift = std::uint16_t(done * in_bytes)](std::uint16_t source) {
+      return source == Shuffles::kFill ? source : std::uint16_t(source + shift);
+    };
+    std::transform(sources, sources + bytes, sources + done * out_bytes, shifted);
+    std::copy_n(fill, bytes, fill + done * out_bytes);
+  }
 }
 
 }  // namespace
 
 std::unique_ptr<TileTable> TileTable::build(const Plan& plan, const Kernels& kernels,
                                             const Walker& walker) {
-  const Index total = plan.levels[0].length * plan.levels[0].slab, vector = kernels.vector_bytes;
-  if (!kernels.shuffle || plan.in_place || total < kMinUses * kGroupBytes) return nullptr;
-  if (plan.row().length * plan.element > kLongRow * vector) return nullptr;
-  const Tile tile = largest_tile(plan, std::min(kMaxTile, total / kMinUses));
-  if (tile.level < 0) return nullptr;
+  if (!kernels.shuffle || plan.in_place || plan.row_level == 0) return nullptr;
+  const Index vector = kernels.vector_bytes;
+  const Index passes = std::min(walker.whole_row().passes(), kMaxBytes);
+  const bool short_rows = plan.row().length * plan.element < passes * vector;
+  const Index budget = table_budget(plan, short_rows ? passes : 0);
+  const Tile tile = largest_tile(plan, budget);
+  if (tile.level < 0 || (tile.level + 1 == plan.row_level && !short_rows)) return nullptr;
   for (int outer = 0; outer <= tile.level; ++outer) {
     if (plan.levels[outer].fill_stride) return nullptr;  // the table holds the fill
   }
   const Level& level = plan.levels[tile.level];
-  Index tiles = 1;
-  if (level.in_stride == tile.in_bytes) {
-    tiles = std::max(tiles_per_group(level.slab, vector), (vector - 1) / tile.in_bytes + 1);
-    tiles = std::min({tiles, level.map.size, kMaxBytes / std::max(tile.in_bytes, level.slab)});
-  }
-  if (tiles * std::min(tile.in_bytes, level.slab) < vector) return nullptr;
+  const Index tiles = tiles_per_group(level, tile, vector, budget);
+  if (tiles * level.slab < vector) return nullptr;
 
-  struct Scratch {
-    Probes padded;
-    std::uint16_t sources[kMaxBytes];
-  };
   std::unique_ptr<TileTable> table(new (std::nothrow) TileTable);
   const std::unique_ptr<Scratch> scratch(new (std::nothrow) Scratch);
   if (!table || !scratch) return nullptr;
@@ -95,38 +127,39 @@ std::unique_ptr<TileTable> TileTable::build(const Plan& plan, const Kernels& ker
   table->tiles = tiles;
   table->in_stride = level.in_stride;
   table->lowest = tile.lowest;
+  table->in_bytes = tiles * tile.in_bytes;
   Shuffles& shuffles = table->shuffles;
-  shuffles.in_bytes = tiles * tile.in_bytes;
-  const Index out_bytes = shuffles.out_bytes = tiles * level.slab;
-
-  Probes& padded = scratch->padded;
-  const auto pad_probe = [&](const Byte* in, Byte* out) {
-    walker.write_run(tile.level, {in - tile.lowest, out}, tile.in_bytes, tiles);
-  };
-  pad_probe(kProbes.low, padded.low);
-  pad_probe(kProbes.high, padded.high);
-  pad_probe(kProbes.not_high, padded.not_high);
-  for (Index at = 0; at < out_bytes; ++at) {
-    const Byte low = padded.low[at], high = padded.high[at];
-    const bool is_fill = high == padded.not_high[at];
-    scratch->sources[at] = is_fill ? Shuffles::kFill : std::uint16_t(high << 8 | low);
-    shuffles.fill[at] = is_fill ? high : 0;
-  }
+  shuffles.in_bytes = std::max(table->in_bytes, vector);
+  shuffles.out_bytes = tiles * level.slab;
+  probe(walker, tile, level.slab, *scratch, shuffles.fill);
+  replicate(tiles, tile.in_bytes, level.slab, scratch->sources, shuffles.fill);
   if (!kernels.compile(shuffles, scratch->sources)) return nullptr;
   return table;
 }
 
 bool TileTable::try_write(const Kernels& kernels, const Rows& run) const {
   if (tiles > 1 && (run.count < tiles || run.in_stride != in_stride)) return false;
-  const Index groups = run.count / tiles, last = run.count - tiles;
-  const Rows blocks{run.in + lowest, run.in_stride * tiles, run.out, run.out_stride * tiles,
-                    groups};
-  kernels.shuffle(blocks, shuffles);
-  if (groups * tiles != run.count) {  // the last group overlaps the one before
-    kernels.shuffle({blocks.in + last * run.in_stride, 0, run.out + last * run.out_stride, 0, 1},
-                    shuffles);
+  const Index whole = run.count / tiles, last = run.count - tiles;
+  const Rows groups{run.in + lowest, run.in_stride * tiles, run.out, run.out_stride * tiles, whole};
+  write_groups(kernels, groups);
+  if (whole * tiles != run.count) {  // the last group overlaps the one before
+    write_groups(kernels,
+                 {groups.in + last * run.in_stride, 0, run.out + last * run.out_stride, 0, 1});
   }
   return true;
+}
+
+void TileTable::write_groups(const Kernels& kernels, const Rows& groups) const {
+  if (in_bytes == shuffles.in_bytes) return kernels.shuffle(groups, shuffles);
+  // An input of less than a vector is moved to where a whole one can be read.
+  constexpr Index kRoom = 64, kAtOnce = 8;
+  Byte staged[kAtOnce * kRoom] = {};
+  for (Index done = 0; done < groups.count; done += kAtOnce) {
+    const Rows next = groups.shifted(done * groups.in_stride, done * groups.out_stride);
+    const Index count = std::min(kAtOnce, groups.count - done);
+    kernels.copy({next.in, next.in_stride, staged, kRoom, count}, in_bytes);
+    kernels.shuffle({staged, kRoom, next.out, next.out_stride, count}, shuffles);
+  }
 }
 
 }  // namespace tensorpad

@@ -16,6 +16,7 @@ struct TileTable {
   Index tiles;
   Index in_stride;  // between those neighbours
   Index lowest;     // their lowest input byte, relative to the first element
+  Index in_bytes;   // of all of them
   Shuffles shuffles;
 
   // Null where rows are long, or so few that a table would cost more than it saves.
@@ -24,6 +25,9 @@ struct TileTable {
 
   // False, with nothing written, if the tiles are too few or not neighbours.
   bool try_write(const Kernels& kernels, const Rows& run) const;
+
+ private:
+  void write_groups(const Kernels& kernels, const Rows& groups) const;
 };
 
 }  // namespace tensorpad

@@ -8,16 +8,12 @@ namespace {
 // Larger pieces are made afresh from the input rather than copied from the output.
 constexpr Index kMaxRepeatedBytes = 1 << 14;
 
-Cursor enter(const Level& level, Cursor cursor, Index at, const Run& run) {
-  cursor.out += at * level.out_stride;
-  cursor.fill_offset += at * level.fill_stride;
-  if (!run.is_fill()) {
-    cursor.in += run.start * level.in_stride;
-  } else if (level.priority > cursor.owner) {
-    cursor.owner = level.priority;
-    cursor.fill = level.fill[at >= level.map.before];
-  }
-  return cursor;
+Cursor enter(const Level& level, const Cursor& outer, Index at, const Run& run) {
+  const bool takes_over = run.is_fill() && level.priority > outer.owner;
+  return {run.is_fill() ? outer.in : outer.in + run.start * level.in_stride,
+          outer.out + at * level.out_stride, outer.fill_offset + at * level.fill_stride,
+          takes_over ? level.priority : outer.owner,
+          takes_over ? level.fill[at >= level.map.before] : outer.fill};
 }
 
 }  // namespace
@@ -27,7 +23,7 @@ void Walker::write(int at_level, const Cursor& cursor, Index begin, Index end) c
   if (at_level == plan_.row_level && !cursor.in_border()) {
     const Rows row{cursor.in, 0, cursor.out, 0, 1};
     if (end - begin == level.length) return whole_row_.run(row, cursor.fill_offset, 0);
-    return RowProgram(plan_, kernels_, begin, end).run(row, cursor.fill_offset, 0);
+    return RowProgram(plan_, kernels_, begin, end, streaming_).run(row, cursor.fill_offset, 0);
   }
   const bool keeps_output = plan_.in_place || (cursor.in_border() && !cursor.fill);
   const bool repeats = at_level >= plan_.dense_level && !keeps_output;
@@ -63,7 +59,7 @@ void Walker::write_flat(int at_level, int split, const Cursor& cursor, Index beg
   }
 }
 
-void Walker::write_run(int at_level, Cursor cursor, Index in_stride, Index count) const {
+void Walker::write_run(int at_level, const Cursor& cursor, Index in_stride, Index count) const {
   const Level& level = plan_.levels[at_level];
   const int inner = at_level + 1;
   if (cursor.in_border()) {
@@ -77,10 +73,8 @@ void Walker::write_run(int at_level, Cursor cursor, Index in_stride, Index count
     }
   }
   for (Index i = 0; i < count; ++i) {
-    Cursor next = cursor;
-    next.in += i * in_stride;
-    next.out += i * level.out_stride;
-    next.fill_offset += i * level.fill_stride;
+    const Cursor next{cursor.in + i * in_stride, cursor.out + i * level.out_stride,
+                      cursor.fill_offset + i * level.fill_stride, cursor.owner, cursor.fill};
     write(inner, next, 0, plan_.levels[inner].length);
   }
 }
@@ -92,7 +86,7 @@ void Walker::write_border(int at_level, const Cursor& cursor, Index count) const
   const bool joined = level.out_stride == level.slab && !level.fill_stride;
   const Rows rows{cursor.fill + cursor.fill_offset, level.fill_stride, cursor.out, level.out_stride,
                   joined ? 1 : count};
-  splat(kernels_, rows, plan_.fill_unit, joined ? count * level.slab : level.slab);
+  splat(kernels_, rows, plan_.fill_unit, joined ? count * level.slab : level.slab, streaming_);
 }
 
 }  // namespace tensorpad

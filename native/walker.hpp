@@ -22,9 +22,13 @@ struct Cursor {
 
 class Walker {
  public:
-  Walker(const Plan& plan, const Kernels& kernels)
-      : plan_(plan), kernels_(kernels), whole_row_(plan, kernels, 0, plan.row().length) {}
+  Walker(const Plan& plan, const Kernels& kernels, bool streaming)
+      : plan_(plan),
+        kernels_(kernels),
+        streaming_(streaming),
+        whole_row_(plan, kernels, 0, plan.row().length, streaming) {}
 
+  const RowProgram& whole_row() const { return whole_row_; }
   void use(const TileTable* table) { table_ = table; }
 
   // Writes the indices from `begin` to `end` of `level`, and all that lies inside them.
@@ -32,13 +36,14 @@ class Walker {
   // The same for a range of the indices of the levels from `level` to `split`, taken as one.
   void write_flat(int level, int split, const Cursor& cursor, Index begin, Index end) const;
   // Writes `count` indices of `level` whose inputs lie `in_stride` bytes apart.
-  void write_run(int level, Cursor cursor, Index in_stride, Index count) const;
+  void write_run(int level, const Cursor& cursor, Index in_stride, Index count) const;
 
  private:
   void write_border(int level, const Cursor& cursor, Index count) const;
 
   const Plan& plan_;
   const Kernels& kernels_;
+  const bool streaming_;
   const RowProgram whole_row_;
   const TileTable* table_ = nullptr;
 };

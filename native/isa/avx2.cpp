@@ -21,6 +21,7 @@ struct Vector {
   }
   static Vector broadcast(std::uint64_t word) { return {_mm256_set1_epi64x(word)}; }
   void store(Byte* out) const { _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), bits); }
+  void stream(Byte* out) const { _mm256_stream_si256(reinterpret_cast<__m256i*>(out), bits); }
   Vector with_picks(const Byte* in, const std::uint16_t* window, Vector index) const {
     const __m256i low = _mm256_castsi128_si256(Narrow::load(in + window[0]).bits);
     const __m256i both = _mm256_inserti128_si256(low, Narrow::load(in + window[1]).bits, 1);
@@ -30,8 +31,10 @@ struct Vector {
 
 #include "moves.inc"
 #include "shuffles.inc"
+#include "x86_streams.inc"
 
-constexpr Kernels kKernels{"avx2", kVector, copy, splat, reverse, compile, shuffle};
+constexpr Kernels kKernels{"avx2",  kVector, copy,        splat,        reverse, pick,
+                           compile, shuffle, stream_copy, stream_splat, fence};
 
 }  // namespace
 TENSORPAD_END_TARGET

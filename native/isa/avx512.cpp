@@ -21,6 +21,7 @@ struct Vector {
   Vector shuffled(Vector index) const {
     return {_mm512_maskz_permutexvar_epi8(~__mmask64{0}, index.bits, bits)};
   }
+  void stream(Byte* out) const { _mm512_stream_si512(reinterpret_cast<__m512i*>(out), bits); }
   Vector with_picks(const Byte* in, const std::uint16_t* window, Vector index) const {
     const __mmask64 picked = _mm512_cmplt_epu8_mask(index.bits, _mm512_set1_epi8(kBytes));
     return {_mm512_mask_permutexvar_epi8(bits, picked, index.bits, load(in + window[0]).bits)};
@@ -30,8 +31,10 @@ using Wide = Vector;
 
 #include "moves.inc"
 #include "shuffles.inc"
+#include "x86_streams.inc"
 
-constexpr Kernels kKernels{"avx512", kVector, copy, splat, reverse, compile, shuffle};
+constexpr Kernels kKernels{"avx512", kVector, copy,        splat,        reverse, pick,
+                           compile,  shuffle, stream_copy, stream_splat, fence};
 
 }  // namespace
 TENSORPAD_END_TARGET

@@ -27,7 +27,7 @@ using Wide = Vector;
 #include "moves.inc"
 #include "shuffles.inc"
 
-constexpr Kernels kKernels{"neon", kVector, copy, splat, reverse, compile, shuffle};
+constexpr Kernels kKernels{"neon", kVector, copy, splat, reverse, pick, compile, shuffle};
 
 }  // namespace
 

@@ -21,7 +21,7 @@ struct Vector {
 
 #include "moves.inc"
 
-constexpr Kernels kKernels{"portable", kVector, copy, splat, nullptr, nullptr, nullptr};
+constexpr Kernels kKernels{"portable", kVector, copy, splat};
 
 }  // namespace
 

@@ -45,6 +45,26 @@ void reverse(const Rows& rows, Index element, Index bytes) {
   reverse_blocks<Wide>(rows, element, bytes);
 }
 
+// One shuffle puts the first and the last kSize bytes into the two halves of a block.
+template <int kSize>
+void pick_ends(const Rows& rows, const Byte* index, Index bytes) {
+  if constexpr (kSize > 2) {
+    if (bytes < kSize) return pick_ends<kSize / 2>(rows, index, bytes);
+  }
+  const Index last = bytes - kSize;
+  Byte ends[16] = {};
+  std::memcpy(ends, index, kSize);
+  std::memcpy(ends + 8, index + last, kSize);
+  for_rows(rows, [last, order = Narrow::load(ends)](const Byte* in, Byte* out) {
+    Byte picked[16];
+    Narrow::load(in).shuffled(order).store(picked);
+    std::memcpy(out, picked, kSize);
+    std::memcpy(out + last, picked + 8, kSize);
+  });
+}
+
+void pick(const Rows& rows, const Byte* index, Index bytes) { pick_ends<8>(rows, index, bytes); }
+
 // Picks all that one window can give of the `wanted` offsets, and strikes those out.
 inline std::uint16_t cover_lane(std::uint16_t (&wanted)[kLane], Index in_bytes, Byte* index) {
   auto window = std::uint16_t(in_bytes - kLane);

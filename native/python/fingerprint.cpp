@@ -37,6 +37,11 @@ class Fingerprint {
     if (object == Py_None) return add_value('N');
     if (PyBool_Check(object)) return add_value(object == Py_True ? 'T' : 'F');
     if (PyFloat_CheckExact(object)) return add_value('f') && add_value(PyFloat_AS_DOUBLE(object));
+    if (PyArray_CheckAnyScalarExact(object)) {
+      const Owned boxed(PyArray_FromScalar(object, nullptr));
+      if (!boxed) PyErr_Clear();
+      return boxed && add_value('g') && add(boxed.get());
+    }
     if (!PyArray_CheckExact(object)) return false;
     auto* array = reinterpret_cast<PyArrayObject*>(object);
     return PyArray_IS_C_CONTIGUOUS(array) && add_value('a') && add_layout(array) &&

@@ -4,9 +4,6 @@
 #include "../thread_pool.hpp"
 #include "arguments.hpp"
 
-namespace tensorpad {
-extern Index tune[8];
-}
 namespace tensorpad::python {
 namespace {
 
@@ -48,15 +45,9 @@ PyObject* settings(PyObject*, PyObject* const*, Py_ssize_t) {
                        Py_ssize_t(pool_limit()), "pool_bytes", Py_ssize_t(pooled_bytes()));
 }
 
-PyObject* set_tune(PyObject*, PyObject* const* args, Py_ssize_t) {  // TUNE
-  tune[PyLong_AsLong(args[0])] = PyLong_AsLong(args[1]);
-  Py_RETURN_NONE;
-}  // TUNE
-
 }  // namespace
 
 PyMethodDef setting_methods[] = {method("set_threads", set_threads),
-                                 method("set_tune", set_tune),  // TUNE
                                  method("set_pool_bytes", set_pool_bytes),
                                  method("select_isa", select_isa),
                                  method("settings", settings),

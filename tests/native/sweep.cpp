@@ -86,8 +86,9 @@ AxisMap random_map(Index size, Index widest, Mode mode, Random& random) {
     if (random.one_in(3)) return AxisMap::identity(size);
     const Index deepest = random.one_in(4) ? size : 0;
     const Index interior = mode == Mode::constant && random.one_in(8) ? random.between(1, 2) : 0;
-    AxisMap map{size, random.between(-deepest, widest), random.between(-deepest, widest),
-                mode, interior, 0};
+    AxisMap map{
+        size, random.between(-deepest, widest), random.between(-deepest, widest), mode, interior,
+        0};
     if (random.one_in(3)) map = map.cropped_first();
     if (map.is_valid_for(size)) return map;
   }
@@ -150,7 +151,8 @@ bool check(Index seed) {
   std::vector<int> order(job.rank);
   std::iota(order.begin(), order.end(), 0);
   const auto maybe_reorder = [&] {
-    if (job.rank > 1 && random.one_in(5)) std::swap(order[random.between(0, job.rank - 2)], order.back());
+    if (job.rank > 1 && random.one_in(5))
+      std::swap(order[random.between(0, job.rank - 2)], order.back());
   };
   const bool sides = random.one_in(4), channels = !sides && random.one_in(4);
   Index fill_bytes = job.element;
