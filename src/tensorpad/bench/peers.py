@@ -49,7 +49,9 @@ def _opencv(array: Array, work: Workload, threads: int) -> Calls:
 
     borders = {"edge": "REPLICATE", "reflect": "REFLECT_101", "symmetric": "REFLECT"}
     border = getattr(cv2, "BORDER_" + borders.get(work.mode, work.mode.upper()))
-    image, widths = (array, work.widths) if array.ndim > 1 else (array[None], ((0, 0), *work.widths))
+    image, widths = (
+        (array, work.widths) if array.ndim > 1 else (array[None], ((0, 0), *work.widths))
+    )
     if array.ndim <= 3:
         sides, colour = (*widths[0], *widths[1]), (work.fill,) * 4
         yield _ready(partial(cv2.copyMakeBorder, image, *sides, border, None, colour))
@@ -73,7 +75,9 @@ def _onnxruntime(array: Array, work: Workload, threads: int) -> Calls:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = 1  # its Pad is serial, and idle threads would spin
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"]
+    )
     yield _ready(lambda: session.run(None, {"in": array})[0])
 
 
@@ -98,7 +102,9 @@ _PEERS = {
 
 
 def installed_peers() -> list[str]:
-    return [name for name, (needs, _) in _PEERS.items() if all(map(importlib.util.find_spec, needs))]
+    return [
+        name for name, (needs, _) in _PEERS.items() if all(map(importlib.util.find_spec, needs))
+    ]
 
 
 def _copies(size: int, threads: int) -> Calls:
@@ -123,10 +129,15 @@ def measure(work: Workload, peers: Collection[str], **timing: Any) -> dict[str, 
     expected = np.asarray(_as_numpy_would(np.pad, array, work)())
     if not _gives(ours, expected):
         raise PadError(f"tensorpad and NumPy disagree on {work}")
-    calls = {OURS: [_ready(ours)], FLOOR: list(_copies((array.nbytes + expected.nbytes) // 2, threads))}
+    calls = {
+        OURS: [_ready(ours)],
+        FLOOR: list(_copies((array.nbytes + expected.nbytes) // 2, threads)),
+    }
     for name in peers:
         try:
-            calls[name] = [c for c in _PEERS[name][1](array, work, threads) if _gives(c.call, expected)]
+            calls[name] = [
+                c for c in _PEERS[name][1](array, work, threads) if _gives(c.call, expected)
+            ]
         except Exception:  # a peer that lacks the mode or dtype says so in its own way
             continue
     times = race({f"{name} {i}": c for name in calls for i, c in enumerate(calls[name])}, **timing)

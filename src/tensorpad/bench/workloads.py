@@ -39,7 +39,9 @@ WORKLOADS = (
     Workload("28x28 planes", (2, 128, 28, 28), "float32", _planes(1), "edge"),
     Workload("14x14 planes", (4, 256, 14, 14), "float32", _planes(1), "wrap"),
     Workload("7x7 planes", (8, 512, 7, 7), "float32", _planes(1)),
-    Workload("channels-last", (4, 96, 56, 56), "float32", _planes(2), "reflect", order=(0, 2, 3, 1)),
+    Workload(
+        "channels-last", (4, 96, 56, 56), "float32", _planes(2), "reflect", order=(0, 2, 3, 1)
+    ),
     Workload("alpha channel", (1080, 1920, 3), "uint8", ((0, 0), (0, 0), (0, 1)), fill=255),
     Workload("letterbox", (480, 640, 3), "uint8", _image(80, 0), fill=114),
     Workload("photo border", (1080, 1920, 3), "uint8", _image(32, 32), "symmetric"),

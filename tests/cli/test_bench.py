@@ -1,0 +1,31 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from tensorpad.bench import peers
+from tensorpad.bench.workloads import Workload
+from tensorpad.cli import bench, main
+
+SMALL = Workload("small", (6, 5, 3), "float32", ((1, 2), (2, 1), (0, 0)), "edge")
+
+
+@pytest.fixture
+def invoke(monkeypatch):
+    monkeypatch.setattr(bench, "WORKLOADS", [SMALL])
+    return lambda *options: CliRunner().invoke(main, ["bench", "--rounds=1", *options]).stdout
+
+
+def test_every_installed_peer_is_timed(invoke):
+    times = json.loads(invoke("--json"))["small"]
+    assert times.keys() >= {"tensorpad", "copy", *peers.installed_peers()} - {"jax"}
+    assert all(seconds > 0 for seconds in times.values())
+
+
+def test_the_table_ends_with_the_means(invoke):
+    assert invoke().strip().splitlines()[-1].split()[:2] == ["geometric", "mean"]
+
+
+def test_a_peer_that_lacks_the_mode_sits_out():
+    times = peers.measure(SMALL._replace(mode="symmetric"), peers.installed_peers(), rounds=1)
+    assert "numpy" in times and "torch" not in times

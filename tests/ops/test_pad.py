@@ -1,0 +1,224 @@
+"""`tp.pad` on NumPy arrays: its meaning, dtypes, fills, memory order and `out`."""
+
+import itertools
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import tensorpad as tp
+from reference import assert_same, reference_pad
+from strategies import MODES, counting
+
+FIVE = [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("array", "widths", "keywords", "expected"),
+    [
+        ([1, 2, 3], (0, 3), {"mode": "reflect"}, [1, 2, 3, 2, 1, 2]),
+        ([1, 2, 3], (7, 1), {"mode": "wrap"}, [3, 1, 2, 3, 1, 2, 3, 1, 2, 3, 1]),
+        ([1, 2, 3], (2, 2), {"mode": "symmetric"}, [2, 1, 1, 2, 3, 3, 2]),
+        ([1, 2, 4], 1, {"mode": "reflect", "reflect_type": "odd"}, [0, 1, 2, 4, 6]),
+        (FIVE, (-2, 2), {}, [3, 4, 5, 0, 0]),
+        (FIVE, (-3, 3), {"mode": "reflect"}, [4, 5, 4, 3, 2]),
+        (FIVE, (-2, 2), {"mode": "wrap"}, [3, 4, 5, 1, 2]),
+        (FIVE, (-2, 2), {"mode": "wrap", "crop_first": True}, [3, 4, 5, 3, 4]),
+        (FIVE, (-6, 3), {"fill": 9, "crop_first": True}, [9, 9]),
+        (FIVE, (-(2**60), 2**60 - 3), {"mode": "wrap"}, [2, 3]),
+        (FIVE, (-7, 2), {"mode": "edge", "crop_first": True}, []),
+        ([1, 2, 3], (3, -1), {"mode": "wrap", "crop_first": True}, [2, 1, 2, 1, 2]),
+        ([1, 2, 3], (1, -1), {"interior": 1, "fill": 9}, [9, 1, 9, 2, 9]),
+        ([1], (1, 0), {"fill": 2**63 - 1}, [2**63 - 1, 1]),
+        ([True, False], (1, 1), {"mode": "edge"}, [True, True, False, False]),
+        ([[[1, 2, 3]]], {1: (1, 0)}, {"fill": (10, 20, 30)}, [[[10, 20, 30], [1, 2, 3]]]),
+        ([[1, 2]], ((1, 0), (1, 1)), {"mode": ("constant", "wrap")}, [[0] * 4, [2, 1, 2, 1]]),
+        ([[1, 2]], (1, 2), {"axes": -1}, [[0, 1, 2, 0, 0]]),
+        ([[1]], ((0, 1), (1, 0)), {"axes": (1, 0), "mode": ["edge", "constant"]}, [[0, 0], [1, 1]]),
+        ([[1]], 1, {"constant_values": ((2, 3), (4, 5))}, [[4, 2, 5], [4, 1, 5], [4, 3, 5]]),
+        ([1], 1, {"mode": "empty"}, [0, 1, 0]),
+        (7, 3, {"mode": "reflect"}, 7),
+    ],
+)
+@pytest.mark.parametrize("convert", [np.array, lambda x: x], ids=["array", "list"])
+def test_known_answers(convert, array, widths, keywords, expected):
+    assert tp.pad(convert(array), widths, **keywords).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "widths",
+    [2, (2,), [2, 2], ((2,),), ((2, 2),), [[2], [2]], np.uint8(2), np.array(2), np.full((2, 2), 2)],
+    ids=repr,
+)
+def test_every_spelling_of_widths(widths):
+    assert_same(tp.pad(counting((2, 3)), widths, "edge"), np.pad(counting((2, 3)), 2, "edge"))
+
+
+RECORD = np.dtype([("id", "u1"), ("position", ">f4", 2), ("name", "S3")])
+DTYPES = [
+    *"? i1 u2 >i4 u8 e >f8 g c8 >c16 M8[s] m8[D] S5 U3 V7 S300".split(),
+    RECORD,
+    ml_dtypes.bfloat16,
+    ml_dtypes.float8_e4m3fn,
+]
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_every_bit_of_every_dtype_survives(dtype, mode):
+    size = np.dtype(dtype).itemsize
+    raw = np.random.default_rng(0).integers(0, 256, (4, 5, size), "u1")
+    result = tp.pad(raw.view(dtype)[..., 0], ((1, 6), (2, 0)), mode)
+    assert result.dtype == dtype
+    assert result.tobytes() == np.pad(raw, ((1, 6), (2, 0), (0, 0)), mode).tobytes()
+
+
+SIGNALLING_NAN = np.array(0x7FA00001, "u4").view("f4")[()]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill"),
+    [
+        ("u8", 2**64 - 1),
+        (">i8", -(2**63)),
+        ("i4", 3.0),
+        ("?", True),
+        ("f4", -0.0),
+        ("f4", SIGNALLING_NAN),
+        (">f2", -np.inf),
+        ("c8", 1 - 2j),
+        ("M8[s]", np.datetime64("NaT")),
+        ("U3", "né"),
+        (RECORD, (7, (1.5, 2.5), b"abc")),
+        (ml_dtypes.bfloat16, 1.5),
+    ],
+    ids=str,
+)
+def test_fills_are_exact(dtype, fill):
+    result = tp.pad(np.zeros(1, dtype), (1, 0), fill=fill)
+    assert result[:1].tobytes() == np.array(fill, dtype).tobytes()
+
+
+def test_a_large_integer_fill_is_rounded_once():
+    fill = 2**60 + 2**36 + 1  # a double holds it as a tie, which then rounds down
+    assert tp.pad(np.zeros(0, "f4"), (1, 0), fill=fill)[0] == 2**60 + 2**37
+
+
+def test_a_fill_per_channel():
+    array, mean = counting((2, 3, 2, 2)), np.array([7, 8, 9])[:, None, None]
+    widths = ((0, 0), (0, 0), (1, 1), (1, 1))
+    assert_same(tp.pad(array, widths, fill=mean), reference_pad(array, widths, "constant", mean))
+
+
+@pytest.mark.parametrize("dtype", [object, np.dtypes.StringDType()], ids=str)
+def test_references_and_long_strings(dtype):
+    array = np.array(["a", "b" * 100], dtype)
+    assert tp.pad(array, (1, 2), "wrap").tolist() == ["b" * 100, "a"] * 2 + ["b" * 100]
+    assert tp.pad(array, (1, -1), fill="z").tolist() == ["z", "a"]
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(4))), ids=str)
+@pytest.mark.parametrize("convert", [int, np.array])
+def test_memory_order_is_kept(order, convert):
+    array = counting((2, 3, 4, 4)).transpose(order)
+    result = tp.pad(array, [[convert(1)] * 2] * 4, "wrap")
+    assert result.transpose(np.argsort(order)).flags.c_contiguous
+    assert_same(result, np.pad(array, 1, "wrap"))
+
+
+def test_a_broadcast_input_gives_c_order():
+    array = np.broadcast_to(counting((5,)), (3, 4, 5))
+    result = tp.pad(array, 2, "reflect")
+    assert result.flags.c_contiguous and result.flags.writeable
+    assert_same(result, np.pad(array, 2, "reflect"))
+
+
+def test_the_highest_rank():
+    array = counting((2,) * 4 + (1,) * 60)
+    widths = [(0, 0)] * 61 + [(1, 0)] * 3
+    assert_same(tp.pad(array, widths, "edge"), np.broadcast_to(array, (*array.shape[:61], 2, 2, 2)))
+
+
+def test_empty_axes():
+    assert tp.pad(np.zeros((0, 2)), 1, fill=4).tolist() == [[4] * 4] * 2
+    assert tp.pad(np.zeros((0, 2)), ((0, 0), (1, 1)), "wrap").shape == (0, 4)
+
+
+def test_no_widths_still_give_a_new_array():
+    array = counting((3,))
+    result = tp.pad(array, 0)
+    assert result.flags.owndata and not np.shares_memory(result, array)
+
+
+def test_empty_mode_leaves_the_border_of_out():
+    out = np.full(5, 9)
+    assert tp.pad(np.array([1, 2]), (1, 2), "empty", out=out) is out
+    assert out.tolist() == [9, 1, 2, 9, 9]
+
+
+def test_out_may_interleave_with_the_input_and_hold_the_fill():
+    both = np.arange(12)
+    tp.pad(both[0:8:2], 1, fill=both[5, ...], out=both[1::2])
+    assert both[1::2].tolist() == [5, 0, 2, 4, 6, 5]
+
+
+BUFFER = np.zeros(10, "u1")
+READ_ONLY = np.frombuffer(bytes(12), "u1").reshape(4, 3)
+
+
+@pytest.mark.parametrize(
+    ("widths", "keywords", "message"),
+    [
+        ((1, 2, 3), {}, r"pad_width must be .* 2 axes, not \(1, 2, 3\)"),
+        (((1, 2), 3), {}, "pad_width"),
+        (1.0, {}, "pad_width must hold integers, not 1.0"),
+        (True, {}, "pad_width must hold integers"),
+        (None, {}, "pad_width must hold integers"),
+        (1, {"mode": "replicate"}, "did you mean 'edge'"),
+        (1, {"mode": ["edge"]}, "mode has 1 entries for 2 axes"),
+        (1, {"axes": 2}, "axis 2, but the array has rank 2"),
+        (1, {"axes": (1, -1)}, "axis 1 twice"),
+        (1, {"interior": -1}, "interior must not be negative"),
+        (1, {"interior": 1, "mode": "wrap"}, "interior needs constant mode"),
+        ((-2, -1), {}, r"\(-2, -1\) on axis 0 of length 2 gives the negative length -1"),
+        (2**63, {}, "axis 0 .* overflows"),
+        ((-(2**70), 2**70), {}, "axis 0 .* overflows"),
+        (2**40, {}, "overflows"),
+        (0, {"interior": 2**62}, "axis 0 .* overflows"),
+        ((-2, 1), {"mode": "edge", "crop_first": True}, "axis 0 has length 2 and is cropped"),
+        (1, {"fill": 300}, "fill 300 does not fit uint8"),
+        (1, {"fill": -1}, "fill -1 does not fit uint8"),
+        (1, {"fill": 1.7}, "fill 1.7 does not fit uint8"),
+        (1, {"fill": np.nan}, "fill nan does not fit uint8"),
+        (1, {"constant_values": (1, 256)}, "256 does not fit uint8"),
+        (1, {"fill": (1, 2)}, "fill has length 2 on axis 1"),
+        (1, {"fill": 1, "constant_values": 1}, "not both"),
+        (1, {"value": 1}, "unknown keyword 'value'"),
+        (1, {"out": np.zeros((4, 4), "u1")}, r"out has shape \(4, 4\), .* \(4, 3\)"),
+        (1, {"out": np.zeros((4, 3), "i1")}, "out has dtype int8"),
+        (1, {"out": [0] * 12}, "out must be a NumPy array"),
+        (1, {"out": READ_ONLY}, "out is read-only"),
+        (0, {"out": BUFFER[1:3, None]}, "out overlaps"),
+    ],
+)
+def test_bad_input_names_its_cause(widths, keywords, message):
+    with pytest.raises(tp.PadError, match=message) as raised:
+        tp.pad(BUFFER[:2].reshape(2, 1), widths, **keywords)
+    assert isinstance(raised.value, ValueError)
+    assert not BUFFER.any()
+
+
+def test_a_wrong_type_is_a_type_error_too():
+    with pytest.raises(TypeError):
+        tp.pad([1], 1.5)
+
+
+def test_an_empty_axis_cannot_be_extended():
+    with pytest.raises(tp.PadError, match="axis 1 is empty"):
+        tp.pad(np.zeros((2, 0)), 1, "reflect")
+
+
+@pytest.mark.parametrize("array", [np.zeros(1), [0.0]], ids=["array", "list"])
+def test_an_impossible_allocation_is_a_memory_error(array):
+    with pytest.raises(MemoryError):
+        tp.pad(array, 2**57)
