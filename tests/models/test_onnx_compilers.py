@@ -101,7 +101,9 @@ class Placement(NamedTuple):
     @property
     def is_whole(self):
         # RKNN leaves a Reshape on the CPU for a 1-D convolution, with or without a Pad.
-        return bool(self.npu) and (not self.cpu or (self.cpu == ["Reshape"] and "Pad" in self.npu))
+        return bool(self.npu) and (
+            not self.cpu or (set(self.cpu) == {"Reshape"} and "Pad" in self.npu)
+        )
 
 
 def placement(log):

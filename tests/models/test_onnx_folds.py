@@ -246,8 +246,33 @@ def pad_and_readers(draw):
     return net, outputs, shape
 
 
-@settings(max_examples=3 * settings().max_examples)
-@given(pad_and_readers())
+@st.composite
+def pad_and_window(draw):
+    """The fill always suits the reader here, so that only the geometry decides."""
+    op = draw(st.sampled_from(["Conv", "MaxPool", "AveragePool"]))
+    kernel, length = draw(st.integers(2, 5)), draw(st.integers(1, 9))
+    borders = st.tuples(st.integers(0, kernel - 1), st.integers(0, kernel - 1))
+    attributes = {
+        "strides": [draw(st.integers(1, 4))],
+        "dilations": [draw(st.sampled_from([1, 1, 2, 3]))],
+    }
+    if draw(st.booleans()):
+        attributes["auto_pad"] = draw(st.sampled_from(["SAME_UPPER", "SAME_LOWER", "VALID"]))
+    elif draw(st.booleans()):
+        attributes["pads"] = list(draw(borders))
+    if op != "Conv":
+        attributes |= {"kernel_shape": [kernel], "ceil_mode": draw(st.integers(0, 1))}
+    if op == "AveragePool":
+        attributes["count_include_pad"] = draw(st.integers(0, 1))
+    net = Net((1, 1, draw(st.sampled_from([length, length, None]))))
+    fill = np.float32(-np.inf if op == "MaxPool" else 0)
+    padded = net.pad("x", spatial(draw(borders.filter(any))), fill=fill)
+    weights = [data((1, 1, kernel), seed=1)] if op == "Conv" else []
+    return net, [net.add(op, padded, *weights, **attributes)], (1, 1, length)
+
+
+@settings(max_examples=5 * settings().max_examples)
+@given(pad_and_window() | pad_and_readers())
 def test_no_fold_changes_an_output(tmp_path_factory, case):
     net, outputs, shape = case
     folder = tmp_path_factory.getbasetemp()
@@ -259,14 +284,14 @@ def test_no_fold_changes_an_output(tmp_path_factory, case):
 
     report = lower(source, result, verify=False)
 
-    event(f"folded: {any('folded' in action for _, action in report.changes)}")
+    event(f"Pads left: {len(report.pads)}")
     for x in (data(shape), -1 - abs(data(shape))):
         assert_same_outputs(source, result, x, tolerance=1e-5)
     assert not lower(result, folder / "again.onnx", verify=False).changes
 
 
 @settings(max_examples=settings().max_examples // 2)
-@given(pad_and_readers())
+@given(pad_and_window() | pad_and_readers())
 def test_verification_accepts_every_fold(tmp_path_factory, case):
     net, outputs, shape = case
     folder = tmp_path_factory.getbasetemp()

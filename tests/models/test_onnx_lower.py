@@ -268,6 +268,36 @@ def test_external_weights_move_with_the_model(tmp_path, one_file):
     np.testing.assert_array_equal(run(result, data(IMAGE))[0], expected)
 
 
+def test_large_weights_in_the_model_file_are_read_only_to_be_written(source):
+    net = Net((1, 300, 2, 2))
+    x = net.pad("x", AROUND, "wrap")
+    for seed in range(4):
+        x = net.add("Conv", x, data((300, 300, 1, 1), seed=seed) / 64, data(300, seed=seed))
+        net.graph.initializer[-2].doc_string = "a field after raw_data"
+    result, _ = lowered(net.save(source, x), "rknn")
+    assert onnx.load(result).graph.initializer[:8] == net.graph.initializer[1:]
+    os.truncate(source, 1_200_000)
+    with pytest.raises(tp.PadError, match="truncated"):
+        inspect(source)
+
+
+@pytest.mark.skipif("TENSORPAD_LARGE" not in os.environ, reason="writes 2.2 GB; see .ci/parts/npu")
+def test_weights_of_over_2_gb(source):
+    net, length, row = Net((1, 4)), 550_000_000, np.float32([1, 2, 3, 4])
+    table = net.graph.initializer.add(name="table", dims=[length], data_type=onnx.TensorProto.FLOAT)
+    table.data_location = table.EXTERNAL
+    table.external_data.add(key="location", value="weights")
+    with source.with_name("weights").open("wb") as file:
+        file.seek(4 * length - row.nbytes)
+        file.write(row.tobytes())
+    summed = net.add("Add", "x", net.add("Gather", "table", [-4, -3, -2, -1]))
+    result, report = lowered(net.save(source, net.pad(summed, [(0, 0), (1, 1)], "wrap")), "rknn")
+    assert "bit for bit" in report.verification
+    assert run(result, np.zeros((1, 4), "f"))[0].tolist() == [[4, 1, 2, 3, 4, 1]]
+    for file in source.parent.iterdir():
+        file.unlink()
+
+
 SHARED_MODELS = sorted(Path(SHARED, "models").glob("*.onnx")) if SHARED else []
 LEFT_BY_ONNXSLIM = {"swin_micro.dynamo": 4, "tf_efficientnet_lite0_w25.script": 0}
 

@@ -40,6 +40,8 @@ def test_every_target_says_where_it_comes_from():
         ("qnn-htp", ({3: 1}, "edge", (1, 2, 3, 4, 5)), "refused"),
         ("qnn-htp", ({1: 1}, "constant", (2, 2), "float16", 1), "refused"),
         ("rknn", ({3: 9000},), "refused"),
+        ("rknn", ({3: 256},), "accepted"),
+        ("rknn", ({1: 1, 2: 1},), "unknown"),
         ("hiai", ({3: 1}, "edge"), "refused"),
         ("hiai", ({3: -1},), "unknown"),
         ("nnapi", ({3: 1}, "reflect"), "refused"),

@@ -56,10 +56,21 @@ class Job:
             )
         return notes
 
-    def accepts(self, pad: Pad) -> bool:
-        """Whether the format can write `pad`, and the target takes it in that form."""
+    def accepts(self, pad: Pad, instead_of: Pad | None = None) -> bool:
+        """Whether the format can write `pad`, and the target takes it in that form.
+
+        It may bring no doubts but those about the Pad that it replaces, or about any of its kind.
+        """
         written = self.model.as_written(pad)
-        return written is not None and not self.judge(written).problems
+        if written is None:
+            return False
+        problems, unknowns, _ = self.judge(written)
+        if instead_of is None and written.spec is not None:
+            instead_of = replace(
+                written, spec=written.spec.replace(widths=0, rank=written.spec.rank)
+            )
+        known = self.judge(instead_of or written).unknowns
+        return not problems and all(u.kind == "overhang" or u in known for u in unknowns)
 
     def lower(self) -> list[Pad]:
         """Clean up and rewrite until nothing changes. Return the Pads that are left."""
@@ -87,19 +98,12 @@ class Job:
             return "its fill is known only at run time"
         if not has_result(pad):
             return "it has no result"
-        verdict = self.judge(pad)
-        if any(problem.kind == "dtype" for problem in verdict.problems):
+        if any(problem.kind == "dtype" for problem in self.judge(pad).problems):
             return f"no rewrite changes the type {pad.dtype}"
 
         def takes_pad(spec: PadSpec, shape: Shape) -> bool:
             mode = spec.mode or pad.mode
-            written = self.model.as_written(replace(pad, mode=mode, spec=spec, shape=shape))
-            if written is None:
-                return False
-            problems, unknowns, _ = self.judge(written)
-            # A rewrite brings no doubts of its own.
-            doubts = {doubt for doubt in unknowns if doubt.kind != "overhang"}
-            return not problems and doubts.issubset(verdict.unknowns)
+            return self.accepts(replace(pad, mode=mode, spec=spec, shape=shape), pad)
 
         planner = Planner(takes_pad, lambda step: self._takes_step(step, pad))
         try:

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from tensorpad.core.errors import PadError
 from tensorpad.models.formats.base import Change, Model, Runner
 from tensorpad.models.formats.onnx import (
     cleanup,
@@ -49,17 +48,17 @@ class OnnxModel(Model):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._proto = storage.read_model(path)
-        self._weights = storage.Weights(self._proto, path)
+        self._file = storage.OnnxFile(path)
+        self._proto = self._file.model
         self._unreported: list[Change] = []
         self._graph = self._analyse()
-        self.files += self._weights.files
+        self.files += self._file.weights_files
         self.opset = self._graph.main.opset
 
     def _analyse(self, always_infer: bool = False) -> Graph:
         graph = Graph(self._proto)
         if always_infer or graph.nodes("Pad"):
-            Inference(graph, self._weights.read).run()
+            Inference(graph, self._file.read).run()
         return graph
 
     def pads(self) -> list[Pad]:
@@ -131,12 +130,7 @@ class OnnxModel(Model):
 
     def save(self, path: Path) -> None:
         self._graph.write_back()
-        self._weights.copy_to(path.with_name(f"{path.name}.data"))
-        try:
-            data = self._proto.SerializeToString()
-        except Exception as error:  # its kind depends on protobuf's version
-            raise PadError("the result is over 2 GB: save the weights as external data") from error
-        path.write_bytes(data)
+        self._file.save(path)
 
     def probe(self, pad: Pad, steps: Sequence[Step]) -> bytes:
         elem_type = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(pad.dtype or "float32"))

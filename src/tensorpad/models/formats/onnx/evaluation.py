@@ -158,9 +158,12 @@ OPERATORS = frozenset([*_MOVES, *_ELEMENTWISE, *_OTHERS, *_READ_SHAPES, "CastLik
 
 def evaluate(node: onnx.NodeProto, inputs: Sequence[Fact | None]) -> Fact | None:
     """Return the output of a node in `OPERATORS`, if any of its elements can be known."""
+    first = inputs[0] if inputs else None
+    if first is None or (first.data is None and node.op_type not in (*_READ_SHAPES, "Concat")):
+        return None
     try:
         with np.errstate(all="ignore"):
-            result = _evaluate(node, inputs)
+            result = _evaluate(node, first, inputs)
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError):
         return None  # too large, or a node that the runtime would refuse as well
     if result is None or result.data is None or result.data.size > MAX_CONSTANT:
@@ -168,10 +171,8 @@ def evaluate(node: onnx.NodeProto, inputs: Sequence[Fact | None]) -> Fact | None
     return result
 
 
-def _evaluate(node: onnx.NodeProto, inputs: Sequence[Fact | None]) -> Fact | None:
-    op, first = node.op_type, inputs[0]
-    if first is None:
-        return None
+def _evaluate(node: onnx.NodeProto, first: Fact, inputs: Sequence[Fact | None]) -> Fact | None:
+    op = node.op_type
     if op in _READ_SHAPES:
         return _shape(node, first)
     if op == "CastLike":

@@ -50,10 +50,12 @@ class Fact(NamedTuple):
 
     def completed_by(self, other: "Fact") -> "Fact":
         """Return this fact with its gaps filled from `other`."""
-        shape = other.shape if self.shape is None else self.shape
-        if shape is not None and other.shape is not None and len(shape) == len(other.shape):
-            shape = tuple(b if a is None else a for a, b in zip(shape, other.shape, strict=True))
-        return self._replace(elem_type=self.elem_type or other.elem_type, shape=shape)
+        shape, known = self.shape, other.shape
+        if shape is None or shape == known:
+            shape = known
+        elif known is not None and len(shape) == len(known):
+            shape = tuple(b if a is None else a for a, b in zip(shape, known, strict=True))
+        return Fact(self.elem_type or other.elem_type, shape, self.data, self.holes)
 
 
 UNKNOWN = Fact()
@@ -76,8 +78,8 @@ def from_type(proto: onnx.TypeProto) -> Fact:
     if not tensor.HasField("shape"):
         return Fact(tensor.elem_type)
     # Some exporters write -1 for a size that is not fixed.
-    sizes = (dim.dim_value if dim.HasField("dim_value") else -1 for dim in tensor.shape.dim)
-    return Fact(tensor.elem_type, tuple(size if size >= 0 else None for size in sizes))
+    sizes = [dim.dim_value if dim.HasField("dim_value") else -1 for dim in tensor.shape.dim]
+    return Fact(tensor.elem_type, tuple([size if size >= 0 else None for size in sizes]))
 
 
 def to_type(fact: Fact) -> onnx.TypeProto:

@@ -120,16 +120,17 @@ class Inference:
             return self._control_flow(node, inputs, facts, given)
         if op in evaluation.OPERATORS and (result := evaluation.evaluate(proto, inputs)):
             return [result]
-        body = self._graph.functions.get((proto.domain, proto.op_type, proto.overload))
+        functions = self._graph.functions
+        body = functions.get((proto.domain, proto.op_type, proto.overload)) if functions else None
         key = (
             body or (node.op, node.scope.opset, len(node.outputs)),
-            *(entry.SerializeToString() for entry in proto.attribute),
-            *(fact and _key(fact, body is not None) for fact in inputs),
+            *[entry.SerializeToString() for entry in proto.attribute],
+            *[fact and _key(fact, body is not None) for fact in inputs],
         )
-        if key not in self._results:
+        if (found := self._results.get(key)) is None:
             found = self._call(body, proto, inputs) if body else _infer(node, proto, inputs)
             self._results[key] = found
-        return self._results[key]
+        return found
 
     def _constant(self, proto: onnx.NodeProto) -> Fact:
         for entry in proto.attribute:

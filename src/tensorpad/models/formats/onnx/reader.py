@@ -16,6 +16,7 @@ MODES = ("constant", "reflect", "edge", "wrap")
 QUANTIZE = ("QuantizeLinear", "com.microsoft.QuantizeLinear")
 DEQUANTIZE = ("DequantizeLinear", "com.microsoft.DequantizeLinear")
 WIDTHS, FILL, AXES = 1, 2, 3  # the inputs, from opset 11
+_ELEMENTWISE = ("Relu", "LeakyRelu", "Clip", *QUANTIZE, *DEQUANTIZE)
 _MOST_TRACED = 256
 
 
@@ -100,6 +101,18 @@ def _traits(node: Node, mode: str) -> Iterator[str]:
             yield "runtime_axes"
     if any(reader.op == "Conv" for reader in node.output.readers):
         yield "feeds_conv"
+    if _beside_convolution(node):
+        yield "channels_first"
+
+
+def _beside_convolution(node: Node) -> bool:
+    before, after = node.source.producer, next(iter(node.output.readers), None)
+    for _ in range(3):
+        if before and before.op in _ELEMENTWISE:
+            before = before.source.producer
+        if after and after.op in _ELEMENTWISE:
+            after = next(iter(after.output.readers), None)
+    return any(each and ("Conv" in each.op or each.op.endswith("Pool")) for each in (before, after))
 
 
 def is_computed(value: Value) -> bool:

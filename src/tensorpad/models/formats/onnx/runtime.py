@@ -9,7 +9,7 @@ import onnx
 
 from tensorpad.core.errors import import_extra
 from tensorpad.models.formats.base import Runner
-from tensorpad.models.formats.onnx.storage import Weights, read_model
+from tensorpad.models.formats.onnx.storage import OnnxFile
 
 _RANDOM = frozenset(
     [
@@ -40,14 +40,14 @@ def runner(source: Path | bytes) -> Runner:
 
 
 def _prepared(path: Path, options: Any) -> str | bytes:
-    model = read_model(path)
+    file = OnnxFile(path)
     # onnxruntime's shape inference fails on widths that lie in another file.
-    inlined = Weights(model, path).inline_small()
-    if not inlined + sum(_seed(body.node) for body in (model.graph, *model.functions)):
+    inlined = file.inline_small()
+    if not inlined + sum(_seed(body.node) for body in (file.model.graph, *file.model.functions)):
         return str(path)
     key = "session.model_external_initializers_file_folder_path"
     options.add_session_config_entry(key, str(path.absolute().parent))
-    return model.SerializeToString()
+    return file.serialize()
 
 
 def _seed(nodes: Iterable[onnx.NodeProto]) -> int:

@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, EncodeError
 from onnx import numpy_helper
 
 from tensorpad.core.errors import PadError
 from tensorpad.models.formats.onnx.facts import Array, dtype_of
 from tensorpad.models.formats.onnx.graph import MAX_DEPTH
+from tensorpad.models.formats.onnx.outline import outline
 
 _ALIGNMENT = 4096  # so that runtimes can map the larger tensors
 _BLOCK = 1 << 24
 _SMALL = 256
+_LARGE_FILE = 1 << 20
 
 
 class _Span(NamedTuple):
@@ -26,33 +28,36 @@ class _Span(NamedTuple):
     length: int
 
 
-def read_model(path: Path) -> onnx.ModelProto:
-    model = onnx.ModelProto()
-    # Mapping the file saves a copy of the weights.
+def _parse(path: Path) -> tuple[onnx.ModelProto, dict[int, range]]:
+    model, omitted = onnx.ModelProto(), {}
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
-            with memoryview(data) as view:
-                model.ParseFromString(view)  # type: ignore[arg-type]
-        except DecodeError as error:
+            content, omitted = outline(data) if len(data) > _LARGE_FILE else (data[:], {})
+            model.ParseFromString(content)
+        except (DecodeError, LookupError) as error:
             if "depth" in str(error).lower():
                 raise PadError(f"subgraphs are nested more than {MAX_DEPTH} deep") from error
             model.Clear()
     if not model.HasField("graph") or not model.opset_import:
         raise PadError(f"{path} is truncated, or is not an ONNX model")
-    return model
+    return model, omitted
 
 
-class Weights:
-    """The tensors that a model keeps in other files. They are never loaded whole."""
+class OnnxFile:
+    """A model whose weights stay on disk, in its own file or in others, until they are needed."""
 
-    def __init__(self, model: onnx.ModelProto, path: Path) -> None:
-        self._model, self._folder = model, path.parent
+    def __init__(self, path: Path) -> None:
+        self.model, omitted = _parse(path)
+        self._folder, initializers = path.parent, self.model.graph.initializer
+        self._omitted = [
+            (initializers[i], _Span(path, r.start, len(r))) for i, r in omitted.items()
+        ]
         self._sizes: dict[Path, int] = {}
         for tensor in self._external():
             self._span(tensor)
 
     @property
-    def files(self) -> list[Path]:
+    def weights_files(self) -> list[Path]:
         return list(self._sizes)
 
     def read(self, tensor: onnx.TensorProto) -> Array:
@@ -71,7 +76,21 @@ class Weights:
             tensor.ClearField("external_data")
         return len(small)
 
-    def copy_to(self, path: Path) -> None:
+    def serialize(self) -> bytes:
+        for tensor, (path, offset, length) in self._omitted:
+            with path.open("rb") as file:
+                file.seek(offset)
+                tensor.raw_data = file.read(length)
+        try:
+            return self.model.SerializeToString()
+        except (EncodeError, ValueError) as error:
+            raise PadError("the result is over 2 GB: save the weights as external data") from error
+
+    def save(self, path: Path) -> None:
+        self._copy_weights(path.with_name(f"{path.name}.data"))
+        path.write_bytes(self.serialize())
+
+    def _copy_weights(self, path: Path) -> None:
         """Copy all that the model still uses into one file, and make the model refer to that."""
         tensors = [(tensor, self._span(tensor)) for tensor in self._external()]
         if not tensors:
@@ -95,7 +114,7 @@ class Weights:
             return file.read(min(length, _BLOCK))
 
     def _external(self) -> Iterator[onnx.TensorProto]:
-        model = self._model
+        model = self.model
         graphs = [model.graph]
         for training in model.training_info:
             graphs += [training.initialization, training.algorithm]
