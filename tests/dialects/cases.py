@@ -116,10 +116,11 @@ def opencv(draw):
 @st.composite
 def tensorflow(draw):
     x = draw(arrays([2, 1, 3, 4, 5, 6, 0]))
+    overflowing = [-5, 70000] if x.dtype.kind in "iu" else []
     arguments = {
         "paddings": rows(draw, nearly(draw, x.ndim)),
         "mode": draw(st.sampled_from(["CONSTANT", "REFLECT", "SYMMETRIC", "reflect"])),
-        "constant_values": fitting_fill(draw, x),
+        "constant_values": draw(st.sampled_from([fitting_fill(draw, x), *overflowing])),
     }
     return Case(x, "pad", arguments, code_of("tf.pad", X, **arguments))
 
@@ -231,8 +232,8 @@ class Comparison:
         elif ours is None:
             meant = attempt(function, case.x, **case.arguments, strict=False)
             if same(meant, theirs):
-                assert not case.x.size, f"{case.code} is right on {case.x.shape}, but refused"
-                self.counts["it checks no limit on an empty input"] += 1
+                assert not meant.size, f"{case.code} is right on {case.x.shape}, but refused"
+                self.counts["it checks no limit on an empty result"] += 1
             else:
                 self.counts["we refuse what it gets wrong"] += 1
         else:
@@ -242,8 +243,7 @@ class Comparison:
     def _is_reported(self, case):
         """Whether `emit` refuses the pad, or writes another call that the peer gets right."""
         x = case.x
-        arguments = {key.replace("pad_value", "value"): v for key, v in case.arguments.items()}
-        spec = self.dialect.parse(**arguments, shape=x.shape, dtype=x.dtype)
+        spec = self.dialect.parse(**case.arguments, shape=x.shape, dtype=x.dtype)
         call = attempt(self.dialect.emit, spec, x.shape, x.dtype)
         if call is None:
             return True

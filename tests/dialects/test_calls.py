@@ -81,6 +81,36 @@ def test_torch_compile_sees_one_graph(dynamic):
         compiled(torch.from_numpy(X))
 
 
+def test_torch_compile_takes_symbolic_widths_and_fills():
+    torch = pytest.importorskip("torch")
+    from tensorpad.dialects import megengine, nd4j, numpy, opencv
+    from tensorpad.dialects import torch as like_torch
+
+    def calls(x, fill, code):
+        missing = 12 - x.shape[1]
+        return [
+            like_torch.pad(x, (0, missing), value=fill),
+            like_torch.pad(x, (0, missing // 4), "reflect"),
+            megengine.pad(x, [(0, 0), (missing, 0)], code),
+            numpy.pad(x, (1, missing), constant_values=fill),
+            opencv.copy_make_border(x, 0, 0, 1, missing, 0, (fill, 1.0)),
+            opencv.copy_make_border(x, 0, 0, 1, 2, code),
+            nd4j.mirror_pad(x, [(0, 0), (1, 1)], code),
+        ]
+
+    compiled = torch.compile(calls, fullgraph=True, backend="eager", dynamic=True)
+    for length, fill, stance in [
+        (5, 2.5, "default"),
+        (6, 2.5, "fail_on_recompile"),
+        (6, -0.5, "default"),
+    ]:
+        x = torch.from_numpy(counting((3, length)))
+        with torch.compiler.set_stance(stance):
+            results = compiled(x, fill, 2)
+        for result, eager in zip(results, calls(x, fill, 2), strict=True):
+            assert_same(result, eager)
+
+
 def test_gradients_reach_the_input_and_a_fill_tensor():
     torch = pytest.importorskip("torch")
     x, fill = torch.ones(3, requires_grad=True), torch.tensor(2.0, requires_grad=True)

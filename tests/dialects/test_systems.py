@@ -84,6 +84,7 @@ def test_strict_false_lifts_a_limit(call, reason):
         (lambda x, v, **k: migraphx.pad(x, [1, 0], 0, v, **k), "uint8", 300, 255),
         (lambda x, v, **k: migraphx.pad(x, [1, 0], 0, v, **k), "int8", -np.inf, -128),
         (lambda x, v, **k: migraphx.pad(x, [1, 0], 0, v, **k), "int64", 3.4028235e38, 2**63 - 1),
+        (lambda x, v, **k: tensorflow.pad(x, [(1, 0)], "CONSTANT", v, **k), "uint8", 300, 44),
         (lambda x, v, **k: nd4j.pad(x, [(1, 0)], 0, v, **k), "int16", 2.9, 2),
         (lambda x, v, **k: torch.pad(x, (1, 0), value=v, **k), "int32", 1.7, 1),
         (
@@ -268,7 +269,7 @@ def test_xla_interior_and_negative():
         (lambda: torch.pad(ROW, (1, 1, 1)), "two numbers for each axis"),
         (lambda: torch.pad(ROW, (1.0, 1)), "must hold integers"),
         (lambda: torch.pad(ROW, 1), "must be a list"),
-        (lambda: torch.pad(ROW, (1, 1), None), "mode"),
+        (lambda: torch.pad(ROW, (1, 1), None), "has no mode None"),
         (lambda: torch.pad(ROW, (1, 1), value="one"), "does not fit"),
         (lambda: torch.pad(ROW, (1, 1), value=[1, 2]), "scalar fill"),
         (lambda: migraphx.pad(ROW, [1, 1, 1, 1]), "2 axes, but the array has rank 1"),
@@ -276,7 +277,13 @@ def test_xla_interior_and_negative():
         (lambda: paddle_lite.pad2d(ROW), "4 axes, but the array has rank 1"),
         (lambda: paddle_lite.pad2d(counting((1,) * 4), data_format="NCL"), "NCHW or NHWC"),
         (lambda: opencv.copy_make_border(ROW, 1, 1, 1, 1), "rank 2"),
-        (lambda: xla.pad(ROW, np.float64(0), [(1, 1, 0)]), "dtype float32, not float64"),
+        (lambda: onnx.pad(ROW, [1, 1], np.array(0.0)), "dtype float32, not float64"),
+        (lambda: xla.pad(ROW, np.zeros(1), [(1, 1, 0)]), "scalar fill"),
+        (lambda: torch.pad(ROW[None], (1, 1), "reflect", ROW), "takes no value"),
+        (
+            lambda: opencv.copy_make_border(np.ones((1, 1), "u1"), 1, 0, 0, 0, 0, np.nan),
+            "does not fit",
+        ),
     ],
 )
 def test_bad_arguments(call, reason):

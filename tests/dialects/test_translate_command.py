@@ -28,6 +28,7 @@ def run(line):
         ("--from nd4j --to numpy --mode 2 [[1,2]]", 'np.pad(x, ((1, 2),), mode="symmetric")'),
         ("--from tf --to numpy --mode reflect 1,2", 'np.pad(x, ((1, 2),), mode="reflect")'),
         ("--from numpy --to tf --rank 1 3", 'tf.pad(x, [[3, 3]], mode="CONSTANT")'),
+        ("--from numpy --to tf --rank 2 1,2,3,4", 'tf.pad(x, [[1, 2], [3, 4]], mode="CONSTANT")'),
         ("--from xla --to xla 1,-2,3", "jax.lax.pad(x, x.dtype.type(0), [(1, -2, 3)])"),
         (
             "--from opencv --to tf --rank 2 --mode BORDER_REFLECT 1,2,3,4",

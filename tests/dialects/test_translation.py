@@ -1,4 +1,5 @@
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,10 +11,6 @@ from strategies import counting
 
 from tensorpad import PadError, PadSpec, dialects
 from tensorpad.dialects import NAMES, dialect, render, translate
-
-
-def for_parse(call):
-    return {key.replace("pad_value", "value"): value for key, value in call.items()}
 
 
 def test_every_pair_gives_the_same_array_or_refuses():
@@ -31,7 +28,7 @@ def test_every_pair_gives_the_same_array_or_refuses():
                 continue
             assert_same(cases.attempt(first, x), wanted)
             for target in NAMES:
-                second = cases.attempt(translate, source, target, **for_parse(first), **about)
+                second = cases.attempt(translate, source, target, **first, **about)
                 result = None if second is None else cases.attempt(second, x)
                 if result is not None:
                     assert_same(result, wanted)
@@ -52,7 +49,7 @@ def test_any_call_translates_to_the_same_array(source, data):
     wanted = cases.attempt(getattr(dialect(source), function), x, **arguments)
     for target in NAMES if wanted is not None else ():
         about = {"shape": x.shape, "dtype": x.dtype}
-        call = cases.attempt(translate, source, target, **for_parse(arguments), **about)
+        call = cases.attempt(translate, source, target, **arguments, **about)
         if call is not None:
             assert_same(cases.attempt(call, x), wanted)
 
@@ -144,6 +141,19 @@ def test_opencv_needs_a_number_for_each_channel():
 def test_numpy_code_runs():
     x, spec = counting((2, 3)), PadSpec([(1, 0), (0, 2)], fill=-np.inf)
     assert_same(eval(render(spec, "numpy"), {"np": np, "x": x}), cases.expected(x, spec))
+
+
+@pytest.mark.parametrize("fill", ['"); print("\\\n\x1b', "", complex(np.nan, -0.0), b"\xff"])
+def test_a_fill_stays_data_in_the_code(fill):
+    code = render(PadSpec([(1, 0)], fill=fill), "tensorflow")
+    arguments = eval(code, {"tf": SimpleNamespace(pad=lambda *_, **named: named), "x": None})
+    assert code.isprintable()
+    assert repr(arguments["constant_values"]) == repr(fill)
+
+
+def test_numpy_fills_text_with_a_digit():
+    assert translate("numpy", "tensorflow", 1, rank=1, dtype="U1")["constant_values"] == "0"
+    assert translate("tensorflow", "numpy", [[1, 1]], dtype="U1")["constant_values"] == ""
 
 
 def test_unknown_names():

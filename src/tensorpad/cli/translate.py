@@ -84,9 +84,10 @@ def _literal(text: str, name: str) -> Any:
 def _widths(operator: Operator, value: Any) -> dict[str, Any]:
     """Give the numbers the nesting that the source wants. Their order is never touched."""
     names, columns = operator.keywords.widths, operator.keywords.columns
-    if columns is None:
-        return {names[0]: value}
     numbers = flattened([value], "WIDTHS")
+    if columns is None and len(numbers) <= 2:
+        return {names[0]: value}
+    columns = columns or 2
     if len(names) > 1:
         return dict(zip(names, integers(numbers, "WIDTHS", len(names)), strict=True))
     nested = is_sequence(value) and any(map(is_sequence, value))

@@ -72,9 +72,13 @@ def _size(size: Any, axis: int) -> Any:
         size = as_int(size, "shape")
         if size < 0:
             raise PadError(f"axis {axis} has length {size}; write None for an unknown length")
-    elif not (size.strip() if isinstance(size, str) else hasattr(size, "__sub__")):
+    elif not (size.strip() if isinstance(size, str) else _does_arithmetic(size)):
         raise PadTypeError(f"axis {axis} has the length {reprlib.repr(size)}")
     return size
+
+
+def _does_arithmetic(value: object) -> bool:
+    return all(hasattr(value, name) for name in ("__add__", "__sub__", "__mul__"))
 
 
 def _fitting_rank(pad_width: Any, mode: Any, axes: Any, interior: Any) -> int:
@@ -83,7 +87,7 @@ def _fitting_rank(pad_width: Any, mode: Any, axes: Any, interior: Any) -> int:
     if named is not None:
         numbers = [as_int(axis, "axes") for axis in (named if is_sequence(named) else [named])]
         # Room for the axes that count from the front and those that count from the end.
-        return min(max(0, *numbers, 0) + 1 - min(0, *numbers, 0), _HIGHEST_RANK)
+        return min(max([0, *numbers]) + 1 - min([0, *numbers]), _HIGHEST_RANK)
     for value in (as_plain(mode), as_plain(interior)):
         if is_sequence(value):
             return len(value)

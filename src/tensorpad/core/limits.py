@@ -21,9 +21,7 @@ class ModeLimits:
     """The limits of one mode. For a yes-or-no limit `None` means unknown, elsewhere no limit."""
 
     ranks: range | None = None
-    axes: tuple[int, ...] | None = (
-        None  # those that may be padded; negative ones count from the end
-    )
+    axes: tuple[int, ...] | None = None  # those that may be padded; -1 is the last
     overhang: int | None = None  # a width may be the axis's length plus this
     negative: bool | None = False
 
@@ -70,7 +68,8 @@ class Limits:
             ranks = str(low) if low == high else f"{low} to {high}"
             yield Problem("rank", f"{mode} mode needs rank {ranks}, not {rank}")
         for axis in spec.padded_axes:
-            narrowest, widest = sorted(spec.widths[axis])
+            # Not `sorted`, which `torch.compile` cannot follow on symbolic widths.
+            narrowest, widest = min(spec.widths[axis]), max(spec.widths[axis])
             if limits.axes is not None and not {axis, axis - rank} & set(limits.axes):
                 yield Problem("axis", f"{mode} mode cannot pad axis {axis} of {rank}", axis)
             if narrowest < 0 and not limits.negative:
@@ -82,12 +81,17 @@ class Limits:
                 )
             if limits.overhang is not None and widest > 0:
                 needed = widest - limits.overhang - (min(narrowest, 0) if spec.crop_first else 0)
-                need = f"{mode} by {widest} needs axis {axis} to have length {needed} or more"
-                size = sizes[axis]
-                if size is None:
-                    yield Problem("overhang", f"{need}, and its length is unknown", axis, False)
-                elif size < needed:
-                    yield Problem("overhang", f"{need}, but it has {size}", axis)
+                yield from length_problems(mode, widest, axis, sizes[axis], needed)
+
+
+def length_problems(
+    mode: str, widths: object, axis: int, size: int | None, needed: int
+) -> Iterator[Problem]:
+    """Yield a problem if an axis is, or may be, too short for `widths`."""
+    if size is None or size < needed:
+        need = f"{mode} by {widths} needs axis {axis} to have length {needed} or more"
+        fact = "and its length is unknown" if size is None else f"but it has {size}"
+        yield Problem("overhang", f"{need}, {fact}", axis, certain=size is not None)
 
 
 def _unsupported(kind: str, subject: str, known: bool | None, axis: int | None = None) -> Problem:

@@ -58,7 +58,7 @@ def parse(
 ) -> PadSpec:
     """Return the pad that `pad` applies. It needs `rank` or `shape`."""
     pairs, rank = table(pad_width, "pad_width"), needed_rank(context)
-    if any(pair != (0, 0) for pair in pairs[rank:]):
+    if context.get("strict", True) and any(pair != (0, 0) for pair in pairs[rank:]):
         # MegEngine drops them without a word, which hides a mistake.
         raise PadError(f"pad_width pads {len(pairs)} axes, but the array has rank {rank}")
     widths = pairs[:rank] + [(0, 0)] * (rank - len(pairs))

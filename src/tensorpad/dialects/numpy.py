@@ -82,19 +82,25 @@ def parse(
         if len({fill_key(value) for value in values}) > 1:
             raise PadError("a PadSpec has one fill, so constant_values must not differ by side")
         constant_values = values[0] if values else None
+    if mode == "constant" and constant_values in (None, 0) and _is_text(context.get("dtype")):
+        constant_values = "0"
     return OPERATOR.spec(widths, "constant" if mode == "empty" else mode, constant_values, context)
 
 
 def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
     """Return `spec` as a call of `pad`, or raise if NumPy cannot express it."""
     spec, mode, fill, notes = OPERATOR.express(spec, shape, dtype)
-    if fill is None and mode == "constant" and dtype_name(dtype).startswith(("str", "bytes")):
+    if fill is None and mode == "constant" and _is_text(dtype):
         fill = ""  # NumPy's default would write "0"
     widths = spec.widths or 0
     keywords = {"mode": mode} | ({} if fill is None else {"constant_values": fill})
     return Call(
         pad, {"pad_width": widths, **keywords}, code_of("np.pad", X, widths, **keywords), notes
     )
+
+
+def _is_text(dtype: Any) -> bool:
+    return dtype_name(dtype).startswith(("str", "bytes"))
 
 
 def _pad_ndarray(array: NDArray[Any], pad_width: Any, mode: Any, keywords: dict[str, Any]) -> Any:

@@ -13,7 +13,7 @@ from tensorpad.core.limits import Limits, ModeLimits, Problem
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, needed_rank
-from tensorpad.dialects.common.problems import empty_axes
+from tensorpad.dialects.common.problems import cropped, empty_axes
 from tensorpad.dialects.common.runner import runner
 from tensorpad.dialects.common.widths import as_halves, in_halves, integers
 
@@ -36,6 +36,10 @@ LIMITS = Limits(
 def _defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
     for axis in empty_axes(sizes) if spec.mode == "wrap" else ():
         yield Problem("defect", "onnxruntime wraps no empty array", axis)
+    for axis in spec.padded_axes if spec.mode != "constant" else ():
+        size = sizes[axis]
+        if size is not None and cropped(spec, axis) >= size:
+            yield Problem("defect", f"onnxruntime needs an element left on axis {axis}", axis)
 
 
 OPERATOR = Operator(

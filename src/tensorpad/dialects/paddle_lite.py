@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from tensorpad.core.errors import PadError
-from tensorpad.core.limits import Limits, ModeLimits, Problem
+from tensorpad.core.limits import Limits, ModeLimits, Problem, length_problems
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
 from tensorpad.dialects.common.fills import cast_from_float32
@@ -23,10 +23,8 @@ def _reflection_limit(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterato
     """The kernel folds an index at the start and then at the end, so it reaches further before."""
     for axis in spec.extended_axes if spec.mode == "reflect" else ():
         before, after = spec.widths[axis]
-        needed, size = max((before + 1) // 2, after) + 1, sizes[axis]
-        need = f"reflect by {(before, after)} needs axis {axis} to have length {needed} or more"
-        if size is not None and size < needed:
-            yield Problem("overhang", f"{need}, but it has {size}", axis)
+        needed = max((before + 1) // 2, after) + 1
+        yield from length_problems("reflect", (before, after), axis, sizes[axis], needed)
 
 
 def _pad3d_defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
@@ -137,9 +135,14 @@ def parse(
     mode: str | int = "constant",
     value: Any = 0.0,
     data_format: str | None = None,
+    pad_value: Any = None,
     **context: Unpack[Context],
 ) -> PadSpec:
-    """Return the pad of the operator that takes this many widths. It needs `rank` or `shape`."""
+    """Return the pad of the operator that takes this many widths. It needs `rank` or `shape`.
+
+    The fill has two names, as in the operators: `value` and `pad_value`.
+    """
+    value = value if pad_value is None else pad_value
     count, rank = len(integers(paddings, "paddings")), rank_in(context)
     if (rank, count) == (4, 4):
         return _parse_pad2d(paddings, mode, value, data_format, **context)

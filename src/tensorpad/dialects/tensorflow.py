@@ -6,6 +6,7 @@ from typing import Any, Unpack
 from tensorpad.core.limits import Limits, ModeLimits, Problem
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
+from tensorpad.dialects.common.fills import wrap_integers
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, rank_in
 from tensorpad.dialects.common.problems import merged_rank, no_reflecting_empty
 from tensorpad.dialects.common.runner import runner
@@ -36,7 +37,9 @@ OPERATOR = Operator(
     LIMITS,
     _problems,
     ignores_case=True,
+    convert_fill=wrap_integers,
     fill_rank=0,
+    casts_numpy_fill=True,
 )
 
 

@@ -8,9 +8,9 @@ from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
 from tensorpad.dialects.common.fills import checked_cast
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, needed_rank
-from tensorpad.dialects.common.problems import empty_axes
+from tensorpad.dialects.common.problems import cropped, empty_axes
 from tensorpad.dialects.common.runner import runner
-from tensorpad.dialects.common.widths import as_flat, from_last_axis, integers
+from tensorpad.dialects.common.widths import as_flat, from_last_axis, has_entries, integers
 
 # Outside constant mode: the numbers of axes that the widths may cover, by rank.
 _COVERED = {2: (1,), 3: (1, 2), 4: (2, 3), 5: (3,)}
@@ -31,7 +31,7 @@ def _problems(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Proble
     if spec.mode in ("reflect", "edge") and dtype is not None and dtype.startswith(lacking):
         yield Problem("dtype", f"no {dtype} in {spec.mode} mode")
     for axis in spec.padded_axes if spec.mode == "constant" else ():
-        cut, size = -sum(min(width, 0) for width in spec.widths[axis]), sizes[axis]
+        cut, size = cropped(spec, axis), sizes[axis]
         if size is not None and cut > size:
             yield Problem("crop", f"it cannot crop {cut} from axis {axis} of length {size}", axis)
 
@@ -67,7 +67,7 @@ def parse(
     """Return the pad that `pad` applies. It needs `rank` or `shape`."""
     numbers, rank = integers(pad, "pad"), needed_rank(context)
     spec = OPERATOR.spec(from_last_axis(numbers, "pad", rank), mode, value, context)
-    if mode != "constant" and value is not None and value != 0:
+    if mode != "constant" and value is not None and (has_entries(value) or value != 0):
         raise OPERATOR.refusal(f"mode {mode!r} takes no value")
     if mode != "constant" and context.get("strict", True):
         reason = _reason_to_refuse(spec, len(numbers) // 2, context.get("shape"))

@@ -17,11 +17,12 @@ OPERATOR = Operator(
     {"constant": ("constant",)},
     LIMITS,
     fill_rank=0,
+    casts_numpy_fill=True,
 )
 
 
 def pad(operand: Any, padding_value: Any, padding_config: Any, *, strict: bool = True) -> Any:
-    """Pad as `jax.lax.pad` does. A Python number as `padding_value` takes the operand's dtype."""
+    """Pad as `jax.lax.pad` does. A Python or NumPy number takes the operand's dtype."""
     return _run(operand, strict, padding_value, padding_config)
 
 

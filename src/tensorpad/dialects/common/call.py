@@ -46,11 +46,13 @@ def literal(value: Any) -> str:
     if isinstance(value, Code):
         return value
     if isinstance(value, str):
-        return f'"{value}"'
+        return f'"{value}"' if value.isidentifier() else repr(value)
     if isinstance(value, list):
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, tuple):
         return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
+    if isinstance(value, complex):
+        return code_of("complex", value.real, value.imag)
     return repr(value)

@@ -5,9 +5,13 @@ No rule loses digits that the dtype could hold: that is a defect, and `emit` rep
 """
 
 import math
+import reprlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from tensorpad.core.errors import PadError
 
@@ -39,10 +43,9 @@ _INTEGERS = {
 
 def dtype_name(dtype: Any) -> str:
     """Return NumPy's name for a dtype of any library."""
-    if isinstance(dtype, type):
-        import numpy as np
-
-        dtype = np.dtype(dtype)
+    if isinstance(dtype, (type, str)):
+        with suppress(TypeError, ValueError, SyntaxError):  # it need not know "bfloat16"
+            dtype = np.dtype(dtype)
     return str(getattr(dtype, "name", dtype)).rpartition(".")[2]
 
 
@@ -72,6 +75,11 @@ def cast(value: Any, dtype: str) -> Any:
     if not min(low, -(2**31)) <= value <= max(high, 2**31 - 1):
         raise _misfit(value, dtype)
     return (int(value) - low) % (high - low + 1) + low
+
+
+def wrap_integers(value: Any, dtype: str) -> Any:
+    """TensorFlow's rule: an integer wraps around, and a fraction is an error."""
+    return cast(value, dtype) if isinstance(value, int) and dtype in _INTEGERS else value
 
 
 def cast_from_float32(value: Any, dtype: str) -> Any:
@@ -105,7 +113,7 @@ def saturate(value: Any, dtype: str) -> Any:
     """OpenCV's rule: round to the nearest integer, ties to even, and saturate."""
     if dtype not in _INTEGERS:
         return cast(_as_float32_for(value, dtype) if dtype in _FLOATS else value, dtype)
-    if math.isnan(value):
+    if isinstance(value, float) and math.isnan(value):
         raise _misfit(value, dtype)
     low, high = _INTEGERS[dtype]
     return round(min(max(value, low), high))
@@ -132,4 +140,4 @@ def _rounded(value: Any, form: _Format) -> float:
 
 
 def _misfit(value: Any, dtype: str) -> PadError:
-    return PadError(f"fill {value!r} does not fit {dtype}")
+    return PadError(f"fill {reprlib.repr(value)} does not fit {dtype}")

@@ -76,22 +76,27 @@ class Operator:
     convert_fill: FillRule = exact
     fill_carrier: str | None = None  # the type in which the real system passes the fill
     fill_rank: int | None = None  # the highest, if the fill may be a tensor of the data's dtype
+    casts_numpy_fill: bool = False  # so that only other tensors need that dtype
     fill_per_channel: bool = False
 
     def mode_of(self, spelling: Any) -> str:
         """Return NumPy's name for a mode as this system spells it."""
         if isinstance(spelling, bytes):
             spelling = spelling.decode(errors="replace")
-        if not isinstance(spelling, str):
+        elif type(spelling) is not int and hasattr(spelling, "__index__"):
             spelling = as_int(spelling, self.keywords.mode or "mode")
         for mode, known in self.spellings.items():
-            if self._folded(spelling) in [self._folded(entry) for entry in known]:
+            if any(self._spells(entry, spelling) for entry in known):
                 return mode
         choices = ", ".join("/".join(map(str, known)) for known in self.spellings.values())
         raise PadError(f"{self.name} has no mode {reprlib.repr(spelling)}; it has {choices}")
 
-    def _folded(self, spelling: str | int) -> str | int:
-        return spelling.lower() if self.ignores_case and isinstance(spelling, str) else spelling
+    def _spells(self, entry: str | int, given: Any) -> bool:
+        if isinstance(entry, int):
+            return isinstance(given, int) and given == entry
+        if not isinstance(given, str):
+            return False
+        return given.lower() == entry.lower() if self.ignores_case else given == entry
 
     def spec(
         self, widths: Any, spelling: Any, fill: Any, context: Context, interior: Any = 0
@@ -143,7 +148,7 @@ class Operator:
                 raise PadError(f"{self.name} needs a scalar fill, not {reprlib.repr(fill)}")
             fill = fill[0]
         if hasattr(fill, "dtype"):
-            self.check_fill_tensor(fill, dtype)
+            self.check_fill_tensor(fill, None if self.casts_numpy_fill else dtype)
             if self.fill_rank is not None:
                 return fill[0] if fill.ndim else fill
             fill = fill.item()
@@ -169,7 +174,7 @@ class Operator:
     def express(self, spec: PadSpec, shape: Sizes | None, dtype: Any) -> "Expressed":
         """Return `spec` in this system's terms, or raise if the real system would not give it."""
         if not isinstance(spec, PadSpec):
-            raise PadTypeError(f"emit takes a PadSpec, not {reprlib.repr(spec)}")
+            raise PadTypeError(f"the pad must be a PadSpec, not {reprlib.repr(spec)}")
         shape = known_sizes(shape)
         rank_in({"rank": spec.rank, "shape": shape})
         for axis, size in enumerate(shape or ()):

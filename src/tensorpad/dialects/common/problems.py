@@ -11,6 +11,11 @@ def empty_axes(sizes: Sizes) -> list[int]:
     return [axis for axis, size in enumerate(sizes) if size is not None and size == 0]
 
 
+def cropped(spec: PadSpec, axis: int) -> int:
+    """The number of elements that negative widths cut from `axis`."""
+    return -sum(min(width, 0) for width in spec.widths[axis])
+
+
 def merged_rank(spec: PadSpec) -> int:
     """The number of axes that remain once unpadded neighbours are merged."""
     padded = spec.padded_axes

@@ -53,6 +53,8 @@ def runner(
         return pad(array, widths, mode, fill=fill, interior=interior, crop_first=crop_first)
 
     def make_plan(array: Any, strict: bool, arguments: list[Any]) -> _Plan:
+        if _is_compiling():
+            arguments = [_specialized(value) for value in arguments]
         tensor = None
         if operator is not None and _is_foreign_tensor(arguments[fill_at]):
             # It may be traced or need a gradient, so it stays out of the PadSpec.
@@ -67,9 +69,22 @@ def runner(
     return run
 
 
-def _key_for_other_library(array: Any, *arguments: Any) -> tuple[Any, ...] | None:
+def _is_compiling() -> bool:
     torch = sys.modules.get("torch")
-    if torch is not None and torch.compiler.is_compiling():
+    return torch is not None and bool(torch.compiler.is_compiling())
+
+
+def _specialized(value: Any) -> Any:
+    """Make a symbolic float a constant of the graph, since its conversion depends on its value."""
+    from torch.fx.experimental.symbolic_shapes import guard_scalar
+
+    if isinstance(value, (tuple, list)):
+        return [_specialized(entry) for entry in value]
+    return guard_scalar(value) if isinstance(value, float) else value
+
+
+def _key_for_other_library(array: Any, *arguments: Any) -> tuple[Any, ...] | None:
+    if _is_compiling():
         return None  # a graph that read the memo would be compiled again whenever it grew
     try:
         key = fingerprint(_NO_ARRAY, (*array.shape,), *arguments)
