@@ -42,6 +42,14 @@ def token_rows(torch):
         lambda: torch.from_numpy(tp.pad_batch(lists)),
         lambda: pad_sequence([torch.tensor(ids) for ids in lists], batch_first=True),
     )
+    vectors = [torch.rand(len(ids), 16, requires_grad=True) for ids in lists[:64]]
+    yield Row(
+        "64 sequences, forward and backward",
+        "pad_sequence",
+        None,
+        lambda: torch.autograd.grad(tp.pad_batch(vectors).sum(), vectors),
+        lambda: torch.autograd.grad(pad_sequence(vectors, batch_first=True).sum(), vectors),
+    )
     few = tensors[:8]
     yield Row(
         "8 token sequences, tensors",
@@ -104,6 +112,17 @@ def halo_rows(side, against_pad, against_slices):
     yield Row(work, "slices in place", against_slices, ours, by_hand)
 
 
+def sizing_rows():
+    image = RANDOM.integers(256, size=(50, 70, 3), dtype=np.uint8)
+    yield Row(
+        "a 50x70 image to a multiple of 32",
+        "numpy.pad",
+        None,
+        lambda: tp.pad_to_multiple(image, 32, axes=(0, 1)),
+        lambda: np.pad(image, [(0, -image.shape[0] % 32), (0, -image.shape[1] % 32), (0, 0)]),
+    )
+
+
 def rows():
     libraries = [np]
     if importlib.util.find_spec("torch"):
@@ -113,6 +132,7 @@ def rows():
     yield from map(image_row, libraries)
     yield from halo_rows(256, 15, 1)
     yield from halo_rows(16, None, None)
+    yield from sizing_rows()
 
 
 def arrays_of(result):

@@ -237,7 +237,7 @@ def test_what_cannot_be_read_whole_is_refused(tmp_path, capfd, contents, cause):
         ("RGB", "out.png", "--width -2", "not 0 rows of 1 pixels"),
         ("RGB", "out.png", "--width 100000", "1,073,741,824 pixels"),
         ("RGB", "out.jpg", "--to 4,70000", "65,500"),
-        ("RGB", "out.png", "--width 1 --fill 1,2", "length 2 on axis 2"),
+        ("RGB", "out.png", "--width 1 --fill 1,2", "2 values, but the pixels are of kind RGB"),
         ("RGB", "out.png", "--width 1 --fill blurple", "neither numbers nor a colour"),
         ("RGB", "out.png", "--width 1 --fill #00000000", "no alpha channel"),
         ("P", "out.png", "--width 1 --fill 200", "palette of 128 colours"),

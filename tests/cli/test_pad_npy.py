@@ -1,5 +1,6 @@
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import tracemalloc
@@ -209,6 +210,22 @@ def test_a_file_is_replaced_through_its_link_with_its_permissions(source, output
     assert output.is_symlink()
     assert source.stat().st_mode & 0o777 == 0o640
     assert_same(np.load(source), np.pad(counting((2, 3), "uint8"), 1))
+
+
+def test_a_second_array_in_the_file_is_pointed_out(source, output):
+    source.write_bytes(source.read_bytes() * 2)
+    assert "134 bytes after its first array" in run(source, output, "--width", 1).stderr
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 1), (signal.SIGTERM, 143)])
+def test_an_interrupt_leaves_nothing_behind(source, output, monkeypatch, number, status):
+    monkeypatch.setattr(pad_npy, "_release_pages", lambda *_: signal.raise_signal(number))
+    output.write_text("precious")
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
+    assert run(source, output, "--width", 1).exit_code == status
+    signal.signal(signal.SIGINT, handler)
+    assert sorted(source.parent.iterdir()) == [source, output]
+    assert output.read_text() == "precious"
 
 
 def test_an_unused_fill_is_pointed_out(source, output):

@@ -11,6 +11,8 @@ from reference import assert_same
 from strategies import MODES, counting
 
 import tensorpad as tp
+from tensorpad._native import try_pad_arrays, try_pad_tensors
+from tensorpad.core.batches import parse_layout
 
 
 @st.composite
@@ -138,6 +140,20 @@ def test_plain_python(rows, expected):
     assert_same(tp.pad_batch(rows), expected)
 
 
+def test_a_batch_of_empty_lists_takes_the_rank_of_its_shape():
+    assert_same(tp.pad_batch([[], []], shape=(3, 4), fill=-1), np.full((2, 3, 4), -1))
+
+
+def test_remembered_arguments_are_told_apart():
+    items = [np.ones(1), np.ones(2)]
+    assert [np.signbit(tp.pad_batch(items, fill=z)[0, 1]) for z in (0.0, -0.0)] == [False, True]
+    shape = [2]
+    assert tp.pad_batch(items, shape=shape).shape == (2, 2)
+    shape[0] = 2.0
+    with pytest.raises(tp.PadError, match="integers"):
+        tp.pad_batch(items, shape=shape)
+
+
 def test_a_fixed_length_is_not_rounded():
     images = [np.ones((3, 5, 9)), np.ones((3, 7, 2))]
     assert tp.pad_batch(images, shape=(3, None, None), multiple=4).shape == (2, 3, 8, 12)
@@ -261,6 +277,37 @@ def test_tensors_whose_memory_is_not_their_values():
     on_meta = [torch.ones(size, device="meta") for size in (1, 3)]
     batch, mask = tp.pad_batch(on_meta, fill=2, return_mask=True)
     assert (batch.shape, batch.is_meta, mask.is_meta) == ((2, 3), True, True)
+
+
+@given(batches(modes=["constant"]))
+def test_the_route_for_other_devices_gives_the_same_on_the_cpu(case):
+    torch = pytest.importorskip("torch")
+    from tensorpad.backends.torch.batches import _try_by_copies
+
+    items = [torch.from_numpy(item.copy("K")) for item in case[0]]
+    options = case[1] | {"shape": None, "crop": False}
+    layout = parse_layout(items[0].ndim, **{k: v for k, v in options.items() if k != "fill"})
+    copied = _try_by_copies(items, layout, options["fill"])
+    assert all(map(torch.equal, copied, tp.pad_batch(items, **options)))
+
+
+JUNK = st.sampled_from(
+    [None, True, -1, 2**61, 2**64, 1.5, "wrap", (), (None,), (-1,), (2**61,), ("end",), (3, 3)]
+)
+
+
+@given(st.integers(0, 5), JUNK, JUNK | st.sampled_from([np.ones(0), np.ones(5), np.ones((1, 1))]))
+def test_the_extension_declines_what_python_would_never_pass(field, junk, fill):
+    layout = list(parse_layout(1, "constant", "start", None, 1, False, False, None))
+    layout[field] = junk
+    for items in [np.ones(2), np.ones(1)], [[1, 1], [1]]:
+        for result in try_pad_arrays(items, tuple(layout), None), try_pad_arrays(items, junk, fill):
+            assert result is None or np.sum(result[0] if type(result) is tuple else result) in (
+                3,
+                4,
+            )
+        assert try_pad_arrays([*items, 1.5], tuple(layout), fill) is None
+        assert try_pad_tensors(items, tuple(layout), fill, junk, 1) is None
 
 
 def test_under_torch_compile():

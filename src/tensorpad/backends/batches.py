@@ -1,6 +1,5 @@
 """A whole batch in one call to the kernel."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from tensorpad._native import try_pad_arrays
 from tensorpad.backends.memo import remembered
+from tensorpad.backends.namespace import is_tensor
 from tensorpad.backends.numpy_fill import exact_fill
 from tensorpad.core.batches import parse_layout
 from tensorpad.core.errors import PadError
@@ -24,7 +24,7 @@ def try_batch(items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
             rank, dtype = first.ndim, first.dtype
         elif isinstance(first, (list, tuple)):
             rank, dtype = 1, _INT64
-        elif isinstance(first, getattr(sys.modules.get("torch"), "Tensor", ())):
+        elif is_tensor(first):
             import tensorpad.backends.torch.batches as tensors
 
             if not tensors.are_plain(items, fill):

@@ -1,5 +1,6 @@
 """Checked arguments, remembered because a loop passes the same ones and checking costs most."""
 
+import sys
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
@@ -20,6 +21,9 @@ def remembered(function: Callable[..., T]) -> Callable[..., T]:
     results: dict[Hashable, T] = {}
 
     def recall(subject: Hashable, *arguments: Any) -> T:
+        torch = sys.modules.get("torch")
+        if torch is not None and torch.compiler.is_dynamo_compiling():
+            return function(subject, *arguments)  # a graph would be compiled again as the memo grew
         key = fingerprint(_NO_ARRAY, *arguments)
         result = results.get((subject, key))
         if result is None:

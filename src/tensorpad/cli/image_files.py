@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageMode, ImageOps, JpegImagePlugin, PngImagePlugin
+from PIL import Image, ImageMode, ImageOps, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
 from tensorpad.core.errors import PadError
 
@@ -41,7 +41,7 @@ def read(path: Path) -> Image.Image:
             ImageOps.exif_transpose(image, in_place=True)
         except (PadError, MemoryError):
             raise
-        except Image.UnidentifiedImageError as error:
+        except UnidentifiedImageError as error:
             raise PadError(
                 "it is not a .npy file, nor a PNG, JPEG or TIFF that Pillow reads"
             ) from error
@@ -77,7 +77,7 @@ def output_format(source: Path, destination: Path, image: Image.Image) -> str:
 def write(image: Image.Image, path: Path, file_format: str, original: Image.Image) -> None:
     """Save `image` with what `original` says about its colours, resolution and origin."""
     info, same_format = original.info, file_format == _format_of(original)
-    options = {key: info[key] for key in ("icc_profile", "transparency") if key in info}
+    options: dict[str, Any] = {k: info[k] for k in ("icc_profile", "transparency") if k in info}
     if all(dots > 1 for dots in info.get("dpi", [0])):  # Pillow reads a TIFF without any as 1
         options["dpi"] = info["dpi"]
     if "exif" in info and file_format != "TIFF":

@@ -1,8 +1,12 @@
 """`tensorpad pad`."""
 
+import dataclasses
 import os
+import signal
+import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +61,7 @@ def command(sources: Sequence[str], output: str, **options: Any) -> None:
     Height comes before width, and negative widths crop.
     """
     request = _request(options)
+    _unwind_when_terminated()
     into_folder = len(sources) > 1 or os.path.isdir(output) or output.endswith(("/", os.sep))
     console = Console(stderr=True)
     hidden = not console.is_terminal
@@ -82,15 +87,23 @@ def _request(options: dict[str, Any]) -> Request:
         raise PadError("--crop goes with --to; a negative --width crops by itself")
     if options["align"] and options["width"] is not None:
         raise PadError("--align goes with --to or --multiple")
-    request = Request(**(options | {"align": options["align"] or "start"}))
+    options["align"] = options["align"] or "start"
+    request = Request(**options)
     for mode in _listed(request.mode):
         check_mode(mode)
     for align in _listed(request.align):
         parse_align(align, [0], 1)
     if request.fill is not None and "constant" not in _listed(request.mode):
         click.echo("Warning: only constant mode uses --fill", err=True)
-        return Request(**(vars(request) | {"fill": None}))
+        return dataclasses.replace(request, fill=None)
     return request
+
+
+def _unwind_when_terminated() -> None:
+    """Let a scheduler's time limit remove the unfinished output, as Ctrl-C does."""
+    with suppress(ValueError):  # outside the main thread
+        previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, previous))
 
 
 def _listed(names: str | list[str]) -> list[str]:

@@ -33,8 +33,10 @@ def pad_image(
     if palette is not None and not set(modes).issubset(COPY_MODES):
         raise PadError(f"a palette's indices can only be copied; use {', '.join(COPY_MODES)}")
     fill = None if request.fill is None else _fill(request.fill, image)
-    if palette is not None:
+    if palette is not None and image.mode == "P":
         fill = _palette_index(fill, palette, image)
+    if isinstance(fill, (tuple, list)) and len(fill) not in (1, len(image.getbands())):
+        raise PadError(f"fill has {len(fill)} values, but the pixels are of kind {image.mode}")
     padded = pad(pixels, widths, modes, fill=fill)
 
     if image.mode == "1":
@@ -59,7 +61,7 @@ def _fill(text: str, image: Image.Image) -> Any:
         colour = Image.new("RGBA", (1, 1), ImageColor.getrgb(text))
     except ValueError:
         raise PadError(f"fill {text!r} is neither numbers nor a colour") from None
-    if colour.getextrema()[3] != (255, 255) and "A" not in image.mode:
+    if np.asarray(colour)[0, 0, 3] < 255 and "A" not in image.mode:
         raise PadError(f"fill {text!r} is transparent, but the image has no alpha channel")
     if image.mode.startswith("I;16"):
         return int(np.asarray(colour.convert("L"))[0, 0]) * 257
@@ -71,8 +73,10 @@ def _palette_index(fill: Any, palette: list[int], image: Image.Image) -> Any:
     values = exact_fill(fill, np.dtype(np.uint8))
     colours = [palette[at : at + 3] for at in range(0, len(palette), 3)]
     if values.shape != (3,):
-        if values.ndim == 0 and values >= len(colours):
-            raise PadError(f"fill {fill} is not an index into a palette of {len(colours)} colours")
+        if values.ndim or values >= len(colours):
+            raise PadError(
+                f"fill {fill} is neither RGB nor in the palette of {len(colours)} colours"
+            )
         return values
     colour = values.tolist()
     for index, entry in enumerate(colours):

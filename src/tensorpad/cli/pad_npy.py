@@ -2,8 +2,10 @@
 
 import itertools
 import math
+import mmap
 import os
 import shutil
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -39,7 +41,8 @@ def pad_npy(
     fill = _fill(request.fill, array, arguments)
     with staged(destination) as path:
         out = _create(path, shape, array)
-        for done in _pad_blocks(array, arguments, fill, out):
+        for done in _pad_blocks(np.asarray(array), arguments, fill, np.asarray(out)):
+            _release_pages(array, out)
             report(done)
         del array, out  # Windows cannot replace or move a file that is mapped
     return before, shape
@@ -48,7 +51,7 @@ def pad_npy(
 def _open(path: Path) -> NDArray[Any]:
     try:
         # A memory map cannot hold Python objects, so nothing is ever unpickled.
-        return open_memmap(path, mode="r", max_header_size=_LONGEST_HEADER).view(np.ndarray)
+        array = open_memmap(path, mode="r", max_header_size=_LONGEST_HEADER)
     except OSError:
         raise
     except Exception as error:  # the header goes through Python's tokenizer and parser
@@ -57,6 +60,9 @@ def _open(path: Path) -> NDArray[Any]:
         if "greater than file size" in str(error):
             raise PadError("it is truncated: its header promises more data") from error
         raise PadError(f"it is not a valid .npy file: {error}") from error
+    if spare := path.stat().st_size - array.offset - array.nbytes:
+        warnings.warn(f"the {spare:,} bytes after its first array are left out", stacklevel=1)
+    return array
 
 
 def _fill(text: str | None, array: NDArray[Any], arguments: Arguments) -> NDArray[Any] | None:
@@ -80,7 +86,14 @@ def _create(path: Path, shape: tuple[int, ...], like: NDArray[Any]) -> NDArray[A
     if hasattr(os, "posix_fallocate"):
         with path.open("r+b") as file:
             os.posix_fallocate(file.fileno(), 0, path.stat().st_size)
-    return out.view(np.ndarray)
+    return out
+
+
+def _release_pages(*arrays: NDArray[Any]) -> None:
+    """Leave the pages to the file cache, or they would count towards this process's memory."""
+    for array in arrays:
+        if isinstance(array.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            array.base.madvise(mmap.MADV_DONTNEED)
 
 
 def _pad_blocks(
@@ -102,9 +115,9 @@ def _pad_blocks(
                 widths[axis] = (before - start, after - (out.shape[axis] - stop))
             else:
                 source[axis] = block[axis]
-        values = None if fill is None else _part_of(fill, source)
-        target = out[(*block, ...)]
-        pad(array[(*source, ...)], widths, arguments.modes, fill=values, out=target)
+        values = None if fill is None else _cut(fill, source)
+        target = _cut(out, block)
+        pad(_cut(array, source), widths, arguments.modes, fill=values, out=target)
         done += target.size
         yield done / out.size
 
@@ -125,6 +138,7 @@ def _blocks(shape: Sequence[int], itemsize: int, axes: Sequence[int]) -> Iterato
         yield block
 
 
-def _part_of(fill: NDArray[Any], source: Sequence[slice]) -> NDArray[Any]:
-    cuts = [cut if size > 1 else slice(None) for cut, size in zip(source, fill.shape, strict=True)]
-    return fill[(*cuts, ...)]
+def _cut(array: NDArray[Any], block: Sequence[slice]) -> NDArray[Any]:
+    """Return a view of `block`. An axis of length 1 stays, since a fill broadcasts along it."""
+    cuts = [cut if size > 1 else slice(None) for cut, size in zip(block, array.shape, strict=True)]
+    return array[tuple(cuts)] if cuts else array

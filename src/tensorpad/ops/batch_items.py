@@ -7,6 +7,7 @@ import numpy as np
 
 from tensorpad.backends import backend_for
 from tensorpad.backends.namespace import device_of, known_shape, namespace
+from tensorpad.core.arguments import is_sequence
 from tensorpad.core.batches import about_item
 from tensorpad.core.errors import PadError, PadTypeError
 
@@ -22,11 +23,11 @@ def listed(arrays: Any) -> list[Any]:
     return items
 
 
-def harmonised(items: list[Any]) -> list[Any]:
+def harmonised(items: list[Any], shape: Any) -> list[Any]:
     """Return `items` as arrays that can be stacked once padded, or say which item cannot.
 
     Lists take the library and device of the arrays beside them. An empty list has no dtype or
-    rank of its own, so it takes those too.
+    rank of its own, so it takes those too, or failing that, int64 and the rank of `shape`.
     """
     model = next((item for item in items if hasattr(item, "dtype")), None)
     if model is not None:
@@ -39,7 +40,7 @@ def harmonised(items: list[Any]) -> list[Any]:
             except PadError as error:
                 raise about_item(index, error) from None
     if not arrays:
-        return [np.zeros(0, np.int64)] * len(items)
+        return [np.zeros([0] * (len(shape) if is_sequence(shape) else 1), np.int64)] * len(items)
 
     first_index, first = next(iter(arrays.items()))
     xp, dtype, placed = namespace(first), first.dtype, None

@@ -51,7 +51,7 @@ def pad_batch(
     items = listed(arrays)
     result = try_batch(items, fill, options)
     if result is None:  # unusual items, which may yet suit the kernel, or a fault to name
-        items = harmonised(items)
+        items = harmonised(items, shape)
         layout = parse_layout(items[0].ndim, *options)
         result = try_batch(items, fill, options)
     return _pad_one_by_one(items, layout, fill) if result is None else result

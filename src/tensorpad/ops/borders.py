@@ -1,6 +1,5 @@
 """`tp.fill_border`."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from tensorpad._native import pad_into, try_fill_border
 from tensorpad.backends import backend_for
 from tensorpad.backends.generic_fill import fill_like
 from tensorpad.backends.memo import remembered
+from tensorpad.backends.namespace import is_tensor
 from tensorpad.backends.numpy import kernel_fills, kernel_maps
 from tensorpad.core.arguments import Widths, parse_arguments
 from tensorpad.core.errors import PadError, PadTypeError
@@ -43,14 +43,12 @@ def fill_border(
     if isinstance(pad_width, PadSpec):
         _check_spec(pad_width, array.ndim, mode, axes, fill)
         return fill_border(array, pad_width.widths, pad_width.modes, fill=pad_width.fill)
-    if _is_tensor(array):
-        from tensorpad.backends.torch import in_place
+    border = _border(array.ndim, tuple(array.shape), pad_width, mode, axes)
+    if border.spec and is_tensor(array):
+        import tensorpad.backends.torch.in_place as in_place
 
         if in_place.suits_kernel(array, fill):
-            interior, _, _, spec = _known_border(array.shape, pad_width, mode, axes)
-            if spec is not None:
-                return in_place.fill_border(array, array[interior], spec, fill)
-    border = _border(array.shape, pad_width, mode, axes)
+            return in_place.fill_border(array, array[border.interior], border.spec, fill)
     if border.spec and type(array) in (np.ndarray, np.memmap) and not array.dtype.hasobject:
         _write_by_kernel(array, array[border.interior], border.spec, fill)
     else:
@@ -65,17 +63,15 @@ class _Border(NamedTuple):
     spec: PadSpec | None  # if every mode only moves data
 
 
-def _border(shape: tuple[int, ...], pad_width: Any, mode: Any, axes: Any) -> _Border:
-    _, widths, modes, gaps = parse_arguments(len(shape), pad_width, mode, axes)
+@remembered
+def _border(rank: int, shape: tuple[int, ...], pad_width: Any, mode: Any, axes: Any) -> _Border:
+    _, widths, modes, gaps = parse_arguments(rank, pad_width, mode, axes)
     slices = interior_slices(shape, widths, gaps)
     spec = None
     if set(modes).issubset(COPY_MODES):
         spec = PadSpec(widths, modes)
         spec.axis_maps([cut.stop - cut.start for cut in slices])  # raises before the first write
     return _Border((*slices, ...), widths, modes, spec)
-
-
-_known_border = remembered(_border)
 
 
 def _write_by_kernel(array: Any, interior: Any, spec: PadSpec, fill: Any) -> None:
@@ -130,8 +126,8 @@ def _check_writable(array: Any) -> None:
         if not array.flags.writeable:
             raise PadError("the array is read-only")
         strides = array.strides
-    elif _is_tensor(array):
-        from tensorpad.backends.torch import in_place
+    elif is_tensor(array):
+        import tensorpad.backends.torch.in_place as in_place
 
         in_place.check_writable(array)
         strides = array.stride()
@@ -144,10 +140,6 @@ def _check_writable(array: Any) -> None:
         for axis, stride in enumerate(strides):
             if not stride and array.shape[axis] > 1:
                 raise PadError(f"the elements along axis {axis} share memory; copy the array first")
-
-
-def _is_tensor(array: Any) -> bool:
-    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def _is_mutable(array: Any) -> bool:

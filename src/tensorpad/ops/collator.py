@@ -11,6 +11,7 @@ from tensorpad.core.errors import PadError, import_extra
 from tensorpad.ops.batching import pad_batch
 
 _OPTIONS = ("fill", "mode", "align", "shape", "multiple", "crop", "return_mask", "mask_axes")
+_IN_TORCH = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdFD")
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +109,7 @@ class Collator:
         return tuple(map(self._converted, pad_batch(values, **options)))
 
     def _converted(self, batch: Any) -> Any:
-        if not self.tensors or type(batch) is not np.ndarray or batch.dtype.kind not in "biufc":
+        if not self.tensors or type(batch) is not np.ndarray or batch.dtype.type not in _IN_TORCH:
             return batch
         native = batch.astype(batch.dtype.newbyteorder("="), copy=False)
         return import_extra("torch", "torch").from_numpy(native)

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from tensorpad.backends import backend_for
+from tensorpad.backends.memo import remembered
 from tensorpad.backends.namespace import known_shape
 from tensorpad.core.arguments import (
+    Widths,
     as_int,
     as_plain,
     is_sequence,
@@ -57,11 +59,14 @@ def pad_to(
         PadError: If an axis is longer than its target and `crop` is false.
     """
     array = backend_for(array).as_array(array)
-    rank = array.ndim
-    aligns = parse_align(align, range(rank), rank)
-    widths = widths_to(known_shape(array), parse_shape(shape, rank), aligns, crop)
+    widths = _widths_to(array.ndim, known_shape(array), shape, align, crop)
     padded = pad(array, widths, mode, fill=fill)
     return (padded, widths) if return_widths else padded
+
+
+@remembered
+def _widths_to(rank: int, sizes: Sequence[int], shape: Any, align: Any, crop: bool) -> Widths:
+    return widths_to(sizes, parse_shape(shape, rank), parse_align(align, range(rank), rank), crop)
 
 
 def pad_to_multiple(
@@ -80,7 +85,15 @@ def pad_to_multiple(
     are those of `pad_to`.
     """
     array = backend_for(array).as_array(array)
-    rank, sizes = array.ndim, known_shape(array)
+    named, pairs = _pairs_to_multiple(array.ndim, known_shape(array), multiple, axes, align)
+    padded = pad(array, pairs, mode, axes=named, fill=fill)
+    return (padded, spread(pairs, named, array.ndim, (0, 0))) if return_widths else padded
+
+
+@remembered
+def _pairs_to_multiple(
+    rank: int, sizes: Sequence[int], multiple: Any, axes: Any, align: Any
+) -> tuple[tuple[int, ...], Widths]:
     if isinstance(multiple, Mapping):
         if axes is not None:
             raise PadError("give axes or a dict as multiple, not both")
@@ -89,8 +102,7 @@ def pad_to_multiple(
         named = parse_axes(axes, rank)
     multiples, aligns = parse_multiple(multiple, named, rank), parse_align(align, named, rank)
     pairs = [split(round_up(sizes[a], multiples[a]) - sizes[a], aligns[a]) for a in named]
-    padded = pad(array, pairs, mode, axes=named, fill=fill)
-    return (padded, spread(pairs, named, rank, (0, 0))) if return_widths else padded
+    return named, tuple(pairs)
 
 
 def unpad(
@@ -113,10 +125,14 @@ def unpad(
             raise PadError(
                 f"the pad is for rank {pad_width.rank}, but the array has rank {array.ndim}"
             )
-        widths, gaps = pad_width.widths, pad_width.interior
-    else:
-        _, widths, _, gaps = parse_arguments(array.ndim, pad_width, axes=axes, interior=interior)
-    return array[(*interior_slices(known_shape(array), widths, gaps), ...)]
+        pad_width, interior = pad_width.widths, pad_width.interior
+    return array[_data_index(array.ndim, known_shape(array), pad_width, axes, interior)]
+
+
+@remembered
+def _data_index(rank: int, sizes: Sequence[int], pad_width: Any, axes: Any, interior: Any) -> Any:
+    _, widths, _, gaps = parse_arguments(rank, pad_width, axes=axes, interior=interior)
+    return (*interior_slices(sizes, widths, gaps), ...)
 
 
 def same_padding(
@@ -135,6 +151,12 @@ def same_padding(
     """
     if extra not in ("after", "before"):
         raise PadError(f"extra must be 'after' (upper) or 'before' (lower), not {extra!r}")
+    size = tuple(size) if isinstance(size, tuple) else size  # a `torch.Size` is not plain
+    return _same_padding(extra, size, kernel, stride, dilation)
+
+
+@remembered
+def _same_padding(extra: str, size: Any, kernel: Any, stride: Any, dilation: Any) -> Any:
     given = {"size": size, "kernel": kernel, "stride": stride, "dilation": dilation}
     counts = [len(entries) for entries in map(as_plain, given.values()) if is_sequence(entries)]
     count = counts[0] if counts else 1

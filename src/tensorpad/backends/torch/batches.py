@@ -1,5 +1,6 @@
 """A batch of tensors in one allocation, and one node of the autograd graph."""
 
+from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
@@ -50,8 +51,8 @@ def try_batch(items: list[Tensor], layout: BatchLayout, fill: Any) -> Any:
     if result is None or not torch.is_grad_enabled() or not any(map(_requires_grad, items)):
         return result
     if layout.mask_axes is None:
-        return _Batch.apply([result], layout, *items)
-    return _Batch.apply([result[0]], layout, *items), result[1]
+        return _record([result], layout, *items)
+    return _record([result[0]], layout, *items), result[1]
 
 
 def _is_learned(fill: Any) -> bool:
@@ -69,7 +70,7 @@ def _try_by_copies(items: list[Tensor], layout: BatchLayout, fill: Any) -> Any:
     first = items[0]
     if set(map(_kind, items)) != {(*_kind(first)[:3], torch.strided, False, False)}:
         return None
-    if layout.crop or set(layout.modes) != {"constant"}:
+    if layout.crop or not {"constant"}.issuperset(layout.modes):
         return None
     shapes = [item.shape for item in items]
     target = layout.target(shapes)
@@ -80,7 +81,7 @@ def _try_by_copies(items: list[Tensor], layout: BatchLayout, fill: Any) -> Any:
     batch = first.new_empty((len(items), *target))
     batch[...] = value.to(batch.device) if value.ndim else value  # a scalar needs no transfer
     for index, item in enumerate(items):
-        batch[(index, *_window(widths[index], target))] = item
+        batch[index][_window(widths[index], target)] = item
     if layout.mask_axes is None:
         return batch
     return batch, data_mask(batch, widths, layout.mask_axes)
@@ -118,3 +119,6 @@ class _Batch(Function):
                 item_layout = Layout(shape, tuple(range(len(shape))))
                 gradients.append(autograd.gradient(row, PadSpec(widths, layout.modes), item_layout))
         return tuple(gradients)
+
+
+_record: Callable[..., Tensor] = _Batch.apply
