@@ -41,12 +41,13 @@ def main():
         LocalCluster(n_workers=2, memory_limit="1GB", **options) as cluster,
         Client(cluster) as client,
     ):
-        print(f"{array.nbytes / 1e9:.0f} GB in {array.npartitions} chunks")
+        floor = race({"sum": array.sum().compute}, rounds=1)["sum"]
+        print(f"{array.nbytes / 1e9:.0f} GB in {array.npartitions} chunks; unpadded {floor:.1f} s")
         for mode in modes:
             totals = set()
             pads = {"tensorpad": tp.pad, "dask": da.pad}
             calls = {name: partial(pad_and_sum, pads[name], array, mode, totals) for name in pads}
-            seconds = race(calls, rounds=1)
+            seconds = race(calls, rounds=2)
             ours, theirs = seconds["tensorpad"], seconds["dask"]
             print(
                 f"{mode:10} tensorpad {ours:5.1f} s, dask.array.pad {theirs:5.1f} s: "

@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 import pytest
-from computed_strategies import computed_modes, noise
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+import tensorpad as tp
+from computed_strategies import computed_modes, noise
 from libraries import LOADERS
 from reference import assert_same, reference_pad
 from strategies import MODES, counting, shapes, specs
-
-import tensorpad as tp
 from tensorpad import dialects
 
 
@@ -100,7 +100,7 @@ def test_computed_and_copying_modes_mix(library):
         ([1, 2, 3], (3, -1), "wrap", {"crop_first": True}, [2, 1, 2, 1, 2]),
         ([], 1, "constant", {}, [0, 0]),
         ([[1, 2]], [(1, 0), (1, 1)], ["constant", "wrap"], {}, [[0, 0, 0, 0], [2, 1, 2, 1]]),
-        ([[[1, 2, 3]]], {1: (1, 0)}, "constant", {"fill": (10, 20, 30)}, [[[10, 20, 30], [1, 2, 3]]]),
+        ([[[1, 2, 3]]], {1: (1, 0)}, "constant", {"fill": (7, 8, 9)}, [[[7, 8, 9], [1, 2, 3]]]),
     ],
 )  # fmt: skip
 def test_cases_that_other_tools_get_wrong(library, values, widths, mode, keywords, expected):

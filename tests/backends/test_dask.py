@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from computed_strategies import COMPUTED
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import assert_same, reference_pad
-from strategies import MODES, counting, shapes, specs
 
 import tensorpad as tp
+from computed_strategies import COMPUTED
+from reference import assert_same, reference_pad
+from strategies import MODES, counting, shapes, specs
 
 da = pytest.importorskip("dask.array")
 dask = pytest.importorskip("dask")
@@ -150,6 +150,17 @@ def test_masked_chunks_keep_their_masks(mode, keywords):
     array[0, 1] = np.ma.masked
     result = tp.pad(da.from_array(array, 2, asarray=False), 2, mode, **keywords).compute()
     assert result.tolist() == tp.pad(array, 2, mode, **keywords).tolist()
+
+
+def test_a_long_float16_mean_does_not_overflow():
+    source = da.full(10_000, 100, dtype="float16", chunks=5_000)
+    assert tp.pad(source, 1, "mean")[0].compute() == 100
+
+
+@pytest.mark.parametrize("mode", ["constant", "wrap", "mean"])
+def test_a_graph_beyond_any_memory_is_refused_at_once(mode):
+    with pytest.raises(tp.PadError, match="rechunk the array first"):
+        tp.pad(da.ones(4, chunks=2), 10**12, mode)
 
 
 def test_unknown_chunk_sizes():

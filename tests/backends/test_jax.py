@@ -5,11 +5,11 @@ import sys
 
 import numpy as np
 import pytest
+
+import tensorpad as tp
 from computed_strategies import COMPUTED, noise
 from reference import assert_same
 from strategies import MODES, counting
-
-import tensorpad as tp
 
 jax = pytest.importorskip("jax")
 jnp = jax.numpy
@@ -53,6 +53,16 @@ def test_vmap(mode, keywords):
     array = noise((3, 2, 4), "int32")
     mapped = jax.vmap(lambda x: tp.pad(x, (4, -1), mode, **keywords), in_axes=1, out_axes=1)
     assert_same(jax.jit(mapped)(array), tp.pad(array, (4, -1), mode, axes=(0, 2), **keywords))
+
+
+@pytest.mark.parametrize("mode", ["linear_ramp", "mean", "median"])
+def test_integer_modes_survive_transformations_of_a_compiled_function(mode):
+    array = noise((3, 6), "int32") + 2**26
+    function, expected = jax.jit(lambda x: tp.pad(x, 7, mode)), tp.pad(array, 7, mode, axes=1)
+    assert_same(jax.vmap(function)(array), expected)
+    assert_same(jax.lax.map(function, array), expected)
+    gradient = jax.grad(jax.jit(lambda scale, x: scale * (function(x) % 2).sum()))
+    assert gradient(1.0, array[0]) == (expected[0] % 2).sum()
 
 
 def test_vmap_over_the_fill():

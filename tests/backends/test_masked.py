@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import assert_same, reference_pad
-from strategies import counting, shapes, specs
 
 import tensorpad as tp
+from reference import assert_same, reference_pad
+from strategies import counting, shapes, specs
 
 _ = None  # `tolist` shows a masked element so
 
@@ -73,6 +73,12 @@ def test_out_takes_the_mask(mode, expected):
     assert out.tolist() == expected and out.hardmask
     with pytest.raises(TypeError, match="out must be a MaskedArray"):
         tp.pad(array, 1, mode, out=np.empty(4, int))
+
+
+def test_out_takes_the_mask_when_modes_mix():
+    array, out = np.ma.array([[1, 2]], dtype=">i2", mask=[[0, 1]]), np.ma.masked_all((2, 3), ">i2")
+    tp.pad(array, (0, 1), ["empty", "mean"], out=out.harden_mask())
+    assert out.tolist() == [[1, _, 1], [_, _, _]]
 
 
 @given(st.data(), shapes(max_rank=3), st.sampled_from(["O", "T"]))

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from computed_strategies import arrays, keywords_for, plain_widths
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import assert_same
 
+from computed_strategies import arrays, keywords_for, plain_widths
+from reference import assert_same
 from tensorpad.core.modes import MODES
 from tensorpad.dialects.numpy import pad
 

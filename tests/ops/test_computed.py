@@ -4,12 +4,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from computed_strategies import COMPUTED, arrays, computed_modes, noise, plain_widths
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import assert_same
 
 import tensorpad as tp
+from computed_strategies import COMPUTED, arrays, computed_modes, noise, plain_widths
+from reference import assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 ODD = {"reflect_type": "odd"}

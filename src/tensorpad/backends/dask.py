@@ -1,6 +1,7 @@
 """Dask arrays: one task per output chunk, which reads one input chunk or none."""
 
 import itertools
+import math
 from typing import Any
 
 import dask.array as da
@@ -15,24 +16,40 @@ from tensorpad.backends.generic import as_array
 from tensorpad.backends.generic_fill import fill_like
 from tensorpad.backends.namespace import check_out, known_shape
 from tensorpad.backends.numpy_fill import exact_fill
+from tensorpad.core.errors import PadError
 from tensorpad.core.fills import SideValues, check_fill_shape
 from tensorpad.core.spec import PadSpec
 
 __all__ = ["as_array", "pad"]
 
+_MOST_CHUNKS = 10**8
+
 
 def pad(array: Any, spec: PadSpec, fill: Any, out: Any) -> Any:
     maps = spec.axis_maps(known_shape(array))
+    shape = tuple(axis_map.length for axis_map in maps)
     if out is not None:
-        check_out(out, array, spec.output_shape(array.shape))
+        check_out(out, array, shape)
     padded = spec.padded_axes
     if not padded:
         return array.copy()
+    check_chunk_count(array, shape)
     plans = [
         plan_axis(maps[axis], chunks) if axis in padded else untouched_pieces(chunks)
         for axis, chunks in enumerate(array.chunks)
     ]
     return _assemble(array, plans, _Fills(array, spec, fill), maps)
+
+
+def check_chunk_count(array: Any, shape: tuple[int, ...]) -> None:
+    """Refuse a result whose graph would fill the memory before anything is computed."""
+    longest = [max(chunks) or length for chunks, length in zip(array.chunks, shape, strict=True)]
+    count = math.prod(-(-n // most) for n, most in zip(shape, longest, strict=True) if n)
+    if count > _MOST_CHUNKS:
+        raise PadError(
+            f"a result of shape {shape} needs {count:,} chunks of {tuple(longest)}, and the limit "
+            f"is {_MOST_CHUNKS:,}; rechunk the array first"
+        )
 
 
 def repeat(array: Any, axis: int, width: int, longest: int) -> Any:

@@ -34,6 +34,8 @@ def pad(array: Any, spec: PadSpec, fill: Any, out: Any) -> Any:
     if out is not None:
         return write_out(out, result, spec, array.shape)
     if isinstance(array, np.ndarray):
+        if spec.extended_axes and _is_like_c_array(result, array):
+            return result
         out = np.empty_like(array, shape=shape)  # concatenation forgets the memory order
         out[...] = result
         return out
@@ -67,19 +69,29 @@ def pad_axis(array: Any, axis: int, axis_map: AxisMap, fills: tuple[Any, Any]) -
 
 
 def write_out(out: Any, result: Any, spec: PadSpec, input_shape: tuple[int, ...]) -> Any:
-    """Copy `result` to `out`, except for the border that empty mode leaves as it was."""
-    if any(spec.modes[axis] == "empty" for axis in spec.extended_axes):
-        xp = namespace(out)
-        shape = [size if a in spec.padded_axes else 1 for a, size in enumerate(input_shape)]
-        inside = xp.ones(tuple(shape), dtype=xp.bool, device=device_of(out))
-        result = xp.where(pad(inside, spec, True, None), result, out)
-    out[...] = result
+    out[...] = keep_empty_border(out, result, spec, input_shape)
     return out
+
+
+def keep_empty_border(out: Any, result: Any, spec: PadSpec, input_shape: tuple[int, ...]) -> Any:
+    """Return `result` with the elements of `out` in the border that empty mode leaves alone."""
+    if not any(spec.modes[axis] == "empty" for axis in spec.extended_axes):
+        return result
+    xp = namespace(out)
+    shape = [size if a in spec.padded_axes else 1 for a, size in enumerate(input_shape)]
+    inside = xp.ones(tuple(shape), dtype=xp.bool, device=device_of(out))
+    where = np.ma.where if hasattr(out, "hardmask") else xp.where
+    return xp.astype(where(pad(inside, spec, True, None), result, out), out.dtype, copy=False)
 
 
 def _turns_often(axis_map: AxisMap, period: int) -> bool:
     wide = axis_map.before > period or axis_map.after > period
     return wide and axis_map.length > period > 0
+
+
+def _is_like_c_array(result: Any, array: Any) -> bool:
+    in_c_order = array.flags.c_contiguous and result.flags.c_contiguous
+    return bool(in_c_order and result.dtype == array.dtype)
 
 
 def _copy(array: Any) -> Any:

@@ -58,7 +58,8 @@ def known_shape(array: Any) -> tuple[int, ...]:
     """Return the shape of `array`, which a lazy library may not know yet."""
     for axis, size in enumerate(array.shape):
         if size is None or isinstance(size, float):
-            raise PadError(f"the length of axis {axis} is unknown; compute it before padding")
+            remedy = "call compute_chunk_sizes()" if hasattr(array, "chunks") else "compute it"
+            raise PadError(f"the length of axis {axis} is unknown; {remedy} before padding")
     return tuple(array.shape)
 
 

@@ -1,13 +1,12 @@
 """`tp.pad` in the modes that compute their borders, alone or mixed with those that copy."""
 
-import reprlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tensorpad.backends import backend_for
-from tensorpad.backends.generic import write_out
+from tensorpad.backends.generic import keep_empty_border
 from tensorpad.backends.generic_fill import side_fills
 from tensorpad.backends.namespace import (
     along,
@@ -20,11 +19,8 @@ from tensorpad.backends.namespace import (
 from tensorpad.core.arguments import (
     Arguments,
     Widths,
-    as_int,
-    as_pairs,
     as_plain,
     is_sequence,
-    spread,
 )
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.modes import COMPUTED_MODES, FILL_MODES
@@ -32,11 +28,10 @@ from tensorpad.core.runs import AxisMap
 from tensorpad.core.shapes import checked_axis_map
 from tensorpad.core.spec import PadSpec
 from tensorpad.ops.computed_function import call_on_vectors
-from tensorpad.ops.computed_line import STATISTICS, Line, Weak
+from tensorpad.ops.computed_line import Line
 from tensorpad.ops.computed_numpy import write_borders
+from tensorpad.ops.computed_settings import Settings, parse_settings
 from tensorpad.ops.pad import pad
-
-Settings = Sequence[tuple[Any, Any]]
 
 
 def pad_computed(
@@ -52,7 +47,7 @@ def pad_computed(
 ) -> Any:
     """Pad the axes in ascending order, each run of copying or of computing axes in one step."""
     computing = COMPUTED_MODES + (("reflect", "symmetric") if reflect_type == "odd" else ())
-    settings = _settings(parsed, end_values, stat_length)
+    settings = parse_settings(parsed, end_values, stat_length)
     source = array
     array, widths, shape = _prepare(array, parsed.widths, parsed.modes, parsed.interior, crop_first)
     stages: list[list[int]] = []
@@ -81,7 +76,9 @@ def pad_computed(
             gaps = [gap if axis in stage else 0 for axis, gap in enumerate(parsed.interior)]
             spec = PadSpec(part, stand_ins, interior=gaps)
             result = backend_for(result).pad(result, spec, fill, None)
-    return result if out is None else write_out(out, result, whole, array.shape)
+    if out is None:
+        return result
+    return pad(keep_empty_border(out, result, whole, array.shape), 0, out=out)
 
 
 def pad_with_function(
@@ -171,46 +168,3 @@ def _line_type(array: Any) -> type[Line]:
 
         return DaskLine
     return Line
-
-
-def _settings(parsed: Arguments, end_values: Any, stat_length: Any) -> Settings:
-    """Return each axis's end values or statistic lengths, whichever its mode takes."""
-    count, settings = len(parsed.axes), []
-    ends = _end_values(end_values, count) if "linear_ramp" in parsed.modes else []
-    lengths = as_pairs(stat_length, count, "stat_length")
-    for index, axis in enumerate(parsed.axes):
-        mode = parsed.modes[axis]
-        if mode in STATISTICS:
-            front, back = lengths[index]
-            settings.append((_stat_length(front, mode, axis), _stat_length(back, mode, axis)))
-        else:
-            settings.append(ends[index] if mode == "linear_ramp" else (None, None))
-    return spread(settings, parsed.axes, len(parsed.modes), (None, None))
-
-
-def _end_values(end_values: Any, count: int) -> Settings:
-    """Return a pair per axis. NumPy keeps one value or pair in an array, and more in lists."""
-    pairs = as_pairs(end_values, count, "end_values")
-    for pair in pairs:
-        for end in pair:
-            if end is None or isinstance(end, (str, bytes)) or is_sequence(as_plain(end)):
-                raise PadTypeError(f"end_values must hold numbers, not {reprlib.repr(end)}")
-    rows = as_plain(end_values)
-    if not (is_sequence(rows) and len(rows) > 1 and is_sequence(as_plain(rows[0]))):
-        return pairs
-    return [(_weak(front), _weak(back)) for front, back in pairs]
-
-
-def _weak(end: Any) -> Weak:
-    return Weak(end.item() if isinstance(end, np.generic) else end)
-
-
-def _stat_length(value: Any, mode: str, axis: int) -> int | None:
-    if value is None:
-        return None
-    if isinstance(value, (float, np.floating)) and np.isfinite(value):
-        value = round(value)  # as NumPy does
-    length = as_int(value, "stat_length")
-    if length < (1 if mode in ("maximum", "minimum") else 0):
-        raise PadError(f"stat_length of {length} on axis {axis} yields no {mode} for padding")
-    return length

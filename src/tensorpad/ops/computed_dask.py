@@ -6,7 +6,8 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from tensorpad.backends.dask import repeat
+from tensorpad.backends.dask import check_chunk_count, repeat
+from tensorpad.backends.namespace import resized
 from tensorpad.ops.computed_line import Line
 from tensorpad.ops.computed_numpy import numpy_ramp_operands
 
@@ -18,6 +19,11 @@ class DaskLine(Line):
         super().__init__(data, axis)
         self.longest = max(data.chunks[axis])
         self.is_masked = isinstance(data._meta, np.ma.MaskedArray)
+
+    def grow(self, mode: str, before: int, after: int, setting: tuple[Any, Any]) -> None:
+        length = before + self.data.shape[self.axis] + after
+        check_chunk_count(self.data, resized(self.data.shape, self.axis, length))
+        super().grow(mode, before, after, setting)
 
     def stretch(self, block: Any, width: int) -> Any:
         beside = {a: chunks for a, chunks in enumerate(self.data.chunks) if a != self.axis}
@@ -40,6 +46,10 @@ class DaskLine(Line):
 
     def count(self, width: int, like: Any) -> Any:
         return da.arange(width, chunks=self.longest).astype(like.dtype)
+
+    def mean(self, block: Any) -> Any:
+        narrow = block.dtype.itemsize < 4 and "float" in block.dtype.name
+        return super().mean(block.astype(np.float32) if narrow else block)  # or the sum overflows
 
     def median(self, block: Any) -> Any:
         """Regroup the chunks into whole vectors, which no median can do without."""

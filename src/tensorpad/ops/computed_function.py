@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,8 @@ def call_on_vectors(
         if is_dask_array(padded):
             for axis in axes:
                 lines = padded.rechunk({a: -1 if a == axis else "auto" for a in range(padded.ndim)})
-                arguments = (function, widths, [axis], keywords)
-                lines = lines.map_blocks(_call_on_chunk, arguments, meta=padded._meta)
+                call = partial(_call_on_chunk, function, widths, axis, keywords)
+                lines = lines.map_blocks(call, meta=padded._meta)
                 padded = lines.rechunk(padded.chunks)
             return padded
         if not is_writeable_array(padded):
@@ -39,5 +40,5 @@ def call_on_vectors(
     return padded
 
 
-def _call_on_chunk(chunk: Any, arguments: tuple[Any, ...]) -> Any:
-    return call_on_vectors(chunk.copy(), *arguments)
+def _call_on_chunk(function: Any, widths: Any, axis: int, keywords: Any, chunk: Any) -> Any:
+    return call_on_vectors(chunk.copy(), function, widths, [axis], keywords)

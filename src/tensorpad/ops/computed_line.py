@@ -75,15 +75,12 @@ class Line:
 
     def ramp(self, edge: Any, end: Any, width: int) -> Any:
         """Return `width` even steps from `end` that stop one short of `edge`."""
-        xp, rank = self.xp, edge.ndim
-        swap = [self.axis, *range(1, rank)]  # borders are thin, so their axis is best outermost
-        swap[self.axis] = 0
-        start, stop = self.ramp_operands(end, xp.permute_dims(edge, tuple(swap)))
-        steps = xp.reshape(self.count(width, stop), (width, *(1,) * (rank - 1)))
+        start, stop = self.ramp_operands(end, self.swap(edge))  # thin, so best laid outermost
+        steps = self.count(width, stop)[(slice(None), *(None,) * (edge.ndim - 1))]
         values = self.climb(steps, stop - start, width) + start
         if self.has_kind(edge, "integral"):
-            values = xp.floor(values)
-        return xp.permute_dims(self.cast(values), tuple(swap))
+            values = self.xp.floor(values)
+        return self.swap(self.cast(values))
 
     def climb(self, steps: Any, rise: Any, width: int) -> Any:
         """Return `steps * rise / width`. NumPy groups it otherwise once any slope is zero."""
@@ -149,6 +146,12 @@ class Line:
 
     def flip(self, block: Any) -> Any:
         return self.xp.flip(block, axis=self.axis)
+
+    def swap(self, block: Any) -> Any:
+        """Exchange the line's axis with the first."""
+        order = [self.axis, *range(1, block.ndim)]
+        order[self.axis] = 0
+        return self.xp.permute_dims(block, tuple(order))
 
     def cast(self, block: Any) -> Any:
         return self.xp.astype(block, self.data.dtype, copy=False)

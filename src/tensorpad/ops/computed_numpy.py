@@ -53,7 +53,7 @@ class NumpyLine(Line):
 
     def climb(self, steps: Any, rise: Any, width: int) -> Any:
         slope = rise / width
-        return steps / width * rise if (slope == 0).any() else steps * slope
+        return steps / width * rise if np.count_nonzero(slope) < slope.size else steps * slope
 
     def extreme(self, block: Any, largest: bool) -> Any:
         return (block.max if largest else block.min)(axis=self.axis, keepdims=True)
@@ -68,10 +68,22 @@ class NumpyLine(Line):
         return block.mean(axis=self.axis, keepdims=True)
 
     def median(self, block: Any) -> Any:
+        size = block.shape[self.axis]
+        if block.dtype.kind in "iuf" and block.itemsize > 1 and size:
+            ranked = np.sort(block, self.axis)  # vectorised, unlike the selection in `np.median`
+            if not np.isnan(ranked[along(self.axis, -1, None)]).any():  # sorting loses payloads
+                middle = ranked[along(self.axis, (size - 1) // 2, size // 2 + 1)]
+                return middle.mean(axis=self.axis, keepdims=True)
         return np.median(block, axis=self.axis, keepdims=True)
 
     def flip(self, block: Any) -> Any:
         return block[(*(slice(None),) * self.axis, slice(None, None, -1))]
+
+    def swap(self, block: Any) -> Any:
+        return block.swapaxes(0, self.axis)
+
+    def cast(self, block: Any) -> Any:
+        return block.astype(self.room.dtype, copy=False)
 
     def count(self, width: int, like: Any) -> Any:
         return np.arange(width, dtype=like.dtype)
