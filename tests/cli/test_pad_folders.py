@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from pad_command import run, succeeds
 
 

@@ -3,6 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
+
 from pad_command import refuses, run, succeeds
 from reference import assert_same
 

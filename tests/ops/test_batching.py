@@ -4,13 +4,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from array_kinds import KINDS, as_kind
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import assert_same
-from strategies import MODES, counting
 
 import tensorpad as tp
+from array_kinds import KINDS, as_kind
+from reference import assert_same
+from strategies import MODES, counting
 from tensorpad._native import try_pad_arrays, try_pad_tensors
 from tensorpad.core.batches import parse_layout
 
@@ -154,6 +154,13 @@ def test_remembered_arguments_are_told_apart():
         tp.pad_batch(items, shape=shape)
 
 
+def test_a_function_as_the_mode():
+    def count_down(line, widths, axis, keywords):
+        line[len(line) - widths[1] :] = range(widths[1], 0, -1)
+
+    assert tp.pad_batch([[7, 8, 9], [5]], count_down).tolist() == [[7, 8, 9], [5, 2, 1]]
+
+
 def test_a_fixed_length_is_not_rounded():
     images = [np.ones((3, 5, 9)), np.ones((3, 7, 2))]
     assert tp.pad_batch(images, shape=(3, None, None), multiple=4).shape == (2, 3, 8, 12)
@@ -241,6 +248,13 @@ def test_bad_input(arrays, options, message):
 def test_an_impossible_batch_is_a_memory_error():
     with pytest.raises(MemoryError):
         tp.pad_batch([[1], [2]], shape=2**55)
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+def test_a_nested_tensor_is_a_batch():
+    torch = pytest.importorskip("torch")
+    nested = torch.nested.nested_tensor([torch.ones(1), torch.ones(2)])
+    assert tp.pad_batch(nested).tolist() == [[1, 0], [1, 1]]
 
 
 def test_mixed_devices_and_libraries():

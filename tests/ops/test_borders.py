@@ -2,13 +2,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from array_kinds import MUTABLE_KINDS, as_kind
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import assert_same, reference_pad
-from strategies import counting, shapes, specs
 
 import tensorpad as tp
+from array_kinds import MUTABLE_KINDS, as_kind
+from reference import assert_same, reference_pad
+from strategies import counting, shapes, specs
 
 
 def stale(interior, widths):
@@ -47,7 +47,11 @@ def test_axes_and_a_fill_per_channel(kind):
     assert np.asarray(image).tolist() == [[[8, 9], [1, 1], [8, 9]]]
 
 
-@pytest.mark.parametrize("mode", ["mean", "maximum", "linear_ramp"])
+def numbered(line, widths, axis, keywords):
+    line[: widths[0]] = line[len(line) - widths[1] :] = axis + 10
+
+
+@pytest.mark.parametrize("mode", ["mean", "maximum", "linear_ramp", numbered])
 def test_computed_modes(mode):
     interior = counting((2, 3))
     assert_same(tp.fill_border(stale(interior, [(2, 2)] * 2), 2, mode), np.pad(interior, 2, mode))
@@ -56,6 +60,7 @@ def test_computed_modes(mode):
 @pytest.mark.parametrize("kind", MUTABLE_KINDS)
 def test_empty_mode_leaves_its_sides_as_they_are(kind):
     buffer = as_kind(kind, counting((3, 3)))
+    assert_same(tp.fill_border(buffer, 1, "empty"), counting((3, 3)))
     tp.fill_border(buffer, 1, ["empty", "wrap"])
     assert np.asarray(buffer).tolist() == [[1, 2, 3], [5, 5, 5], [7, 8, 9]]
 
@@ -124,6 +129,8 @@ def test_bad_arguments_change_nothing(kind, arguments, fill, message):
 def test_what_cannot_be_written_is_refused():
     with pytest.raises(tp.PadError, match="in place"):
         tp.fill_border([1, 2, 3], 1)
+    with pytest.raises(tp.PadError, match="hard mask"):
+        tp.fill_border(np.ma.array([1, 2, 3], mask=[1, 0, 0], hard_mask=True), 1)
     with pytest.raises(tp.PadError, match="read-only"):
         tp.fill_border(np.frombuffer(b"abc", "uint8"), 1)
     with pytest.raises(tp.PadError, match="share memory"):

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from array_kinds import KINDS, as_kind
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference import assert_same
-from strategies import MODES, counting, shapes, specs
 
 import tensorpad as tp
+from array_kinds import KINDS, as_kind
+from reference import assert_same
+from strategies import MODES, counting, shapes, specs
 
 ALIGNS = st.sampled_from(["start", "center", "end"])
 

@@ -5,19 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from tensorpad.backends import backend_for
-from tensorpad.backends.namespace import device_of, known_shape, namespace
+from tensorpad.backends import backend_for, is_numpy_like
+from tensorpad.backends.namespace import device_of, is_tensor, known_shape, namespace
 from tensorpad.core.arguments import is_sequence
 from tensorpad.core.batches import about_item
 from tensorpad.core.errors import PadError, PadTypeError
 
 
 def listed(arrays: Any) -> list[Any]:
+    if type(arrays) is list and arrays:
+        return arrays
     if isinstance(arrays, (str, bytes, Mapping)) or not isinstance(arrays, Iterable):
         raise PadTypeError(f"arrays must be a sequence of arrays, not {type(arrays).__name__}")
     if getattr(arrays, "ndim", None) == 0:
         raise PadError("arrays must be a sequence of arrays, not one of rank 0")
-    items = list(arrays)
+    items = list(arrays.unbind() if is_tensor(arrays) else arrays)  # it may be nested
     if not items:
         raise PadError("the batch is empty, so it has no shape or dtype")
     return items
@@ -30,8 +32,6 @@ def harmonised(items: list[Any], shape: Any) -> list[Any]:
     rank of its own, so it takes those too, or failing that, int64 and the rank of `shape`.
     """
     model = next((item for item in items if hasattr(item, "dtype")), None)
-    if model is not None:
-        model = backend_for(model).as_array(model)
     arrays = {}
     for index, item in enumerate(items):
         if not isinstance(item, (list, tuple)) or item:
@@ -80,7 +80,7 @@ def _as_array(item: Any, model: Any) -> Any:
         known_shape(array)
         return array
     try:
-        if model is None or isinstance(model, np.ndarray):
+        if model is None or is_numpy_like(model):
             return np.asarray(item)
         return namespace(model).asarray(item, device=device_of(model))
     except (TypeError, ValueError, OverflowError, RuntimeError) as error:

@@ -12,12 +12,12 @@ from tensorpad.core.batches import BatchLayout, about_item, parse_layout
 from tensorpad.core.errors import PadError
 from tensorpad.ops.batch_items import harmonised, listed
 from tensorpad.ops.pad import pad
-from tensorpad.ops.sizing import Align, Lengths
+from tensorpad.ops.sizing import Align, Lengths, Mode
 
 
 def pad_batch(
     arrays: Iterable[Any],
-    mode: str | Sequence[str] = "constant",
+    mode: Mode = "constant",
     *,
     fill: Any = None,
     align: Align = "start",
@@ -52,19 +52,21 @@ def pad_batch(
     result = try_batch(items, fill, options)
     if result is None:  # unusual items, which may yet suit the kernel, or a fault to name
         items = harmonised(items, shape)
-        layout = parse_layout(items[0].ndim, *options)
         result = try_batch(items, fill, options)
-    return _pad_one_by_one(items, layout, fill) if result is None else result
+    if result is None:
+        layout = parse_layout(items[0].ndim, "empty" if callable(mode) else mode, *options[1:])
+        result = _pad_one_by_one(items, layout, mode, fill)
+    return result
 
 
-def _pad_one_by_one(items: list[Any], layout: BatchLayout, fill: Any) -> Any:
+def _pad_one_by_one(items: list[Any], layout: BatchLayout, mode: Mode, fill: Any) -> Any:
     shapes = [item.shape for item in items]
     target = layout.target(shapes)
     widths = layout.widths(shapes, target)
     padded = []
     for index, item in enumerate(items):
         try:
-            padded.append(pad(item, widths[index], layout.modes, fill=fill))
+            padded.append(pad(item, widths[index], mode, fill=fill))
         except PadError as error:
             raise about_item(index, error) from None
     batch = _stack(padded)

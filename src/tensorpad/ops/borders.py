@@ -11,19 +11,20 @@ from tensorpad.backends.generic_fill import fill_like
 from tensorpad.backends.memo import remembered
 from tensorpad.backends.namespace import is_tensor
 from tensorpad.backends.numpy import kernel_fills, kernel_maps
-from tensorpad.core.arguments import Widths, parse_arguments
+from tensorpad.core.arguments import parse_arguments
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import check_fill_shape
 from tensorpad.core.modes import COPY_MODES
 from tensorpad.core.placement import interior_slices
 from tensorpad.core.spec import PadSpec
 from tensorpad.ops.pad import pad
+from tensorpad.ops.sizing import Mode
 
 
 def fill_border(
     array: Any,
     pad_width: Any,
-    mode: str | Sequence[str] = "constant",
+    mode: Mode = "constant",
     *,
     axes: int | Sequence[int] | None = None,
     fill: Any = None,
@@ -44,34 +45,39 @@ def fill_border(
         _check_spec(pad_width, array.ndim, mode, axes, fill)
         return fill_border(array, pad_width.widths, pad_width.modes, fill=pad_width.fill)
     border = _border(array.ndim, tuple(array.shape), pad_width, mode, axes)
-    if border.spec and is_tensor(array):
+    interior, spec = array[border.interior], border.spec
+    if spec is not None and is_tensor(array):
         import tensorpad.backends.torch.in_place as in_place
 
         if in_place.suits_kernel(array, fill):
-            return in_place.fill_border(array, array[border.interior], border.spec, fill)
-    if border.spec and type(array) in (np.ndarray, np.memmap) and not array.dtype.hasobject:
-        _write_by_kernel(array, array[border.interior], border.spec, fill)
+            return in_place.fill_border(array, interior, spec, fill)
+    if spec is None:
+        array[...] = pad(_copy(interior), border.widths, mode, axes=border.axes, fill=fill)
+    elif type(array) in (np.ndarray, np.memmap) and not array.dtype.hasobject:
+        _write_by_kernel(array, interior, spec, fill)
     else:
-        _write_by_assignment(array, border, fill)
+        _write_by_assignment(array, border.interior, spec, fill)
     return array
 
 
 class _Border(NamedTuple):
     interior: tuple[Any, ...]  # as an index
-    widths: Widths
-    modes: tuple[str, ...]
+    axes: tuple[int, ...]
+    widths: list[tuple[int, int]]  # of those axes
     spec: PadSpec | None  # if every mode only moves data
 
 
 @remembered
 def _border(rank: int, shape: tuple[int, ...], pad_width: Any, mode: Any, axes: Any) -> _Border:
-    _, widths, modes, gaps = parse_arguments(rank, pad_width, mode, axes)
+    named, widths, modes, gaps = parse_arguments(
+        rank, pad_width, "empty" if callable(mode) else mode, axes
+    )
     slices = interior_slices(shape, widths, gaps)
-    spec = None
-    if set(modes).issubset(COPY_MODES):
-        spec = PadSpec(widths, modes)
-        spec.axis_maps([cut.stop - cut.start for cut in slices])  # raises before the first write
-    return _Border((*slices, ...), widths, modes, spec)
+    if callable(mode) or not set(modes).issubset(COPY_MODES):
+        return _Border((*slices, ...), named, [widths[axis] for axis in named], None)
+    spec = PadSpec(widths, modes)
+    spec.axis_maps([cut.stop - cut.start for cut in slices])  # raises before the first write
+    return _Border((*slices, ...), named, [widths[axis] for axis in named], spec)
 
 
 def _write_by_kernel(array: Any, interior: Any, spec: PadSpec, fill: Any) -> None:
@@ -79,17 +85,15 @@ def _write_by_kernel(array: Any, interior: Any, spec: PadSpec, fill: Any) -> Non
     pad_into(interior, array, kernel_maps(spec, interior.shape), fills)
 
 
-def _write_by_assignment(array: Any, border: _Border, fill: Any) -> None:
-    spec, interior = border.spec, array[border.interior]
-    if "empty" in border.modes:
-        pad(_copy(interior), border.widths, border.modes, fill=fill, out=array)
-    elif spec is None:
-        array[...] = pad(_copy(interior), border.widths, border.modes, fill=fill)
-    else:
+def _write_by_assignment(array: Any, index: tuple[Any, ...], spec: PadSpec, fill: Any) -> None:
+    needed = {spec.modes[axis] for axis in spec.padded_axes}
+    if "empty" not in needed:
         if fill is not None and spec.uses_fill:
             fill = _copy(fill_like(fill, array))  # it may be a view of the border
-            check_fill_shape(fill.shape, interior.shape, spec.padded_axes)
-        _write_slabs(array, list(border.interior), spec, fill)
+            check_fill_shape(fill.shape, array[index].shape, spec.padded_axes)
+        _write_slabs(array, list(index), spec, fill)
+    elif len(needed) > 1:  # `out=` knows which corners empty mode leaves
+        pad(_copy(array[index]), spec.widths, spec.modes, fill=fill, out=array)
 
 
 def _write_slabs(array: Any, region: list[Any], spec: PadSpec, fill: Any) -> None:
@@ -125,6 +129,8 @@ def _check_writable(array: Any) -> None:
     if isinstance(array, np.ndarray):
         if not array.flags.writeable:
             raise PadError("the array is read-only")
+        if getattr(array, "hardmask", False):
+            raise PadError("a hard mask keeps masked elements unwritten; call soften_mask() first")
         strides = array.strides
     elif is_tensor(array):
         import tensorpad.backends.torch.in_place as in_place

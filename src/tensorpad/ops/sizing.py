@@ -1,6 +1,6 @@
 """Pads whose widths follow from a size, and the way back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from tensorpad.backends import backend_for
@@ -30,13 +30,14 @@ from tensorpad.core.spec import PadSpec
 from tensorpad.ops.pad import pad
 
 Lengths: TypeAlias = int | Sequence[int | None] | Mapping[int, int | None]
+Mode: TypeAlias = str | Sequence[str] | Callable[..., object]
 Align: TypeAlias = str | Sequence[str] | Mapping[int, str]
 
 
 def pad_to(
     array: Any,
     shape: Lengths,
-    mode: str | Sequence[str] = "constant",
+    mode: Mode = "constant",
     *,
     align: Align = "start",
     fill: Any = None,
@@ -72,7 +73,7 @@ def _widths_to(rank: int, sizes: Sequence[int], shape: Any, align: Any, crop: bo
 def pad_to_multiple(
     array: Any,
     multiple: Lengths,
-    mode: str | Sequence[str] = "constant",
+    mode: Mode = "constant",
     *,
     axes: int | Sequence[int] | None = None,
     align: Align = "start",
