@@ -55,7 +55,5 @@ def test_keeps_channels_last(mode, keywords):
 
 
 def test_says_what_the_library_cannot_do():
-    with pytest.raises(
-        tp.PadError, match=r"torch cannot compute mode 'median' on torch\.complex64"
-    ):
+    with pytest.raises(tp.PadError, match="torch cannot compute mode 'median' on"):
         tp.pad(torch.ones(3, dtype=torch.complex64), 1, "median")

@@ -44,6 +44,13 @@ def test_keeps_the_fill_value_hardness_order_and_an_absent_mask(mode):
     assert tp.pad(np.ma.array([1, 2]), 1, mode).mask is np.ma.nomask
 
 
+def test_a_function_may_mask():
+    def mask_front(vector, widths, axis, keywords):
+        vector[: widths[0]] = np.ma.masked
+
+    assert tp.pad(np.ma.array([1, 2]), 1, mask_front).tolist() == [_, 1, 2, 0]
+
+
 def test_a_mask_per_field():
     array = np.ma.array([(1, 2.0)], dtype="i4,f4", mask=[(0, 1)])
     assert tp.pad(array, (1, 0), "edge").tolist() == [(1, _), (1, _)]

@@ -62,6 +62,35 @@ def test_a_mode_per_axis_equals_a_call_per_axis(data, array, parity):
     assert_same(tp.pad(array, widths, modes, **keywords), expected)
 
 
+@pytest.mark.parametrize(("mode", "keywords"), [*EVERY_MODE, ("wrap", {})])
+@pytest.mark.parametrize("dtype", ["f8", "O"])
+def test_numpys_highest_rank(mode, keywords, dtype):
+    vector = noise((3,), "f8").astype(dtype)
+    result = tp.pad(vector.reshape((1,) * 63 + (3,)), 9, mode, axes=-1, **keywords)
+    assert_same(result.ravel(), np.pad(vector, 9, mode, **keywords))
+
+
+def test_a_median_keeps_the_payload_of_nan():
+    array = np.array([1, 0x7FC01234, 2] * 30, "u4").view("f4")
+    assert_same(tp.pad(array, 1, "median"), np.pad(array, 1, "median"))
+
+
+@pytest.mark.parametrize("size", [100, 101])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_a_median_of_zeros_has_numpys_sign(size, dtype):
+    array = noise((20, size), dtype) * 0
+    assert_same(tp.pad(array, 1, "median"), np.pad(array, 1, "median"))
+
+
+def test_a_repeated_call_does_not_mistake_similar_arguments():
+    array = noise((3,), "f4")
+    for ends in (0.0, -0.0, 1, (1, 2), [1, 3]) * 2:
+        expected = np.pad(array, 2, "linear_ramp", end_values=ends)
+        assert_same(tp.pad(array, 2, "linear_ramp", end_values=ends), expected)
+    with pytest.raises(tp.PadError, match="must hold integers"):
+        tp.pad(array, 2.0, "linear_ramp", end_values=1)
+
+
 def test_odd_reflection():
     assert tp.pad([1, 2, 4], 1, "reflect", reflect_type="odd").tolist() == [0, 1, 2, 4, 6]
 

@@ -67,7 +67,8 @@ def _assemble(array: Any, plans: list[list[Piece]], fills: "_Fills", identity: o
     tasks: dict[Any, Any] = {}
     for index in itertools.product(*(range(len(plan)) for plan in plans)):
         pieces = tuple(plan[i] for plan, i in zip(plans, index, strict=True))
-        key, source = (name, *index), (array.name, *(piece.block for piece in pieces))
+        key: Any = (name, *index)
+        source: Any = (array.name, *(piece.block for piece in pieces))
         if all(flags[i] for flags, i in zip(untouched, index, strict=True)):
             tasks[key] = Alias(key, source)
         else:

@@ -20,6 +20,8 @@ from tensorpad.backends.namespace import (
 from tensorpad.core.runs import AxisMap
 from tensorpad.core.spec import PadSpec
 
+_MOST_AXES = 64
+
 
 def as_array(array: Any) -> Any:
     return array
@@ -59,7 +61,9 @@ def pad_axis(array: Any, axis: int, axis_map: AxisMap, fills: tuple[Any, Any]) -
     """Apply one axis's map. `fills` are those of `side_fills`."""
     source = _Source(array, axis, axis_map, fills)
     period, length = axis_map.period, axis_map.length
-    if axis_map.interior:
+    if array.ndim == _MOST_AXES:  # the two short forms need another axis
+        pieces = source.pieces(0, length)
+    elif axis_map.interior:
         pieces = source.spread_out()
     elif period is not None and _turns_often(axis_map, period):
         pieces = source.repeated(period)

@@ -43,7 +43,7 @@ def _split(fill: Any, dtype: np.dtype[Any]) -> tuple[Any, Any]:
     if fill is np.ma.masked:
         return None, np.ones((), np.ma.make_mask_descr(dtype))
     if isinstance(fill, np.ma.MaskedArray):
-        return fill.filled(np.zeros((), fill.dtype)), np.ma.getmaskarray(fill)
+        return fill.filled(np.zeros(1, fill.dtype)[0]), np.ma.getmaskarray(fill)
     return fill, None
 
 

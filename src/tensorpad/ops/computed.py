@@ -134,7 +134,7 @@ def _compute(array: Any, widths: Widths, modes: Sequence[str], settings: Setting
             result = _concatenate_borders(array, added, modes, settings)
     except PadError:
         raise
-    except (TypeError, NotImplementedError) as error:
+    except (TypeError, NotImplementedError, OverflowError) as error:
         names = " or ".join(sorted({repr(modes[a]) for a, pair in enumerate(added) if any(pair)}))
         raise PadTypeError(
             f"{library_name(array)} cannot compute mode {names} on {array.dtype}: {error}"

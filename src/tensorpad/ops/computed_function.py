@@ -32,6 +32,8 @@ def call_on_vectors(
         if not is_writeable_array(padded):
             library = library_name(padded)
             raise PadError(f"a function as mode writes in place, which {library} does not allow")
+    elif type(padded) is not np.ndarray and padded.ndim:
+        padded = np.ma.array(padded, mask=np.ma.getmaskarray(padded))  # one that vectors can share
     for axis in axes:
         places: list[Any] = [range(size) for size in padded.shape]
         places[axis] = [slice(None)]

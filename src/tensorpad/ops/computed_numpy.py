@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorpad.backends.namespace import along
+from tensorpad.backends.namespace import along, resized
 from tensorpad.core.arguments import Widths
 from tensorpad.ops.computed_line import Line, Weak
 
@@ -69,6 +69,9 @@ class NumpyLine(Line):
 
     def median(self, block: Any) -> Any:
         size = block.shape[self.axis]
+        if block.ndim > 32 and size:  # more axes than NumPy sorts
+            vectors = block.reshape(math.prod(block.shape[: self.axis]), size, -1)
+            return np.median(vectors, axis=1).reshape(resized(block.shape, self.axis, 1))
         if block.dtype.kind in "iuf" and block.itemsize > 1 and size:
             ranked = np.sort(block, self.axis)  # vectorised, unlike the selection in `np.median`
             if not np.isnan(ranked[along(self.axis, -1, None)]).any():  # sorting loses payloads
