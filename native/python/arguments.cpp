@@ -127,6 +127,15 @@ bool read_plain_integer(PyObject* object, Index& value) {
   return number && read_plain_integer(number.get(), value);
 }
 
+bool read_max_threads(PyObject* object, int& max_threads) {
+  Index value;
+  if (!read_plain_integer(object, value) || value < 0) {
+    return fail(PyExc_ValueError, "max_threads must be an integer, and not negative");
+  }
+  max_threads = int(std::min<Index>(value, INT_MAX));
+  return true;
+}
+
 bool read_plain_geometry(const Geometry& geometry, Job& job) {
   NamedAxes named;
   if (PyDict_CheckExact(geometry.pad_width)) {

@@ -24,6 +24,9 @@ bool read_mode(PyObject* object, Mode& mode);
 // An int or a NumPy integer that fits; not a bool. Sets no exception.
 bool read_plain_integer(PyObject* object, Index& value);
 
+// A limit on the threads of one call, where 0 is none. False with an exception for anything else.
+bool read_max_threads(PyObject* object, int& max_threads);
+
 inline bool is_plain_sequence(PyObject* object) {
   return PyTuple_Check(object) || PyList_CheckExact(object);
 }

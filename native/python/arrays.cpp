@@ -1,17 +1,12 @@
 // The entry points that pad one NumPy array.
-#include <cstring>
-
 #include "arguments.hpp"
 #include "ndarray.hpp"
 
 namespace tensorpad::python {
 namespace {
 
-constexpr Index kMaxPlainFillBytes = 256;
-constexpr Byte kZeros[kMaxPlainFillBytes] = {};
-
-PyObject* run(const Job& job, PyObject* result) {
-  without_gil(job.out_bytes(), [&] { pad(job); });
+PyObject* run(const Job& job, PyObject* result, int max_threads = 0) {
+  without_gil(job.out_bytes(), [&] { pad(job, max_threads); });
   return result;
 }
 
@@ -35,33 +30,6 @@ PyArrayObject* as_plain_array(PyObject* object) {
   PyArrayObject* array = PyArray_CheckExact(object) ? as_byte_array(object) : nullptr;
   if (!array || PyArray_ITEMSIZE(array) < 1) return nullptr;
   return PyArray_ITEMSIZE(array) <= kMaxPlainFillBytes ? array : nullptr;
-}
-
-// A scalar, or one for each index of the last axis: a colour.
-bool set_plain_fill(PyObject* fill, PyArray_Descr* dtype, bool keep_empty, Byte* packed, Job& job) {
-  if (fill != Py_None) {
-    const bool is_colour = is_plain_sequence(fill);
-    Axis& last = job.axes[job.rank - 1];
-    const Index count = is_colour ? PySequence_Fast_GET_SIZE(fill) : 1;
-    if (is_colour && (count != last.map.size || last.map.before || last.map.after ||
-                      last.map.interior || last.map.offset)) {
-      return false;
-    }
-    if (count * job.element > kMaxPlainFillBytes) return false;
-    std::memset(packed, 0, count * job.element);
-    for (Index i = 0; i < count; ++i) {
-      PyObject* value = is_colour ? PySequence_Fast_GET_ITEM(fill, i) : fill;
-      if (!pack_plain_fill(value, dtype, packed + i * job.element)) return false;
-    }
-    if (is_colour) last.fill_stride = job.element;
-  }
-  for (int a = 0; a < job.rank; ++a) {
-    Axis& axis = job.axes[a];
-    const bool empty = axis.map.mode == Mode::empty;
-    const Byte* value = empty || fill == Py_None ? kZeros : packed;
-    axis.fill[0] = axis.fill[1] = empty && keep_empty ? nullptr : value;
-  }
-  return true;
 }
 
 bool is_text(PyObject* object, const char* text) {
@@ -181,7 +149,8 @@ bool set_fills(PyObject* fills, PyArrayObject* array, Job& job) {
 }
 
 PyObject* pad_into(PyObject*, PyObject* const* args, Py_ssize_t count) {
-  if (!check_count(count, 4)) return nullptr;
+  int max_threads = 0;
+  if (count == 5 ? !read_max_threads(args[4], max_threads) : !check_count(count, 4)) return nullptr;
   PyArrayObject *array = as_byte_array(args[0]), *out = as_byte_array(args[1]);
   if (!array || !out)
     return fail(PyExc_TypeError, "array and out must be ndarrays without objects");
@@ -190,7 +159,7 @@ PyObject* pad_into(PyObject*, PyObject* const* args, Py_ssize_t count) {
   if (!read_axis_maps(args[2], job)) return nullptr;
   if (!set_output(job, out)) return fail(PyExc_ValueError, "out does not suit the result");
   if (!set_fills(args[3], array, job)) return fail(PyExc_ValueError, "fills do not suit the array");
-  return run(job, Py_NewRef(args[1]));
+  return run(job, Py_NewRef(args[1]), max_threads);
 }
 
 PyObject* empty_like(PyObject*, PyObject* const* args, Py_ssize_t count) {

@@ -151,4 +151,31 @@ bool pack_plain_fill(PyObject* fill, PyArray_Descr* dtype, Byte* packed) {
   return false;
 }
 
+bool set_plain_fill(PyObject* fill, PyArray_Descr* dtype, bool keep_empty, Byte* packed, Job& job) {
+  static constexpr Byte kZeros[kMaxPlainFillBytes] = {};
+  if (fill != Py_None) {
+    const bool is_colour = is_plain_sequence(fill);
+    Axis& last = job.axes[job.rank - 1];
+    const Index count = is_colour ? PySequence_Fast_GET_SIZE(fill) : 1;
+    if (is_colour && (count != last.map.size || last.map.before || last.map.after ||
+                      last.map.interior || last.map.offset)) {
+      return false;
+    }
+    if (count * job.element > kMaxPlainFillBytes) return false;
+    std::memset(packed, 0, count * job.element);
+    for (Index i = 0; i < count; ++i) {
+      PyObject* value = is_colour ? PySequence_Fast_GET_ITEM(fill, i) : fill;
+      if (!pack_plain_fill(value, dtype, packed + i * job.element)) return false;
+    }
+    if (is_colour) last.fill_stride = job.element;
+  }
+  for (int a = 0; a < job.rank; ++a) {
+    Axis& axis = job.axes[a];
+    const bool empty = axis.map.mode == Mode::empty;
+    const Byte* value = empty || fill == Py_None ? kZeros : packed;
+    axis.fill[0] = axis.fill[1] = empty && keep_empty ? nullptr : value;
+  }
+  return true;
+}
+
 }  // namespace tensorpad::python

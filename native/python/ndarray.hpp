@@ -23,4 +23,10 @@ void find_memory_order(PyArrayObject* array, int* order);
 // exception, for any other object, and for a value that needs a warning or an error.
 bool pack_plain_fill(PyObject* fill, PyArray_Descr* dtype, Byte* packed);
 
+constexpr Index kMaxPlainFillBytes = 256;  // the room that `packed` needs below
+
+// Gives the job its fill: None, a plain scalar, or one for each index of the last axis (a colour).
+// False, with no exception, for any other. `keep_empty` leaves the borders of empty mode unwritten.
+bool set_plain_fill(PyObject* fill, PyArray_Descr* dtype, bool keep_empty, Byte* packed, Job& job);
+
 }  // namespace tensorpad::python

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypedDict
 
 from numpy.typing import NDArray
+from torch import Tensor
 
 from tensorpad.core.runs import AxisMap
 
@@ -33,6 +34,7 @@ def pad_into(
     out: NDArray[Any],
     maps: Sequence[AxisMap],
     fills: tuple[NDArray[Any] | None, ...],
+    max_threads: int = 0,
     /,
 ) -> NDArray[Any]:
     """Apply `maps`, and return `out`.
@@ -63,6 +65,63 @@ def select_isa(name: str, /) -> bool: ...
 def set_threads(threads: int, /) -> None: ...
 def set_pool_bytes(limit: int, /) -> None: ...
 
-# native/python/tensors.cpp
+# native/python/tensors.cpp. These see memory: neither autograd, nor conjugate or negated views.
+
+def try_pad_tensor(
+    tensor: object,
+    pad_width: object,
+    mode: object,
+    axes: object,
+    fill: object,
+    interior: object,
+    crop_first: object,
+    out: object,
+    max_threads: int,
+    /,
+) -> Tensor | None:
+    """`tp.pad` for a CPU tensor and plain, valid arguments; otherwise `None`."""
+
+def sum_gradient(
+    upstream: Tensor,
+    shape: Sequence[int],
+    order: Sequence[int],
+    widths: Sequence[tuple[int, int]],
+    modes: Sequence[str],
+    interior: Sequence[int],
+    crop_first: bool,
+    max_threads: int,
+    /,
+) -> Tensor:
+    """The gradient of a pad's input, which has `shape` and its axes in memory in `order`."""
+
+def empty_tensor(like: Tensor, shape: Sequence[int], order: Sequence[int] | None, /) -> Tensor:
+    """An uninitialised tensor of the dtype of `like`, on huge pages if it is large."""
+
+def tensor_as_array(tensor: Tensor, /) -> NDArray[Any]:
+    """The tensor's memory, until it is resized. Dtypes that NumPy lacks become unsigned."""
 
 # native/python/batch.cpp
+
+def try_pad_arrays(
+    items: Sequence[object], layout: tuple[Any, ...], fill: NDArray[Any] | None, /
+) -> Any:
+    """`tp.pad_batch` with a `BatchLayout`, or `None` unless the batch is plain and valid.
+
+    The items are exact ndarrays of one dtype, or lists and tuples of integers that fit int64.
+    `fill` is C-contiguous, and is read as bytes.
+    """
+
+def try_pad_tensors(
+    items: Sequence[object],
+    layout: tuple[Any, ...],
+    fill: NDArray[Any] | None,
+    boolean: object,
+    max_threads: int,
+    /,
+) -> Any:
+    """The same for CPU tensors. A mask is made like the tensor `boolean`."""
+
+def try_fill_border(
+    array: object, pad_width: object, mode: object, axes: object, fill: object, /
+) -> NDArray[Any] | None:
+    """`tp.fill_border` for an exact ndarray and plain, valid arguments; otherwise `None`."""

@@ -15,6 +15,8 @@ else:
 
 __all__ = ["Pad"]
 
+torch.fx.wrap("pad")  # `symbolic_trace` knows no ranks, so it keeps the call whole
+
 
 class Pad(torch.nn.Module):
     """`tp.pad` with its arguments bound. See there for what they mean.

@@ -121,7 +121,11 @@ def as_int(value: Any, name: str) -> int:
         try:
             return operator.index(value)
         except TypeError:
-            pass
+            if _is_jax_tracer(value):
+                raise PadTypeError(
+                    f"{name} is traced, but it sets the output's shape, which must be known when "
+                    "the function is compiled; pass Python integers, or use static_argnums"
+                ) from None
     raise PadTypeError(f"{name} must hold integers, not {reprlib.repr(value)}")
 
 
@@ -129,7 +133,13 @@ def as_plain(value: Any) -> Any:
     """Turn an array of any library into a list of its entries; leave the rest alone."""
     if isinstance(value, (int, float, tuple, list, str)):  # symbols among them have no attributes
         return value
+    if not _is_jax_tracer(value) and hasattr(value, "addressable_shards"):
+        value = value.__array__()  # under `jit`, even a concrete JAX array's entries are traced
     return list(value) if getattr(value, "ndim", 0) else value
+
+
+def _is_jax_tracer(value: object) -> bool:
+    return hasattr(value, "_trace")
 
 
 def is_sequence(value: object) -> bool:

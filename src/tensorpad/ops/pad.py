@@ -1,5 +1,7 @@
 """`tp.pad`."""
 
+import functools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -51,8 +53,9 @@ def pad(
     Raises:
         PadError: If an argument is malformed, or the pad has no result.
     """
-    if type(array) is ndarray:
-        result = try_pad(
+    shortcut = try_pad if type(array) is ndarray else _tensor_shortcut(array)
+    if shortcut is not None:
+        result = shortcut(
             array, pad_width, mode, axes, fill, interior, crop_first, out, numpy_keywords
         )
         if result is not None:
@@ -71,8 +74,8 @@ def pad(
         ):
             raise PadError("a PadSpec holds the whole pad; only out= can be given with it")
         spec = pad_width
-        if type(array) is ndarray and array.ndim == len(spec.widths):
-            result = try_pad(
+        if shortcut is not None and array.ndim == len(spec.widths):
+            result = shortcut(
                 array, spec.widths, spec.modes, None, spec.fill, spec.interior, spec.crop_first, out
             )
             if result is not None:
@@ -101,6 +104,21 @@ def pad(
         return pad_computed(array, parsed, fill, crop_first, out, **numpy_keywords)
     spec = PadSpec(parsed.widths, parsed.modes, interior=parsed.interior, crop_first=crop_first)
     return backend.pad(array, spec, fill, out)
+
+
+def _tensor_shortcut(array: object) -> Callable[..., Any] | None:
+    """Return the counterpart of `try_pad` if `array` is a PyTorch tensor in eager mode."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(array, getattr(torch, "Tensor", ())):
+        return None
+    return None if torch.compiler.is_dynamo_compiling() else _load_tensor_shortcut()
+
+
+@functools.cache
+def _load_tensor_shortcut() -> Callable[..., Any]:
+    from tensorpad.backends.torch import shortcut
+
+    return shortcut.try_pad
 
 
 def _check_keywords(keywords: dict[str, Any], modes: set[str]) -> None:

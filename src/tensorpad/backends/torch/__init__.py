@@ -8,6 +8,7 @@ A tensor that needs no gradient goes straight to its device's kernel. Eager auto
 from typing import Any
 
 from torch import Tensor
+from torch.autograd.graph import increment_version
 
 from tensorpad.backends.torch import autograd, graph, quantized
 from tensorpad.backends.torch.checks import check_out, check_tensor
@@ -28,5 +29,6 @@ def pad(array: Tensor, spec: PadSpec, fill: Any, out: Any) -> Tensor:
     check_out(out, array, spec, fill)
     kernels = kernels_for(array, fill, out)
     if kernels is None:
-        return graph.pad_into(out, array, spec, fill)
-    return kernels.pad_into(out, array, spec, fill)
+        return graph.pad(array, spec, fill, out)
+    increment_version(out)  # so that a backward pass which saved `out` refuses to run
+    return kernels.pad(array, spec, fill, out)

@@ -12,48 +12,49 @@ from torch.autograd import Function, forward_ad
 
 from tensorpad.backends.generic_fill import fill_like
 from tensorpad.backends.torch import graph
-from tensorpad.backends.torch.layout import Layout, memory_order
+from tensorpad.backends.torch.fills import tensors_in
+from tensorpad.backends.torch.layout import Layout, layout_of
 from tensorpad.backends.torch.routes import (
     PLAIN_TYPES,
     device_kernels,
     is_recording,
+    is_transformed,
     kernels_for,
-    tensors_in,
 )
 from tensorpad.core.fills import SideValues, check_fill_shape
 from tensorpad.core.spec import PadSpec
-
-_is_transformed = torch._C._are_functorch_transforms_active
 
 
 def pad(tensor: Tensor, spec: PadSpec, fill: Any) -> Tensor:
     """Apply `spec`, and record it for whichever kind of differentiation is active."""
     if is_recording():
         return graph.pad(tensor, spec, fill)
-    learned = False
     if fill is not None and tensors_in(fill):
         if isinstance(fill, SideValues):
             return graph.pad(tensor, spec, fill)
         fill = _tensor_fill(tensor, spec, fill)
-        learned = fill is not None and is_differentiated(fill)
     result: Tensor
-    if _is_transformed():
+    if is_transformed():
         if isinstance(fill, SideValues) or not _can_transform(tensor):
             return graph.pad(tensor, spec, fill)
         result = _Pad.apply(tensor, fill, spec)
     elif (kernels := kernels_for(tensor, fill)) is None:
         result = graph.pad(tensor, spec, fill)
-    elif learned or is_differentiated(tensor):
-        result = _EagerPad.apply(tensor, fill, spec)
     else:
         result = kernels.pad(tensor, spec, fill)
+        if is_differentiated(tensor) or (isinstance(fill, Tensor) and is_differentiated(fill)):
+            result = record(tensor, fill, spec, (result,))
     return result
 
 
 def gradient(upstream: Tensor, spec: PadSpec, layout: Layout) -> Tensor:
     """Sum `upstream` onto the elements that the pad read, of an input with `layout`."""
+    if upstream.itemsize == 1:  # float8 has no arithmetic
+        return gradient(upstream.float(), spec, layout).to(upstream.dtype)
     result: Tensor
-    if _is_transformed() and not is_recording() and _can_transform(upstream):
+    if not spec.widths or not upstream.numel():
+        result = graph.gradient(upstream, spec, layout)
+    elif is_transformed() and not is_recording() and _can_transform(upstream):
         result = _Gradient.apply(upstream, spec, layout)
     elif (kernels := kernels_for(upstream)) is None:
         result = graph.gradient(upstream, spec, layout)
@@ -96,13 +97,13 @@ class _Pad(Function):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Tensor, Any, PadSpec], output: object) -> None:
         tensor, fill, ctx.spec = inputs
-        ctx.layout = Layout(tensor.shape, memory_order(tensor))
+        ctx.layout = layout_of(tensor.shape, tensor.stride())
         if isinstance(fill, Tensor):
             ctx.fill_shape = fill.shape
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        for_tensor, for_fill, _ = ctx.needs_input_grad
+        for_tensor, for_fill = ctx.needs_input_grad[:2]
         return (
             gradient(upstream, ctx.spec, ctx.layout) if for_tensor else None,
             _fill_gradient(upstream, ctx.spec, ctx.layout, ctx.fill_shape) if for_fill else None,
@@ -110,7 +111,7 @@ class _Pad(Function):
         )
 
     @staticmethod
-    def jvp(ctx: Any, tangent: Tensor, fill_tangent: Tensor | None, _: None) -> Tensor:
+    def jvp(ctx: Any, tangent: Tensor, fill_tangent: Tensor | None, *_: None) -> Tensor:
         return pad(tangent, ctx.spec, fill_tangent)
 
     @staticmethod
@@ -130,16 +131,23 @@ class _Pad(Function):
         return pad(tensor, spec.lift(tensor.ndim), fill), 0
 
 
-class _EagerPad(Function):
-    """`_Pad` in the older form, which `torch.func` refuses but which is applied much faster."""
+class _Recorded(Function):
+    """`_Pad` for a result that exists, in the older form: much faster, but not for `torch.func`."""
 
     @staticmethod
-    def forward(ctx: Any, tensor: Tensor, fill: Any, spec: PadSpec) -> Tensor:
+    def forward(ctx: Any, tensor: Tensor, fill: Any, spec: PadSpec, boxed: tuple[Tensor]) -> Tensor:
         _Pad.setup_context(ctx, (tensor, fill, spec), None)
-        return (device_kernels(tensor) or graph).pad(tensor, spec, fill)
+        return boxed[0]  # unboxed, it would count as an input
 
-    backward = staticmethod(_Pad.backward)
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        return *_Pad.backward(ctx, upstream), None
+
     jvp = staticmethod(_Pad.jvp)
+
+
+# Past `Function.apply`, which only decides about `torch.func` and takes as long as a small pad.
+record = super(Function, _Recorded).apply
 
 
 class _Gradient(Function):

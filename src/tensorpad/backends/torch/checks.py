@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tensorpad.backends.torch.autograd import is_differentiated
-from tensorpad.backends.torch.routes import kernels_for, tensors_in
+from tensorpad.backends.torch.fills import tensors_in
+from tensorpad.backends.torch.routes import kernels_for
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.spec import PadSpec
 

@@ -23,17 +23,15 @@ _COMMON_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int
 _LARGEST_EXACT_DOUBLE = 2**53
 
 
-def pad(tensor: Tensor, spec: PadSpec, fill: Any) -> Tensor:
+def pad(tensor: Tensor, spec: PadSpec, fill: Any, out: Tensor | None = None) -> Tensor:
+    if out is not None:
+        generic.write_out(out, pad(tensor, spec, fill), spec, tensor.shape)
+        return out
     if torch.compiler.is_compiling() or not torch.jit.is_tracing():
         return _pad(tensor, spec, fill)
     with warnings.catch_warnings():  # the checks compare traced sizes, and change no value
         warnings.simplefilter("ignore", torch.jit.TracerWarning)
         return _pad(tensor, spec, fill)
-
-
-def pad_into(out: Tensor, tensor: Tensor, spec: PadSpec, fill: Any) -> Tensor:
-    generic.write_out(out, pad(tensor, spec, fill), spec, tensor.shape)
-    return out
 
 
 def gradient(upstream: Tensor, spec: PadSpec, layout: Layout) -> Tensor:
@@ -111,7 +109,7 @@ def _sides(tensor: Tensor, spec: PadSpec, fill: Any, axis: int) -> tuple[Any, An
 
 
 def _pad_axis(tensor: Tensor, axis: int, axis_map: AxisMap, sides: tuple[Any, Any]) -> Tensor:
-    if _can_slice(axis_map):
+    if _can_slice(axis_map) and not any(_is_legacy_batch(value) for value in (tensor, *sides)):
         sliced: Tensor = generic.pad_axis(tensor, axis, axis_map, sides)
         return sliced
     size = tensor.shape[axis]
@@ -128,6 +126,13 @@ def _pad_axis(tensor: Tensor, axis: int, axis_map: AxisMap, sides: tuple[Any, An
     front = [tensor.index_select(axis, indices.narrow(0, 0, before))] if before else []
     back = [tensor.index_select(axis, indices.narrow(0, length - after, after))] if after else []
     return torch.cat([*front, tensor.narrow(axis, axis_map.offset, axis_map.size), *back], axis)
+
+
+def _is_legacy_batch(value: Any) -> bool:
+    """Whether `value` comes from `jacobian(vectorize=True)`, which lacks the array API's views."""
+    if torch.compiler.is_compiling() or not isinstance(value, Tensor):
+        return False
+    return torch._C._functorch.is_legacy_batchedtensor(value)
 
 
 def _can_slice(axis_map: AxisMap) -> bool:

@@ -1,9 +1,16 @@
 """The order of a tensor's axes in memory, and new tensors that keep it."""
 
+import functools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from torch import Tensor
+
+from tensorpad.core.errors import PadError
+from tensorpad.core.runs import AxisMap
+
+_MOST_BYTES = 2**62
 
 
 class Layout(NamedTuple):
@@ -16,7 +23,7 @@ class Layout(NamedTuple):
         strides, step = [0] * len(self.shape), 1
         for axis in reversed(self.order):
             strides[axis] = step
-            step *= self.shape[axis] or 1
+            step *= max(self.shape[axis], 1)
         return strides
 
     def batched(self, size: int) -> "Layout":
@@ -25,8 +32,27 @@ class Layout(NamedTuple):
 
 
 def memory_order(tensor: Tensor) -> tuple[int, ...]:
-    """Return the axes by descending stride. native/python/tensors.cpp follows the same rule."""
-    shape, strides, rank = tensor.shape, tensor.stride(), tensor.ndim
+    """Return the axes by descending stride. native/python/tensor_view.cpp has the same rule."""
+    return _order(tensor.shape, tensor.stride())
+
+
+@functools.lru_cache(maxsize=1024)
+def layout_of(shape: tuple[int, ...], strides: tuple[int, ...]) -> Layout:
+    """Return the layout of a dense copy of a tensor whose sizes are plain numbers."""
+    return Layout(tuple(shape), _order(shape, strides))
+
+
+def output_layout(source: Layout, maps: Sequence[AxisMap], itemsize: int) -> Layout:
+    shape = tuple(axis_map.length for axis_map in maps)
+    if math.prod(length or 1 for length in shape) * itemsize > _MOST_BYTES:
+        raise PadError(
+            f"the size of the result overflows: shape {shape}, {itemsize} bytes an element"
+        )
+    return Layout(shape, source.order)
+
+
+def _order(shape: Sequence[int], strides: Sequence[int]) -> tuple[int, ...]:
+    rank = len(shape)
     # A broadcast axis says nothing about the order, and stays where it is.
     places = [axis for axis in range(rank) if strides[axis] != 0]
     ranked: list[int] = []
@@ -40,7 +66,15 @@ def memory_order(tensor: Tensor) -> tuple[int, ...]:
     order = tuple(ranked[places.index(axis)] if axis in places else axis for axis in range(rank))
     channels_last = rank in (4, 5) and order == (0, *range(2, rank), 1)
     # The stride of an axis of length 1 is arbitrary. PyTorch reads only channels-last from it.
-    return tuple(range(rank)) if tensor.is_contiguous() and not channels_last else order
+    return tuple(range(rank)) if not channels_last and _is_contiguous(shape, strides) else order
+
+
+def _is_contiguous(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    dense = Layout(tuple(shape), tuple(range(len(shape)))).strides()
+    return any(size == 0 for size in shape) or all(
+        size == 1 or stride == wanted
+        for size, stride, wanted in zip(shape, strides, dense, strict=True)
+    )
 
 
 def _lies_outside(axis: int, other: int, shape: Sequence[int], strides: Sequence[int]) -> bool:
@@ -66,4 +100,4 @@ def resolved(tensor: Tensor) -> Tensor:
     """Return a tensor whose memory holds its values, which that of a lazy view does not."""
     if tensor._is_zerotensor():
         return tensor.new_empty(()).zero_().expand(tensor.shape)
-    return tensor.resolve_conj().resolve_neg()
+    return tensor.resolve_conj().resolve_neg() if tensor.is_conj() or tensor.is_neg() else tensor
