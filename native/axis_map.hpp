@@ -50,8 +50,8 @@ struct AxisMap {
     const auto within = [](Index value, Index low) { return low <= value && value <= kMaxExtent; };
     if (!within(size, 0) || !within(offset, 0) || offset + size > extent) return false;
     if (!within(before, -kMaxExtent) || !within(after, -kMaxExtent)) return false;
-    if (interior && (mode != Mode::constant || !within(interior, 0))) return false;
-    if (interior && size > 1 && interior >= kMaxExtent / size) return false;
+    if (interior < 0 || (interior && mode != Mode::constant)) return false;
+    if (interior && interior >= kMaxExtent / std::max<Index>(size, 1)) return false;
     return length() == 0 || (length() > 0 && (size > 0 || has_fill_mode()));
   }
 

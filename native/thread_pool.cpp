@@ -6,6 +6,7 @@
 #include <mutex>
 #include <new>
 #include <thread>
+#include <utility>
 
 #ifndef _WIN32
 #include <pthread.h>
@@ -25,11 +26,14 @@ using namespace std::chrono_literals;
 
 constexpr Index kBytesPerThread = 96 << 10;
 constexpr int kDefaultMaxThreads = 16;  // more than it takes to fill the memory bus
-// Waking a thread takes as long as moving this much. Smaller jobs wake one only in a burst.
-constexpr Index kWorthWakingBytes = 2 << 20;
+// Waking a thread costs the caller from 2 us to, in virtual machines, 50 us. So it is timed, and
+// done only for a job or a burst of jobs that takes several times as long.
+constexpr Index kWorthWakingBytes = 1 << 20, kWorthWakingBytesPerMicrosecond = 160 << 10;
+constexpr auto kMaxWakeTime = 100us;
 constexpr auto kSpinTime = 100us;
-// A helper that loses its core mid-task holds the caller up. To bound that loss, the caller then
-// works alone for this many times as long.
+// When the cores are busy, helpers do not come, or lose their core mid-task and hold the caller
+// up. To bound that loss, the caller then works alone for many times as long.
+constexpr auto kMaxAbsence = 1ms;
 constexpr auto kStallTime = 300us;
 constexpr int kStallPenalty = 20;
 constexpr auto kMaxPenalty = 100ms;
@@ -55,25 +59,28 @@ void pause() {
 #endif
 }
 
-// False if `ready` is still false after kSpinTime.
+// False if `ready` is still false after kSpinTime. A polite thread lets others have its core.
 template <class Ready>
-bool spin_until(Ready ready) {
+bool spin_until(Ready ready, bool polite) {
   for (const auto start = Clock::now(); Clock::now() - start < kSpinTime;) {
-    for (int i = 0; i < 32; ++i) {
+    for (int i = 0; i < 128; ++i) {
       if (ready()) return true;
       pause();
     }
+    if (polite) std::this_thread::yield();
   }
   return false;
 }
 
 class Pool {
  public:
-  // False, with nothing run, if the caller should work alone.
+  // False, with nothing run, if another caller has the pool.
   bool try_run(const Tasks& tasks, int threads, Index bytes) {
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
     const auto start = Clock::now();
-    const bool worth_waking = bytes >= kWorthWakingBytes || start - last_end_ < kSpinTime;
+    burst_bytes_ = start - last_end_ < kSpinTime ? burst_bytes_ + bytes : bytes;
+    const Index break_even = wake_time_ / 1us * kWorthWakingBytesPerMicrosecond;
+    const bool worth_waking = burst_bytes_ >= std::max(kWorthWakingBytes, break_even);
     const bool awake = helpers_ - sleepers_ >= threads - 1;
     const bool shared = start >= alone_until_ && (awake || worth_waking);
     if (shared) {
@@ -105,18 +112,20 @@ class Pool {
     }
     state_ += kNextJob + kOpen;
     if (!awake || sleepers_ > helpers_ - (threads - 1)) wake(threads - 1);
-    work(0, threads);
-    if (!((state_ -= kOpen) & kWorking)) return;
-
+    const bool helped = work(0, threads) < tasks.count;
     const auto finished = [&] { return !(state_ & kWorking); };
-    if (spin_until(finished)) return;
-    const auto waiting_since = Clock::now();
-    while (!finished()) std::this_thread::sleep_for(20us);
-    const auto now = Clock::now();
-    const auto stall = now - waiting_since;
-    if (stall > kStallTime && stall > (waiting_since - start) / 2) {
-      alone_until_ = now + std::min<Clock::duration>(kStallPenalty * stall, kMaxPenalty);
+    if (((state_ -= kOpen) & kWorking) && !spin_until(finished, false)) {
+      const auto waiting_since = Clock::now();
+      while (!finished()) std::this_thread::sleep_for(20us);
+      const auto stall = Clock::now() - waiting_since;
+      if (stall > kStallTime && stall > (waiting_since - start) / 2) work_alone_after(stall);
     }
+    absence_ = helped ? 0ms : absence_ + (Clock::now() - start);
+    if (absence_ > kMaxAbsence) work_alone_after(std::exchange(absence_, 0ms));
+  }
+
+  void work_alone_after(Clock::duration loss) {
+    alone_until_ = Clock::now() + std::min<Clock::duration>(kStallPenalty * loss, kMaxPenalty);
   }
 
   void wake(int wanted) {
@@ -125,20 +134,26 @@ class Pool {
     } catch (const std::exception&) {
       // The tasks of a thread that cannot start are taken by the others.
     }
-    {
-      const std::lock_guard<std::mutex> lock(mutex_);
-    }
+    if (!sleepers_) return;
+    const auto start = Clock::now();
+    std::unique_lock<std::mutex>(mutex_).unlock();  // a helper is now asleep, or will see the job
     wakeup_.notify_all();
+    wake_time_ += (std::min<Clock::duration>(Clock::now() - start, kMaxWakeTime) - wake_time_) / 4;
+    burst_bytes_ = 0;
   }
 
-  void work(int own, int threads) {
+  // Returns how many tasks this thread ran.
+  Index work(int own, int threads) {
+    Index done = 0;
     for (int i = 0; i < threads; ++i) {
       Share& share = shares_[(own + i) % threads];
-      while (share.next.load(std::memory_order_relaxed) < share.end) {
+      for (; share.next.load(std::memory_order_relaxed) < share.end; ++done) {
         const Index task = share.next.fetch_add(1, std::memory_order_relaxed);
-        if (task < share.end) tasks_.run(tasks_.context, task);
+        if (task >= share.end) break;
+        tasks_.run(tasks_.context, task);
       }
     }
+    return done;
   }
 
   void serve(int own) {
@@ -148,7 +163,7 @@ class Pool {
       return state / kNextJob != seen && own < threads_.load(std::memory_order_relaxed);
     };
     for (;;) {
-      if (!spin_until(called)) {
+      if (!spin_until(called, true)) {
         std::unique_lock<std::mutex> lock(mutex_);
         ++sleepers_;
         wakeup_.wait(lock, called);
@@ -175,6 +190,8 @@ class Pool {
   // The caller's, while it has `taken_`.
   alignas(64) std::atomic<bool> taken_{false};
   int helpers_ = 0;
+  Index burst_bytes_ = 0;
+  Clock::duration wake_time_{}, absence_{};
   Clock::time_point last_end_, alone_until_;
 };
 
@@ -202,7 +219,7 @@ void set_thread_limit(int threads) { chosen_limit = std::clamp(threads, 0, kMaxT
 int threads_for(Index bytes, int max_threads) {
   if (bytes < 2 * kBytesPerThread) return 1;
   // The affinity can change at any time, and asking for it is cheap beside a large job.
-  const int limit = bytes >= kWorthWakingBytes ? thread_limit() : limit_for(usable_cpus);
+  const int limit = bytes >= 2 * kWorthWakingBytes ? thread_limit() : limit_for(usable_cpus);
   return int(
       std::min<Index>(bytes / kBytesPerThread, max_threads ? std::min(max_threads, limit) : limit));
 }

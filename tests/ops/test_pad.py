@@ -56,7 +56,7 @@ def test_every_spelling_of_widths(widths):
 
 RECORD = np.dtype([("id", "u1"), ("position", ">f4", 2), ("name", "S3")])
 DTYPES = [
-    *"? i1 u2 >i4 u8 e >f8 g c8 >c16 M8[s] m8[D] S5 U3 V7 S300".split(),
+    *["?", "i1", "u2", ">i4", "u8", "e", ">f8", "g", "c8", ">c16", "M8[s]", "m8[D]", "S5", "U3", "V7", "S300"],
     RECORD,
     ml_dtypes.bfloat16,
     ml_dtypes.float8_e4m3fn,
@@ -185,6 +185,7 @@ READ_ONLY = np.frombuffer(bytes(12), "u1").reshape(4, 3)
         ((-(2**70), 2**70), {}, "axis 0 .* overflows"),
         (2**40, {}, "overflows"),
         (0, {"interior": 2**62}, "axis 0 .* overflows"),
+        (0, {"interior": 2**61, "axes": 1}, "axis 1 .* overflows"),
         ((-2, 1), {"mode": "edge", "crop_first": True}, "axis 0 has length 2 and is cropped"),
         (1, {"fill": 300}, "fill 300 does not fit uint8"),
         (1, {"fill": -1}, "fill -1 does not fit uint8"),

@@ -42,12 +42,11 @@ def pad(array: NDArray[Any], spec: PadSpec, fill: Any, out: Any) -> NDArray[Any]
 def kernel_maps(spec: PadSpec, shape: Sequence[int]) -> tuple[AxisMap, ...]:
     """Return the maps of `spec`, checked against the kernel's limits."""
     maps = spec.axis_maps(shape)
-    for axis, axis_map in enumerate(maps):
-        spread_out = max(axis_map.size, 1) * (axis_map.interior + 1)
-        if max(abs(axis_map.before), abs(axis_map.after), spread_out) >= _MAX_EXTENT:
+    for axis, (size, widths, gap) in enumerate(zip(shape, spec.widths, spec.interior, strict=True)):
+        if max(size, *map(abs, widths)) > _MAX_EXTENT or gap >= _MAX_EXTENT // max(size, 1):
             raise PadError(
-                f"pad_width {spec.widths[axis]} with interior {axis_map.interior} on axis {axis} "
-                f"of length {shape[axis]} overflows; widths and lengths must stay below 2**61"
+                f"pad_width {widths} with interior {gap} on axis {axis} of length {size} "
+                "overflows; widths and lengths go up to 2**61"
             )
     # What crop_first cuts away entirely has a negative size, but then the output is empty too.
     return tuple(m if m.size >= 0 and m.length else AxisMap(0, 0, 0) for m in maps)

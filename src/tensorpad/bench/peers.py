@@ -123,7 +123,7 @@ def _gives(call: Call, expected: Array) -> bool:
 
 
 def measure(work: Workload, peers: Collection[str], **timing: Any) -> dict[str, float]:
-    """Return the seconds per call of tensorpad, of a copy, and of the `peers` that can do `work`."""
+    """Return the seconds per call of tensorpad, a copy, and the `peers` that can do `work`."""
     array, threads = work.make_input(), _native.settings()["threads"]
     ours = _as_numpy_would(pad, array, work)
     expected = np.asarray(_as_numpy_would(np.pad, array, work)())

@@ -1,0 +1,13 @@
+"""The fuzz targets on seeded random bytes. `.ci/full fuzz` runs them guided by coverage."""
+
+import random
+
+import pytest
+
+import fuzz_targets
+
+
+@pytest.mark.parametrize("target", [fuzz_targets.widths, fuzz_targets.extension])
+def test_random_arguments(target):
+    for seed in range(10_000):
+        target(random.Random(seed).randbytes(256))
