@@ -81,14 +81,10 @@ def main() -> int:
         print(f"{f'8x8 float32 {library}':28}{'dialect':>10}{'tp.pad':>10}{'ratio':>8}")
         for name, dialect, plain in pairs(convert):
             assert np.array_equal(dialect(), plain()), name
-            best = race({"dialect": dialect, "plain": plain}, rounds=9, rest_seconds=0)
-            ratio, worst = (
-                best["dialect"] / best["plain"],
-                max(worst, best["dialect"] / best["plain"]),
-            )
-            print(
-                f"{name:28}{best['dialect'] * 1e6:7.2f} µs{best['plain'] * 1e6:7.2f} µs{ratio:8.2f}"
-            )
+            calls = {"dialect": dialect, "plain": plain}
+            ours, base = race(calls, rounds=60, round_seconds=0.002, rest_seconds=0).values()
+            worst = max(worst, ours / base)
+            print(f"{name:28}{ours * 1e6:7.2f} µs{base * 1e6:7.2f} µs{ours / base:8.2f}")
     print(f"worst ratio {worst:.2f}, target {TARGET}")
     return int(worst > TARGET)
 

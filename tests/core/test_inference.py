@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from strategies import MODES, shapes, specs
 
 import tensorpad as tp
+from strategies import MODES, shapes, specs
 from tensorpad import PadError, PadSpec
 
 ALL_MODES = (*MODES, "empty", "linear_ramp", "maximum", "mean", "median")

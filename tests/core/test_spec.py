@@ -4,10 +4,10 @@ import pickle
 import numpy as np
 import pytest
 from hypothesis import given
-from reference import assert_same, reference_pad
-from strategies import counting, shapes, specs
 
 import tensorpad as tp
+from reference import assert_same, reference_pad
+from strategies import counting, shapes, specs
 from tensorpad import PadError, PadSpec
 
 SHAPED_SPECS = shapes(max_size=4).flatmap(lambda shape: specs(shape).map(lambda s: (shape, s)))

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from hypothesis import strategies as st
+
 from reference import assert_same, reference_pad
 from strategies import counting, specs
-
 from tensorpad import PadError, dialects
 from tensorpad.dialects.common.call import X, code_of
 

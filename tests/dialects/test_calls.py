@@ -5,9 +5,9 @@ import sys
 
 import numpy as np
 import pytest
+
 from reference import assert_same
 from strategies import counting
-
 from tensorpad import PadError
 from tensorpad import dialects as d
 from tensorpad.dialects.common.runner import MOST_REMEMBERED

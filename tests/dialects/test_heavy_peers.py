@@ -6,8 +6,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from dialects import cases, peer_server
 from hypothesis import given, settings
+
+from dialects import cases, peer_server
 
 ENVIRONMENTS = os.environ.get("TENSORPAD_PEERS")
 pytestmark = pytest.mark.skipif(not ENVIRONMENTS, reason="run by .ci/full peers")

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from dialects import cases
 from hypothesis import given, settings
-from reference import assert_same
-from strategies import counting
 
 import tensorpad as tp
+from dialects import cases
+from reference import assert_same
+from strategies import counting
 from tensorpad.dialects import onnx as onnx_dialect
 
 

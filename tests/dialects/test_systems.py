@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import assert_same
-from strategies import counting, shapes, specs
 
 import tensorpad as tp
+from reference import assert_same
+from strategies import counting, shapes, specs
 from tensorpad import PadError, PadSpec
 from tensorpad.dialects import (
     megengine,

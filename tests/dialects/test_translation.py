@@ -3,12 +3,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from dialects import cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from dialects import cases
 from reference import assert_same
 from strategies import counting
-
 from tensorpad import PadError, PadSpec, dialects
 from tensorpad.dialects import NAMES, dialect, render, translate
 

@@ -1,6 +1,6 @@
 """A dialect's call: its `parse`, and then `tp.pad`.
 
-Checking the arguments costs a hundred times as much as a small pad, so each runner remembers the
+Checking the arguments costs dozens of times as much as a small pad, so each runner remembers the
 pads that its recent calls came to.
 """
 
@@ -70,8 +70,8 @@ def runner(
 
 
 def _is_compiling() -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and bool(torch.compiler.is_compiling())
+    compiler = getattr(sys.modules.get("torch"), "compiler", None)
+    return compiler is not None and bool(compiler.is_compiling())
 
 
 def _specialized(value: Any) -> Any:
