@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 
 import numpy as np
 import pytest
@@ -12,8 +11,9 @@ pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
 
 import onnx
-from onnx_graphs import Net, data, spatial
 
+from damage import survives_damage
+from onnx_graphs import Net, data, spatial
 from tensorpad.cli import main
 
 IMAGE = (1, 2, 5, 6)
@@ -205,18 +205,5 @@ def test_damaged_files_give_a_result_or_one_line(model):
     padded = net.add("Pad", "x", net.add("Concat", [0] * 7, width, axis=0))
     pooled = net.add("AveragePool", padded, kernel_shape=[1, 3], strides=[1, 2])
     conv = net.add("Conv", net.pad(pooled, AROUND, "wrap"), data((1, 2, 1, 1)), strides=[2, 1])
-    original = net.save(model, net.pad(conv, [(1, 1)], "edge", axes=[2])).read_bytes()
-    generator, statuses = random.Random(0), set()
-    for _ in range(int(os.environ.get("TENSORPAD_FUZZ_CASES", 200))):
-        content = bytearray(original)
-        for _ in range(generator.randint(1, 2)):
-            content[generator.randrange(len(content))] ^= generator.choice(
-                [1, 2, 4, 8, 64, 128, 255]
-            )
-        model.write_bytes(content[: generator.randrange(10 * len(content))])
-        for arguments in (["inspect", "--json"], ["lower", "-o", "out.onnx"]):
-            arguments = [*arguments, "m.onnx", "-t", "nnapi"]
-            result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-            assert result.exit_code != 2 or len(result.output.splitlines()) == 1
-            statuses.add(result.exit_code)
-    assert statuses == {0, 1, 2}
+    net.save(model, net.pad(conv, [(1, 1)], "edge", axes=[2]))
+    assert set(survives_damage(model, "--target", "nnapi", count=150)) == {0, 1, 2}

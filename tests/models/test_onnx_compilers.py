@@ -13,7 +13,6 @@ if "TENSORPAD_COMPILERS" not in os.environ:
     pytest.skip("needs the compilers of .ci/parts/npu", allow_module_level=True)
 
 from onnx_graphs import Net, spatial
-
 from tensorpad.models import inspect, lower
 
 ENVIRONMENTS = {"qnn-htp": "qnn", "rknn": "rknn", "openvino": "openvino"}

@@ -9,8 +9,8 @@ pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
 
 import onnx
-from onnx_graphs import Net, assert_same_outputs, data, operators, run, spatial
 
+from onnx_graphs import Net, assert_same_outputs, data, operators, run, spatial
 from tensorpad.models import lower
 
 ROW = np.array([[[[1, 2, 3, 4]]]], np.float32)
@@ -164,6 +164,39 @@ def test_shape_arithmetic_needs_only_the_sizes_that_it_reads(tmp_path, shape, op
     result = lowered(net, tmp_path, same_padding_of_the_width(net), **options)
     assert (operators(result) != {"Pad": 1}) == computed
     assert run(result, data((2, 1, 2, 5)))[0].shape == (2, 1, 2, 8)
+
+
+def test_a_fixed_size_holds_for_all_inputs_that_name_it(tmp_path):
+    net = Net(["n", 1, 2, "w"])
+    summed = net.add("Add", same_padding_of_the_width(net), net.input("other", ["n", 1, 1, 1]))
+    result = onnx.load(lowered(net, tmp_path, summed, shapes={"x": (5, 1, 2, 5)}))
+    assert result.graph.input[1].type.tensor_type.shape.dim[0].dim_value == 5
+
+
+INT64 = onnx.TensorProto.INT64
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda n, s: n.add("Div", n.add("Neg", n.add("Slice", s, [2], [4])), [2]),
+        lambda n, s: n.add("Mod", n.add("Neg", n.add("Gather", s, [-1, 2])), [3], fmod=1),
+        lambda n, s: n.add("Slice", s, [-1], [1], [0], [-1]),
+        lambda n, s: n.add("Split", s, outputs=2, num_outputs=2)[1],
+        lambda n, s: n.add("Tile", n.add("ReduceProd", n.add("Shape", "x", start=2)), [2]),
+        lambda n, s: n.add("Range", np.int64(3), np.int64(0), np.int64(-2)),
+        lambda n, s: n.add("Where", n.add("Less", n.add("Shape", "x", start=-2), [6]), [1], [2]),
+        lambda n, s: n.add("Expand", n.add("Pow", n.add("Gather", s, np.int64(1)), [2]), [2]),
+        lambda n, s: n.add("Cast", n.add("Round", np.float32([2.5, 3.5])), to=INT64),
+        lambda n, s: n.add("Squeeze", n.add("Flatten", n.add("Shape", "x", start=2), axis=0)),
+    ],
+)
+def test_width_arithmetic_agrees_with_the_runtime(tmp_path, compute):
+    net = Net(["n", 2, 5, 7])
+    widths = net.add("Concat", [0] * 6, compute(net, net.add("Shape", "x")), axis=0)
+    result = lowered(net, tmp_path, net.add("Pad", "x", widths), verify=False)
+    assert operators(result) == {"Pad": 1}
+    assert_same_outputs(tmp_path / "in.onnx", result, data((3, 2, 5, 7)))
 
 
 def test_widths_that_are_also_an_input_stay_one(tmp_path):

@@ -13,9 +13,9 @@ pytest.importorskip("onnxruntime")
 
 import onnx
 from onnx import helper
-from onnx_graphs import Net, assert_same_outputs, data, operators, run, spatial, typed
 
 import tensorpad as tp
+from onnx_graphs import Net, assert_same_outputs, data, operators, run, spatial, typed
 from tensorpad.models import inspect, lower
 
 TARGETS = [
@@ -281,7 +281,7 @@ def test_large_weights_in_the_model_file_are_read_only_to_be_written(source):
         inspect(source)
 
 
-@pytest.mark.skipif("TENSORPAD_LARGE" not in os.environ, reason="writes 2.2 GB; see .ci/parts/npu")
+@pytest.mark.skipif("TENSORPAD_HUGE" not in os.environ, reason="writes 2.2 GB; see .ci/parts/npu")
 def test_weights_of_over_2_gb(source):
     net, length, row = Net((1, 4)), 550_000_000, np.float32([1, 2, 3, 4])
     table = net.graph.initializer.add(name="table", dims=[length], data_type=onnx.TensorProto.FLOAT)

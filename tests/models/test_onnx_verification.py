@@ -7,8 +7,8 @@ pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
 
 import onnx
-from onnx_graphs import Net, data, spatial
 
+from onnx_graphs import Net, data, spatial
 from tensorpad.models import VerificationError, lower
 from tensorpad.models.formats.onnx import evaluation, windows
 from tensorpad.models.rewrites import slices
@@ -93,6 +93,21 @@ def test_integer_inputs_are_valid_indices(tmp_path):
     padded = net.pad(net.add("Gather", data((2, 4)), "x"), spatial((1, 1)), "wrap")
     report = lower(net.save(tmp_path / "in.onnx", padded), tmp_path / "out.onnx", "rknn")
     assert "bit for bit" in report.verification
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_channels_that_are_declared_dynamic(tmp_path, channels):
+    net = Net(["batch", "channels", "height", "width"])
+    conv = net.add("Conv", net.pad("x", AROUND), data((2, channels, 3, 3)))
+    assert "2 sets" in lower(net.save(tmp_path / "in.onnx", conv), tmp_path / "o.onnx").verification
+
+
+def test_a_fold_behind_an_operator_that_only_the_runtime_knows(tmp_path):
+    net = Net(IMAGE, "float16")
+    padded = net.pad(net.add("Gelu", "x", domain="com.microsoft"), AROUND)
+    source = net.save(tmp_path / "in.onnx", net.add("Conv", padded, data((1, 1, 3, 3), "float16")))
+    report = lower(source, tmp_path / "out.onnx")
+    assert not report.pads and "agree" in report.verification
 
 
 def test_a_model_with_noise(tmp_path):

@@ -1,6 +1,6 @@
 """`tensorpad targets`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -25,9 +25,9 @@ def command(name: str | None, as_json: bool) -> None:
     if as_json:
         echo_json({"targets": [_as_dict(target) for target in found]})
         return
-    rows: list[tuple[str, ...]]
+    rows: Sequence[Sequence[str]]
     if name is None:
-        rows = [("TARGET", "FORMATS", "BASIS", "MODES", "VERSION"), *map(_row, found)]
+        rows = [("TARGET", "FORMATS", "BASIS", "VERSION", "SOURCE"), *map(_row, found)]
     else:
         rows = [row for target in found for row in (("", ""), *_details(target))][1:]
     for line in aligned(rows):
@@ -39,8 +39,8 @@ def _basis(target: Target) -> str:
 
 
 def _row(target: Target) -> tuple[str, ...]:
-    modes = " ".join(target.limits.modes)
-    return target.name, " ".join(target.formats), _basis(target), modes, target.version
+    formats = " ".join(target.formats) or "any"
+    return target.name, formats, _basis(target), target.version, target.source
 
 
 def _details(target: Target) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from itertools import starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +14,24 @@ from tensorpad.models.formats.base import Feed
 from tensorpad.models.pads import Input
 
 MAX_ELEMENTS = 1 << 28
-# (first axis, other axes), tried in turn. Those with equal sizes are for models whose batch is
-# not always the first axis.
-_SIZES = (
-    *((1, 64), (2, 96), (1, 224), (2, 256), (1, 512), (2, 1024), (1, 16000), (2, 32000)),
-    *((1, 1), (2, 2), (3, 3), (64, 64), (256, 256), (288, 288), (512, 512), (576, 576)),
-)
 _MOST_ELEMENTS_GUESSED = 1 << 22
+
+
+class _Guess(NamedTuple):
+    batch: int
+    length: int
+    channels: int = 3
+
+    def size(self, axis: int, rank: int) -> int:
+        return self.batch if axis == 0 else self.channels if axis == 1 and rank > 3 else self.length
+
+
+# Tried in turn. Equal sizes are for models whose batch is not always the first axis.
+_GUESSES = (
+    *starmap(_Guess, [(1, 64), (2, 96), (1, 224), (2, 256), (1, 512), (2, 1024)]),
+    *starmap(_Guess, [(1, 64, 1), (2, 96, 1), (1, 8), (2, 12), (1, 16000), (2, 32000)]),
+    *(_Guess(size, size, size) for size in (1, 2, 3, 4, 8, 16, 64, 256, 288, 512, 576)),
+)
 
 
 def candidates(inputs: Sequence[Input], given: Mapping[str, NDArray[Any]]) -> Iterator[Feed]:
@@ -32,26 +44,38 @@ def candidates(inputs: Sequence[Input], given: Mapping[str, NDArray[Any]]) -> It
         if isinstance(size, str)
     }
     others = [entry for entry in inputs if entry.name not in given]
+    least = sum(map(math.prod, _shapes(others, named, _Guess(1, 1, 1))))
     seen: list[list[tuple[int, ...]]] = []
-    for batch, length in _SIZES:
-        sizes = {e.shape[0]: batch for e in others if e.shape and isinstance(e.shape[0], str)}
-        shapes = [_concrete(entry, sizes | named, batch, length) for entry in others]
-        elements = sum(map(math.prod, shapes))
-        if shapes in seen or (len(seen) > 1 and elements > _MOST_ELEMENTS_GUESSED):
+    for guess in _GUESSES:
+        shapes = _shapes(others, named, guess)
+        if shapes in seen or sum(map(math.prod, shapes)) > max(_MOST_ELEMENTS_GUESSED, 2 * least):
             continue
         seen.append(shapes)
         random = np.random.default_rng(len(seen))
-        made = {e.name: sample(s, e.dtype, random) for e, s in zip(others, shapes, strict=True)}
+        made = {
+            entry.name: sample(shape, entry.dtype, random, varied=entry.quantized)
+            for entry, shape in zip(others, shapes, strict=True)
+        }
         yield made | dict(given)
 
 
-def _concrete(entry: Input, named: Mapping[str, int], batch: int, length: int) -> tuple[int, ...]:
-    if entry.shape is None:
-        return (batch, length)
-    return tuple(
-        size if isinstance(size, int) else named.get(size or "", length if axis else batch)
-        for axis, size in enumerate(entry.shape)
-    )
+def _shapes(
+    inputs: Sequence[Input], named: Mapping[str, int], guess: _Guess
+) -> list[tuple[int, ...]]:
+    declared = [(None,) * 4 if entry.shape is None else entry.shape for entry in inputs]
+    sizes = {shape[0]: guess.batch for shape in declared if shape and shape[0]} | dict(named)
+
+    def concrete(size: int | str | None, axis: int, rank: int) -> int:
+        if isinstance(size, int):
+            return size
+        if size is None or not size.isidentifier():  # such as "?", which ties no sizes together
+            return guess.size(axis, rank)
+        return sizes.setdefault(size, guess.size(axis, rank))
+
+    return [
+        tuple(concrete(size, axis, len(shape)) for axis, size in enumerate(shape))
+        for shape in declared
+    ]
 
 
 def sample(

@@ -1,7 +1,6 @@
 """`inspect`: every Pad of a model, and what a target makes of it."""
 
 import os
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -97,15 +96,10 @@ def _with_code(translator: Translator, entry: PadReport, pad: Pad) -> PadReport:
 
 def _dry_run(job: Job) -> dict[str, str]:
     """Lower the model in memory, so that the plan is what `lower` does and not a guess at it."""
-    left = job.lower()
-    actions = defaultdict(list)
-    for change in job.changes:
-        for label in filter(None, (change.pad, change.other_pad)):
-            actions[label].append(change.action)
-    for pad in left:
-        if job.judge(pad).problems:
-            actions[pad.label].append(why_left(job, pad))
-    return {label: ", then ".join(dict.fromkeys(entries)) for label, entries in actions.items()}
+    left = {pad.label: why_left(job, pad) for pad in job.lower() if job.judge(pad).problems}
+    done = job.actions()
+    both = {label: f"{done[label]}, then {left[label]}" for label in left if label in done}
+    return done | left | both
 
 
 def why_left(job: Job, pad: Pad) -> str:

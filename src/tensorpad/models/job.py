@@ -1,6 +1,7 @@
 """A model and its target: the work that `inspect` and `lower` share."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -49,6 +50,8 @@ class Job:
             notes.append(
                 f"the limits of {target.name} are for {formats} models, not {model.format}"
             )
+        if target and target.source and not target.confirmed:
+            notes.append(f"the limits of {target.name} were read from its source, never run")
         if target and target.max_opset and model.opset and model.opset > target.max_opset:
             notes.append(
                 f"{target.name} reads opsets up to {target.max_opset}, and this model has "
@@ -86,6 +89,14 @@ class Job:
             if len(self.rewrites) == done:
                 return pads
         return self.model.pads()
+
+    def actions(self) -> dict[str, str]:
+        """Return what has been done so far, by the label of the Pad."""
+        found: defaultdict[str, list[str]] = defaultdict(list)
+        for change in self.changes:
+            for label in filter(None, (change.pad, change.other_pad)):
+                found[label].append(change.action)
+        return {label: ", then ".join(actions) for label, actions in found.items()}
 
     def _judge(self, pad: Pad) -> Verdict:
         return judge(pad, self.target, self.model.defects)

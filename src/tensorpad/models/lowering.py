@@ -73,7 +73,7 @@ def lower(
         left,
         tuple(job.notes()),
         pads_before,
-        tuple((change.pad, change.action) for change in job.changes),
+        tuple(job.actions().items()),
         outcome,
     )
 

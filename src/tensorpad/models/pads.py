@@ -126,6 +126,7 @@ class Input(NamedTuple):
     name: str
     shape: tuple[int | str | None, ...] | None
     dtype: str
+    quantized: bool = False  # then its integers are measurements, not indices
 
 
 def padded_shape(shape: Shape, spec: PadSpec) -> Shape:

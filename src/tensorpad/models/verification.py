@@ -174,7 +174,7 @@ def _parts_differ(kind: type[Model], comparison: Comparison, exact: bool) -> str
     dynamic = any(not isinstance(size, int) for e in comparison.inputs for size in e.shape or ())
     for length in (comparison.least_size, comparison.least_size + 3)[: 1 + dynamic]:
         feed = {}
-        for name, declared, dtype in comparison.inputs:
+        for name, declared, dtype, _ in comparison.inputs:
             shape = tuple(size if isinstance(size, int) else length for size in declared or ())
             feed[name] = feeds.sample(shape, dtype, random, varied=True)
         runs.append(_Run(feed, run(feed)))

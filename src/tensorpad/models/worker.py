@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -38,13 +39,14 @@ def isolated(function: Callable[..., T], *arguments: Any, model_bytes: int = 0) 
         child = _child()
         assert child.stdin and child.stdout
         timer = threading.Timer(seconds, child.kill)
+        deadline = time.monotonic() + seconds
         timer.start()
         try:
             child.stdin.write(request)
             child.stdin.flush()
             error, result = pickle.load(child.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            if not timer.is_alive():
+            if time.monotonic() >= deadline:
                 _stop()
                 raise WorkerError(f"it did not finish in {seconds} seconds") from None
             status = _stop()

@@ -17,6 +17,7 @@ from tensorpad.models.rules import Effect, Rule
 _FOLDER = Path(__file__).parent
 _ANSWER = "answer"  # true, false or "unknown"
 _PROFILE_KEYS: dict[str, Any] = {
+    "based_on": str,
     "description": str,
     "version": str,
     "source": str,
@@ -93,7 +94,7 @@ def _read(path: Path, name: str) -> Target:
 
 
 def _parse(table: dict[str, Any], name: str) -> Target:
-    profile = _checked(table, _PROFILE_KEYS, "")
+    profile = _checked(_with_base(table), _PROFILE_KEYS, "")
     if "modes" not in profile:
         raise PadError("it needs a table for each mode that is accepted, such as [modes.constant]")
     limits = Limits(
@@ -112,6 +113,19 @@ def _parse(table: dict[str, Any], name: str) -> Target:
             message = f"the {subject} must be constant, not set at run time"
             rules.append(Rule("refused", message, traits=(trait,)))
     return Target(name, limits, tuple(rules), **profile)
+
+
+def _with_base(table: dict[str, Any]) -> dict[str, Any]:
+    """A profile that is `based_on` a built-in one adds to its rules and replaces its other keys."""
+    if "based_on" not in table:
+        return table
+    name = table.pop("based_on")
+    path = next((path for path in _FOLDER.glob("*.toml") if path.stem == name), None)
+    if path is None:
+        raise PadError(f"based_on must name a built-in target, not {name!r}")
+    base = _with_base(tomllib.loads(path.read_text("utf-8")))
+    rules = [*base.get("rules", ()), *_value(table.get("rules", []), [dict], "rules")]
+    return base | table | {"rules": rules}
 
 
 def _mode_limits(mode: str, table: Any) -> ModeLimits:

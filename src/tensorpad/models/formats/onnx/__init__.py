@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from tensorpad.core.errors import PadError
 from tensorpad.models.formats.base import Change, Model, Runner
 from tensorpad.models.formats.onnx import (
     cleanup,
@@ -79,9 +80,17 @@ class OnnxModel(Model):
 
     def fix_shapes(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         graph = self._proto.graph
+        named: dict[str, int] = {}  # other inputs may share these sizes
         for info in graph.input:
             if info.name in shapes:
+                if not info.type.HasField("tensor_type"):
+                    raise PadError(f"input {info.name!r} is not a tensor, so it has no shape")
+                names = (dim.dim_param for dim in info.type.tensor_type.shape.dim)
+                named |= zip(names, shapes[info.name], strict=False)
                 _declare_sizes(info, shapes[info.name])
+        for dim in (dim for info in graph.input for dim in info.type.tensor_type.shape.dim):
+            if dim.dim_param.isidentifier() and dim.dim_param in named:
+                dim.dim_value = named[dim.dim_param]
         self._graph = self._analyse(always_infer=True)
         for info in (*graph.value_info, *graph.output):
             value = self._graph.main.values.get(info.name)
@@ -140,7 +149,7 @@ class OnnxModel(Model):
         graph = Graph(standalone(body, pad.handle.scope))
         writer.write_steps(graph.main.nodes[0], pad, steps)
         graph.write_back()
-        return graph.proto.SerializeToString()
+        return bytes(graph.proto.SerializeToString())
 
     @staticmethod
     def runner(source: Path | bytes) -> Runner:

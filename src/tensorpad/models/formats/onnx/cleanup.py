@@ -13,6 +13,7 @@ from tensorpad.models.formats.onnx.writer import Builder, fill_of
 from tensorpad.models.pads import Pad
 
 Accepts = Callable[[Pad], bool]
+_SHORT = 64
 
 
 def drop_no_op(pad: Pad, accepts: Accepts) -> Change | None:
@@ -59,7 +60,9 @@ def merge_with_previous(pad: Pad, accepts: Accepts) -> Change | None:
     if first.spec is None or pad.spec is None or "runtime_fill" in first.traits | pad.traits:
         return None
     try:
-        spec = first.spec.merge(pad.spec, first.shape)
+        # Only short axes merge by chance, and comparing long ones element by element is slow.
+        sizes = [size if size and size <= _SHORT else None for size in first.sizes or ()]
+        spec = first.spec.merge(pad.spec, sizes)
     except PadError:
         return None  # one of them has no result, and the runtime will say so
     if spec is None or spec.mode is None:

@@ -64,7 +64,7 @@ def _constant_of_shape(node: onnx.NodeProto, shape: Array) -> Array:
     return np.full(_small(shape.tolist()), fill)
 
 
-def _range(node: onnx.NodeProto, start: Array, limit: Array, delta: Array) -> Array:
+def _range(node: onnx.NodeProto, start: Array, limit: Array, delta: Array) -> Any:
     (count,) = _small([math.ceil((limit.item() - start.item()) / delta.item())])
     return np.arange(count, dtype=start.dtype) * delta + start
 
@@ -93,6 +93,23 @@ def _dequantize(node: onnx.NodeProto, x: Array, scale: Array, zero: Array | None
     return steps.astype(scale.dtype) * scale.reshape(())
 
 
+def _squeeze(node: onnx.NodeProto, x: Array, axes: Array | None = None) -> Array:
+    return np.squeeze(x, _axes(node, axes))
+
+
+def _unsqueeze(node: onnx.NodeProto, x: Array, axes: Array | None = None) -> Array:
+    return np.expand_dims(x, _axes(node, axes))
+
+
+def _flatten(node: onnx.NodeProto, x: Array) -> Array:
+    return x.reshape(math.prod(x.shape[: attribute(node, "axis", 1)]), -1)
+
+
+def _tile(node: onnx.NodeProto, x: Array, repeats: Array) -> Array:
+    _small([x.size, *repeats.tolist()])
+    return np.tile(x, repeats)
+
+
 def _plain(function: Operator) -> Operator:
     return lambda node, *operands: function(*operands)
 
@@ -108,12 +125,14 @@ _MOVES: dict[str, Operator] = {
     "Identity": lambda node, x: x,
     "Concat": lambda node, *parts: np.concatenate(parts, attribute(node, "axis")),
     "Expand": _expand,
+    "Flatten": _flatten,
     "Gather": _gather,
     "Reshape": _reshape,
     "Slice": _slice,
-    "Squeeze": lambda node, x, axes=None: np.squeeze(x, _axes(node, axes)),
+    "Squeeze": _squeeze,
+    "Tile": _tile,
     "Transpose": lambda node, x: np.transpose(x, attribute(node, "perm")),
-    "Unsqueeze": lambda node, x, axes=None: np.expand_dims(x, _axes(node, axes)),
+    "Unsqueeze": _unsqueeze,
 }
 _ELEMENTWISE: dict[str, Operator] = {
     "Abs": _plain(np.abs),
@@ -136,10 +155,13 @@ _ELEMENTWISE: dict[str, Operator] = {
     "Neg": _plain(np.negative),
     "Not": _plain(np.logical_not),
     "Or": _plain(np.logical_or),
+    "Pow": lambda node, a, b: np.power(a, b).astype(a.dtype),
+    "Reciprocal": _plain(np.reciprocal),
     "Relu": lambda node, x: np.maximum(x, 0),
     "Round": _plain(np.rint),
     "Sqrt": _plain(np.sqrt),
     "Sub": _plain(np.subtract),
+    "Sum": lambda node, *operands: reduce(np.add, operands),
     "Where": _plain(np.where),
 }
 _OTHERS: dict[str, Operator] = {
@@ -195,9 +217,19 @@ def _evaluate(node: onnx.NodeProto, first: Fact, inputs: Sequence[Fact | None]) 
     moved = given if op == "Concat" else given[:1]
     if op not in _MOVES or any(fact and fact.holes is not None for fact in given[len(moved) :]):
         return None
-    masks = [np.zeros(f.shape or (), bool) if f.holes is None else f.holes for f in moved if f]
+    masks = [np.zeros_like(f.data, bool) if f.holes is None else f.holes for f in moved if f]
     move = _MOVES[op]
     return from_array(move(node, *arrays), move(node, *masks, *arrays[len(moved) :]))
+
+
+def split(node: onnx.NodeProto, whole: Fact, parts: Sequence[Fact]) -> list[Fact]:
+    """Give the outputs of a Split, whose shapes are known, their elements."""
+    if whole.data is None or not all(part.is_static for part in parts):
+        return list(parts)
+    axis = attribute(node, "axis", 0)
+    ends = np.cumsum([(part.shape or ())[axis] or 0 for part in parts[:-1]], dtype=int)
+    holes = np.zeros_like(whole.data, bool) if whole.holes is None else whole.holes
+    return list(map(from_array, np.split(whole.data, ends, axis), np.split(holes, ends, axis)))
 
 
 def _with_holes(fact: Fact) -> Fact:

@@ -56,6 +56,8 @@ def _follow(pad: Pad, value: Value, fill_and_lowest: Array, found: _Fold) -> boo
     for reader in value.readers:
         if value in reader.inputs[1:] or reader.has_references:
             return False
+        if reader.op in ("ConvInteger", "QLinearConv") and fill_and_lowest.dtype.kind not in "iu":
+            return False  # the input's type is not known
         if reader.op in CONVOLUTIONS or reader.op in POOLS:
             attributes = absorb(reader, pad.sizes[2:], pad.spec.widths[2:], *fill_and_lowest)
             if attributes is None:

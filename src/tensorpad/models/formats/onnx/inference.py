@@ -100,7 +100,8 @@ class Inference:
 
     def _tensor(self, tensor: onnx.TensorProto) -> Fact:
         shape = tuple(tensor.dims)
-        if len(shape) > 2 or not 0 <= math.prod(shape) <= MAX_CONSTANT:
+        # Above rank 2 a tensor is a layer's weights, unless it is a scalar in disguise.
+        if not 0 <= math.prod(shape) <= (MAX_CONSTANT if len(shape) <= 2 else 1):
             return Fact(tensor.data_type, shape)
         return Fact(tensor.data_type, shape, self._read_tensor(tensor))
 
@@ -130,6 +131,8 @@ class Inference:
         if (found := self._results.get(key)) is None:
             found = self._call(body, proto, inputs) if body else _infer(node, proto, inputs)
             self._results[key] = found
+        if op == "Split" and inputs and inputs[0]:
+            return evaluation.split(proto, inputs[0], found)
         return found
 
     def _constant(self, proto: onnx.NodeProto) -> Fact:

@@ -108,7 +108,7 @@ class Part:
         for index, value in enumerate(outputs):
             graph.node.append(helper.make_node("Identity", [names[value]], [f"y{index}"]))
             graph.output.add(name=f"y{index}")
-        return standalone(graph, self._pad.handle.scope).SerializeToString()
+        return bytes(standalone(graph, self._pad.handle.scope).SerializeToString())
 
 
 def _least_size(nodes: Sequence[_Frozen]) -> int:

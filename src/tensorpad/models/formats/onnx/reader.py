@@ -25,7 +25,9 @@ def read_pad(node: Node) -> Pad:
     if not set(modes).issubset(MODES):
         raise PadError(f"the Pad {node.name} has the unknown mode {modes[0]!r}")
     data, fill = node.source.fact, node.input(FILL)
-    types = [value.fact.dtype for value in (node.source, node.output, fill) if value]
+    # Where the input's type is not known, a reader's weights or scale have the same.
+    alike = [r.input(1) for r in node.output.readers if r.op in ("Conv", *QUANTIZE)]
+    types = [value.fact.dtype for value in (node.source, node.output, fill, *alike) if value]
     dequantize = node.source.made_by(*DEQUANTIZE)
     pad = Pad(
         node.name,
@@ -52,7 +54,10 @@ def read_pad(node: Node) -> Pad:
     count = len(widths) // 2
     rank = count if data.shape is None else len(data.shape)
     if len(widths) != 2 * (rank if axes is None else axes.size):
-        raise PadError(f"the Pad {node.name} has {len(widths)} widths for an input of rank {rank}")
+        misfit = f"has {len(widths)} widths for an input of rank {rank}"
+        if node.scope.parent:  # a branch that is meant for inputs of another rank
+            return replace(pad, obstacle=f"it {misfit}")
+        raise PadError(f"the Pad {node.name} {misfit}")
     try:
         spec = PadSpec(
             list(zip(widths[:count], widths[count:], strict=True)),
@@ -99,7 +104,7 @@ def _traits(node: Node, mode: str) -> Iterator[str]:
         yield "axes_input"
         if axes.fact.constant is None:
             yield "runtime_axes"
-    if any(reader.op == "Conv" for reader in node.output.readers):
+    if any(reader.op in ("Conv", "AveragePool") for reader in node.output.readers):
         yield "feeds_conv"
     if _beside_convolution(node):
         yield "channels_first"
@@ -128,7 +133,8 @@ def _is_raw(value: Value) -> bool:
 
 
 def _why_not_constant(node: Node) -> str:
-    pending, seen = [node.input(WIDTHS)], set()
+    pending = [node.input(WIDTHS)]
+    seen: set[Value] = set()
     while pending and len(seen) < _MOST_TRACED:
         value = pending.pop()
         if value is None or value in seen or value.fact.constant is not None:

@@ -29,7 +29,8 @@ class _Span(NamedTuple):
 
 
 def _parse(path: Path) -> tuple[onnx.ModelProto, dict[int, range]]:
-    model, omitted = onnx.ModelProto(), {}
+    model = onnx.ModelProto()
+    omitted: dict[int, range] = {}
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
             content, omitted = outline(data) if len(data) > _LARGE_FILE else (data[:], {})
@@ -82,7 +83,7 @@ class OnnxFile:
                 file.seek(offset)
                 tensor.raw_data = file.read(length)
         try:
-            return self.model.SerializeToString()
+            return bytes(self.model.SerializeToString())
         except (EncodeError, ValueError) as error:
             raise PadError("the result is over 2 GB: save the weights as external data") from error
 

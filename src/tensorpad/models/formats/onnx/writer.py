@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 from tensorpad.core.spec import PadSpec
 from tensorpad.models import steps as kinds
 from tensorpad.models.formats.onnx.facts import Array, Fact, from_array
-from tensorpad.models.formats.onnx.graph import Node, Value
+from tensorpad.models.formats.onnx.graph import Node, Scope, Value
 from tensorpad.models.pads import Pad, Shape
 
 
@@ -159,12 +159,13 @@ def _sizes(shape: Shape, unknown: int) -> list[int]:
 
 
 def can_write(step: kinds.Step, pad: Pad) -> bool:
-    opset = pad.handle.scope.opset
+    scope: Scope = pad.handle.scope
+    opset = scope.opset
     if isinstance(step, kinds.Fill):
         return pad.dtype is not None and (None not in step.shape or opset >= 9)
     if isinstance(step, kinds.Reshape):
         # Before opset 9 a Constant holds no integers.
-        return opset >= 9 or (opset >= 5 and pad.handle.scope.graph.proto.ir_version >= 4)
+        return opset >= 9 or (opset >= 5 and scope.graph.proto.ir_version >= 4)
     return True
 
 
