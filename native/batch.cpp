@@ -71,6 +71,7 @@ void Batch::write_item(Index item, const Byte* data, int max_threads) const noex
   job.in = data;
   job.element = element;
   job.rank = rank;
+  job.whole_bytes = out_bytes();
   for (int a = 0; a < rank; ++a) {
     const Byte* value = axes[a].mode == Mode::empty ? zeros : fill;
     const Index stride = extents_[item * rank + a].stride;

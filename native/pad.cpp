@@ -23,7 +23,8 @@ void pad(const Job& job, int max_threads) noexcept {
   if (!bytes) return;
   const Kernels& kernels = active_kernels();
   const Plan plan(job);
-  const bool streaming = kernels.fence && bytes >= kMinStreamedBytes && !plan.in_place;
+  const bool streaming =
+      kernels.fence && std::max(bytes, job.whole_bytes) >= kMinStreamedBytes && !plan.in_place;
   Walker walker(plan, kernels, streaming);
   const auto table = TileTable::build(plan, kernels, walker);
   walker.use(table.get());
@@ -32,7 +33,9 @@ void pad(const Job& job, int max_threads) noexcept {
   const Index work = plan.in_place ? bytes / kInPlaceDiscount : bytes;
   const int threads = threads_for(work, max_threads);
   if (threads == 1 && bytes <= kMaxTaskBytes) {
-    return walker.write(0, origin, 0, plan.levels[0].length);
+    walker.write(0, origin, 0, plan.levels[0].length);
+    if (streaming) kernels.fence();
+    return;
   }
   const Index task_bytes = std::min(bytes / (threads * kTasksPerThread), kMaxTaskBytes);
   int split = 0;

@@ -23,6 +23,7 @@ struct Job {
   Index element;  // bytes
   int rank;
   Axis axes[kMaxRank];
+  Index whole_bytes = 0;  // of the batch that the output is a part of, if it is
 
   Index out_bytes() const {
     for (int a = 0; a < rank; ++a) {

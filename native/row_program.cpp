@@ -8,6 +8,7 @@ namespace {
 // Rows are written in blocks of about this size, so that each segment after the first finds them
 // in the first-level cache.
 constexpr Index kBlockBytes = 16384;
+constexpr Index kInPlaceRows = 256;  // a border alone touches a line or two of each
 
 bool is_word(Index bytes) { return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8; }
 
@@ -148,9 +149,10 @@ Index RowProgram::passes() const {
 void RowProgram::run(const Rows& rows, Index fill_offset, Index fill_stride) const {
   const Index row_bytes = plan_.row().length * plan_.element;
   const bool one_block = count_ == 1 && segments_[0].kind == Kind::copy;
-  const Index most = one_block || rows.count * row_bytes <= kBlockBytes
-                         ? rows.count
-                         : std::max<Index>(kBlockBytes / row_bytes, 1);
+  const Index most =
+      one_block || rows.count * row_bytes <= kBlockBytes
+          ? rows.count
+          : std::max<Index>(kBlockBytes / row_bytes, plan_.in_place ? kInPlaceRows : 1);
   for (Index done = 0; done < rows.count; done += most) {
     Rows block = rows.shifted(done * rows.in_stride, done * rows.out_stride);
     block.count = std::min(most, rows.count - done);

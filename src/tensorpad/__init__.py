@@ -1,27 +1,28 @@
 """Tensor padding done once, for every framework."""
 
 from tensorpad.core.errors import PadError
+from tensorpad.core.inference import infer_shape
 from tensorpad.core.spec import PadSpec
+from tensorpad.ops.batching import pad_batch
+from tensorpad.ops.borders import fill_border
+from tensorpad.ops.collator import Collator
 from tensorpad.ops.pad import pad
 from tensorpad.ops.settings import set_num_threads, set_pool_limit, show_config
+from tensorpad.ops.sizing import pad_to, pad_to_multiple, same_padding, unpad
 
-__all__ = ["PadError", "PadSpec", "pad", "set_num_threads", "set_pool_limit", "show_config"]
-
-_LATER = {
-    "infer_shape": "core.inference",
-    "unpad": "ops.sizing",
-    "pad_to": "ops.sizing",
-    "pad_to_multiple": "ops.sizing",
-    "same_padding": "ops.sizing",
-    "pad_batch": "ops.batching",
-    "Collator": "ops.collator",
-    "fill_border": "ops.borders",
-}
-
-
-def __getattr__(name: str) -> object:
-    import importlib
-
-    if name not in _LATER:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"tensorpad.{_LATER[name]}"), name)
+__all__ = [
+    "Collator",
+    "PadError",
+    "PadSpec",
+    "fill_border",
+    "infer_shape",
+    "pad",
+    "pad_batch",
+    "pad_to",
+    "pad_to_multiple",
+    "same_padding",
+    "set_num_threads",
+    "set_pool_limit",
+    "show_config",
+    "unpad",
+]

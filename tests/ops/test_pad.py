@@ -56,7 +56,8 @@ def test_every_spelling_of_widths(widths):
 
 RECORD = np.dtype([("id", "u1"), ("position", ">f4", 2), ("name", "S3")])
 DTYPES = [
-    *["?", "i1", "u2", ">i4", "u8", "e", ">f8", "g", "c8", ">c16", "M8[s]", "m8[D]", "S5", "U3", "V7", "S300"],
+    *("?", "i1", "u2", ">i4", "u8", "e", ">f8", "g", "c8", ">c16"),
+    *("M8[s]", "m8[D]", "S5", "U3", "V7", "S300"),
     RECORD,
     ml_dtypes.bfloat16,
     ml_dtypes.float8_e4m3fn,
@@ -189,6 +190,7 @@ READ_ONLY = np.frombuffer(bytes(12), "u1").reshape(4, 3)
         ((-2, 1), {"mode": "edge", "crop_first": True}, "axis 0 has length 2 and is cropped"),
         (1, {"fill": 300}, "fill 300 does not fit uint8"),
         (1, {"fill": -1}, "fill -1 does not fit uint8"),
+        (1, {"fill": np.ma.masked}, "a masked fill needs a masked array"),
         (1, {"fill": 1.7}, "fill 1.7 does not fit uint8"),
         (1, {"fill": np.nan}, "fill nan does not fit uint8"),
         (1, {"constant_values": (1, 256)}, "256 does not fit uint8"),

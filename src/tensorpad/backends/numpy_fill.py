@@ -13,6 +13,8 @@ def exact_fill(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """Return `fill` as an array of `dtype`. Floats round; what would be cut or wrap is an error."""
     if fill is None:
         return np.zeros((), dtype)
+    if hasattr(fill, "hardmask") and fill.mask.any():
+        raise PadError("a masked fill needs a masked array")
     if getattr(fill, "dtype", None) is not None and fill.dtype == dtype:
         return np.asarray(fill)
     try:

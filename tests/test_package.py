@@ -1,0 +1,39 @@
+"""What `import tensorpad` loads, and which way its packages import each other."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import tensorpad as tp
+
+SOURCE = Path(tp.__file__).parent
+LAYERS = ["core", "backends", "ops", "dialects", "models", "nn", "bench", "cli"]
+
+
+def test_importing_loads_only_numpy():
+    script = (
+        "import sys, numpy; a = set(sys.modules); import tensorpad; print(*set(sys.modules) - a)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {name.split(".")[0] for name in loaded} - sys.stdlib_module_names <= {
+        "tensorpad",
+        "numpy",
+    }
+
+
+def test_imports_point_one_way():
+    def layer(name):
+        return LAYERS.index(name) if name in LAYERS else -1
+
+    for path in SOURCE.glob("*/**/*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("tensorpad."):
+                own = path.relative_to(SOURCE).parts[0]
+                assert layer(node.module.split(".")[1]) <= layer(own), (path, node.module)
+
+
+def test_the_api_page_names_everything_public():
+    page = (Path(__file__).parent.parent / "docs" / "api.md").read_text("utf-8")
+    assert [name for name in tp.__all__ if name not in page] == []
+    assert (SOURCE / "py.typed").exists()
