@@ -206,6 +206,15 @@ def test_a_large_batch_takes_one_allocation(lengths):
     assert not batch[~mask].any()
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_a_batch_larger_than_the_caches(mode):
+    items = [counting((3, 300 + 7 * n, 701 - 13 * n)) for n in range(10)]
+    batch, mask = tp.pad_batch(items, mode, fill=2, align="center", return_mask=True)
+    for row, inside, item in zip(batch, mask, items, strict=True):
+        assert_same(row, tp.pad_to(item, row.shape, mode, fill=2, align="center"))
+        assert_same(row[inside], item.ravel())
+
+
 def test_no_reference_is_kept():
     items = [np.ones(2), np.ones(3)]
     before = [sys.getrefcount(value) for value in (*items, items[0].dtype)]

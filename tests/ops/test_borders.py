@@ -82,6 +82,14 @@ def test_a_memory_map_is_written_through(tmp_path):
     assert np.load(tmp_path / "grid.npy").tolist() == [2, 1, 2, 1]
 
 
+@given(st.data(), shapes(1, 3, 1, 90), st.sampled_from(["uint8", "int16", "float32", "float64"]))
+def test_rows_that_are_long_enough_for_vectors_and_threads(data, shape, dtype):
+    interior = counting(shape, dtype)
+    spec = data.draw(specs(shape, max_width=40, negative=False, interior=False))
+    buffer = tp.pad(interior, spec.widths, fill=77)
+    assert_same(tp.fill_border(buffer, spec), tp.pad(interior, spec))
+
+
 def test_a_large_grid_is_not_copied():
     interior = counting((130, 130, 130))
     grid = np.pad(interior, 1)
