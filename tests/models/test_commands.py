@@ -199,6 +199,15 @@ def test_the_limit_on_nesting(model, depth):
     assert "more than 24 deep" in one_line("inspect", model)
 
 
+def test_a_shape_of_absurd_length(model):
+    net = Net(IMAGE)
+    grown = net.add("Expand", "x", net.input("shape", [1 << 40], "int64"))
+    proto = onnx.load(model)
+    proto.graph.CopyFrom(net.body(net.pad(grown, AROUND)))
+    onnx.save(proto, model)
+    assert pads_of(model)[0]["input_shape"] is None
+
+
 def test_damaged_files_give_a_result_or_one_line(model):
     net = Net(["n", 2, 5, 6])
     width = net.add("Div", net.add("Gather", net.add("Shape", "x"), [3]), [3])

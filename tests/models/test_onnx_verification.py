@@ -82,6 +82,11 @@ def test_rejected_inputs_ask_for_better_ones(tmp_path):
     assert report.verification == "outputs agree bit for bit on onnxruntime, for 1 set of inputs"
 
 
+def test_an_absurd_width_is_not_run(tmp_path):
+    net = Net(IMAGE)
+    fails(net, net.pad("x", [(0, 1 << 30)], axes=[3]), tmp_path, "too many to verify")
+
+
 def test_a_custom_operator_cannot_be_run(tmp_path):
     net = Net(IMAGE)
     output = net.add("Odd", net.pad("x", AROUND, "wrap"), domain="custom")

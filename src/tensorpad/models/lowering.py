@@ -57,11 +57,13 @@ def lower(
         _protect(job.model, output)
         declared = job.model.inputs() if verify else []
         given = _given_inputs(declared, inputs or {}) if verify else {}
-        pads_before = len(job.model.pads())
+        before = job.model.pads()
         left = tuple(
             report(job, pad, why_left(job, pad) if job.judge(pad).problems else None)
             for pad in job.lower()
         )
+        if verify and job.changes:
+            verification.require_modest_borders(before)
         with staged(output) as path:
             job.model.save(path)
             for written in path.parent.iterdir():
@@ -72,7 +74,7 @@ def lower(
         job.target.name if job.target else None,
         left,
         tuple(job.notes()),
-        pads_before,
+        len(before),
         tuple(job.actions().items()),
         outcome,
     )

@@ -21,6 +21,7 @@ from tensorpad.ops.pad import pad as pad_array
 # After a fold, sums run in another order. An output may then differ by this share of its
 # largest magnitude, by the size of its type in bytes.
 ROUNDING = {2: 1e-2, 4: 1e-4, 8: 1e-9}
+MAX_BORDER = 1 << 25
 
 
 class VerificationError(PadError):
@@ -35,6 +36,19 @@ class Rewrite(NamedTuple):
 class _Run(NamedTuple):
     feed: Feed
     outputs: Sequence[Any]
+
+
+def require_modest_borders(pads: Sequence[Pad]) -> None:
+    """One damaged byte can make a width absurd. Say so at once, rather than fill the memory."""
+    for pad in pads:
+        if pad.spec is not None and pad.sizes is not None:
+            sizes = tuple(size or 1 for size in pad.sizes)
+            grown = math.prod(max(size or 0, 0) for size in padded_shape(sizes, pad.spec))
+            if grown - math.prod(sizes) > MAX_BORDER:
+                raise VerificationError(
+                    f"{pad.label} adds over {MAX_BORDER} elements, too many to verify; "
+                    "if that is meant, pass --no-verify"
+                )
 
 
 def check_rewrites(model: Model, rewrites: Sequence[Rewrite]) -> None:

@@ -223,7 +223,9 @@ class Graph:
     def redirect(self, old: Value, new: Value) -> None:
         """Make the readers of `old` read `new`."""
         for reader in old.readers:
-            self.link(reader, [new if value is old else value for value in reader.inputs])
+            while old in reader.inputs:
+                reader.inputs[reader.inputs.index(old)] = new
+            new.readers[reader] = None
             reader.scope.edited = True
         old.readers = {}
 

@@ -35,6 +35,8 @@ from tensorpad.models.formats.onnx.graph import (
 )
 
 _MOST_VISITS = 2_000_000  # calls within calls can multiply without end
+_HIGHEST_RANK = 64
+_SHAPED_BY_INPUT = ("ConstantOfShape", "Expand", "Reshape")
 _SAME_SHAPE = ("Relu", "LeakyRelu", "Clip", "Sigmoid", "Tanh", "Erf", "Sin", "Sqrt", "Softmax")
 # onnxruntime's own, for 16-bit integers before opset 21. They mean the same.
 ALIASES = {f"com.microsoft.{op}": op for op in ("QuantizeLinear", "DequantizeLinear")}
@@ -223,6 +225,10 @@ def _infer(node: Node, proto: onnx.NodeProto, inputs: Sequence[Fact | None]) -> 
     if node.op in ALIASES or domain in STANDARD:
         domain, opset = "", 21 if node.op in ALIASES else node.scope.opset
     named = {name: fact for name, fact in zip(proto.input, inputs, strict=True) if fact}
+    if node.op in _SHAPED_BY_INPUT and inputs and inputs[-1]:
+        rank = math.prod(size or 1 for size in inputs[-1].shape or ())
+        if rank > _HIGHEST_RANK:
+            return []  # ONNX would make that many axes
     data = {
         name: numpy_helper.from_array(fact.constant)
         for name, fact in named.items()
@@ -235,7 +241,7 @@ def _infer(node: Node, proto: onnx.NodeProto, inputs: Sequence[Fact | None]) -> 
     except Exception:  # a custom operator, or a node that lacks what its inference needs
         found = {}
     results = [from_type(found[name]) if name in found else UNKNOWN for name in proto.output]
-    if results and len(inputs) > 1 and inputs[0] and inputs[1]:
+    if results and len(inputs) == 2 and inputs[0] and inputs[1]:
         results[0] = results[0].completed_by(_from_shape_input(node.op, inputs[0], inputs[1]))
     return results
 
@@ -251,6 +257,6 @@ def _from_shape_input(op: str, data: Fact, shape: Fact) -> Fact:
         return UNKNOWN
     if shape.data is None or shape.holes is None:
         rank = shape.shape[0]
-        return Fact(data.elem_type, (None,) * rank if rank is not None and rank <= 64 else None)
+        return Fact(data.elem_type, None if rank is None else (None,) * rank)
     pairs = zip(shape.data.tolist(), shape.holes, strict=True)
     return Fact(data.elem_type, tuple(None if hole or size < 1 else size for size, hole in pairs))
