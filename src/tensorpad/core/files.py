@@ -34,6 +34,16 @@ def staged(destination: Path) -> Iterator[Path]:
         _move(path, destination)
 
 
+def copy_contents(source: Path, destination: Path) -> None:
+    """Copy a file or folder without its permissions, so that a read-only one can be staged."""
+    if not source.is_dir():
+        shutil.copyfile(source, destination)
+        return
+    destination.mkdir()
+    for entry in source.iterdir():
+        copy_contents(entry, destination / entry.name)
+
+
 def _move(path: Path, destination: Path) -> None:
     if destination.is_file():
         # Otherwise a power cut could lose the old contents without saving the new.
