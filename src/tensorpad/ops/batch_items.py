@@ -15,11 +15,13 @@ from tensorpad.core.errors import PadError, PadTypeError
 def listed(arrays: Any) -> list[Any]:
     if type(arrays) is list and arrays:
         return arrays
+    if is_tensor(arrays) and arrays.ndim:
+        arrays = arrays.unbind()  # a nested tensor cannot be iterated
     if isinstance(arrays, (str, bytes, Mapping)) or not isinstance(arrays, Iterable):
         raise PadTypeError(f"arrays must be a sequence of arrays, not {type(arrays).__name__}")
     if getattr(arrays, "ndim", None) == 0:
         raise PadError("arrays must be a sequence of arrays, not one of rank 0")
-    items = list(arrays.unbind() if is_tensor(arrays) else arrays)  # it may be nested
+    items = list(arrays)
     if not items:
         raise PadError("the batch is empty, so it has no shape or dtype")
     return items
