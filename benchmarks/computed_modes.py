@@ -30,7 +30,7 @@ def main():
         for mode, keywords in MODES.items():
             pads = {"numpy": np.pad, "ours": tp.pad, "drop-in": drop_in}
             calls = {key: partial(pads[key], array, widths, mode, **keywords) for key in pads}
-            numpy, ours, dialect = race(calls, rest_seconds=0.001).values()
+            numpy, ours, dialect = race(calls, rounds=9, rest_seconds=0.001).values()
             cells.append(f"{numpy / ours:.2f} / {numpy / dialect:.2f}")
         print(f"{name:18}" + "".join(f"{cell:>14}" for cell in cells))
 

@@ -105,6 +105,12 @@ def test_the_graph_grows_linearly(mode, keywords):
     assert edges_per_chunk(200) <= edges_per_chunk(20)
 
 
+def test_chunks_of_pure_fill_take_no_memory():
+    result = tp.pad(da.ones((100, 100), chunks=100), (0, 100), fill=3)
+    assert dask.get(dict(result.dask), (result.name, 1, 0)).strides == (0, 0)
+    assert tp.pad(da.ones(1), (-1, 1)).compute().flags.writeable
+
+
 def test_names_are_deterministic_and_tell_pads_apart():
     source = da.ones(4, chunks=2)
     calls = [{}, {"fill": 1}, {"fill": -0.0}, {"mode": "wrap"}, {"interior": 1}]

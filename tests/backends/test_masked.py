@@ -31,6 +31,8 @@ def test_a_masked_fill_masks_the_border():
     array = np.ma.array([[1], [2]])
     assert tp.pad(array, 1, axes=1, fill=np.ma.masked).tolist() == [[_, 1, _], [_, 2, _]]
     assert tp.pad(array[0], 1, constant_values=(np.ma.masked, 7)).tolist() == [_, 1, 7]
+    mixed = tp.pad(array, (1, 0), ["constant", "maximum"], fill=np.ma.masked)
+    assert mixed.tolist() == [[_, _], [1, 1], [2, 2]]
     per_row = np.ma.array([[8], [9]], mask=[[1], [0]])
     assert tp.pad(array, (1, 0), axes=1, fill=per_row).tolist() == [[_, 1], [9, 2]]
 

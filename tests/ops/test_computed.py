@@ -169,6 +169,7 @@ def test_empty_arrays(mode, keywords):
         ("linear_ramp", {"end_values": (1, 2, 3)}, "end_values must be one value"),
         ("linear_ramp", {"end_values": "1"}, "end_values must hold numbers"),
         (["constant", "mean"], {"fill": (1, 2, 3)}, "axis 1, which is padded"),
+        (["constant", "mean"], {"fill": np.ones(3)}, "axis 1, which is padded"),
     ],
 )
 def test_bad_keywords(mode, keywords, message):

@@ -71,6 +71,10 @@ def _assemble(array: Any, plans: list[list[Piece]], fills: "_Fills", identity: o
         source: Any = (array.name, *(piece.block for piece in pieces))
         if all(flags[i] for flags, i in zip(untouched, index, strict=True)):
             tasks[key] = Alias(key, source)
+        elif None in source and fills.is_plain:
+            fill = fills.for_chunk(pieces)[0]
+            value = np.zeros((), array.dtype) if fill is None else fill
+            tasks[key] = Task(key, np.broadcast_to, value, tuple(piece.length for piece in pieces))
         else:
             chunk = array._meta if None in source else TaskRef(source)
             tasks[key] = Task(key, _pad_chunk, chunk, pieces, *fills.for_chunk(pieces))
@@ -85,6 +89,10 @@ class _Fills:
     def __init__(self, array: Any, spec: PadSpec, fill: Any) -> None:
         self.starts = [[0, *itertools.accumulate(chunks)] for chunks in array.chunks]
         self.per_side = isinstance(fill, SideValues)
+        # Whether a chunk of pure fill is one broadcast array, which takes no memory.
+        has_empty = any(spec.modes[axis] == "empty" for axis in spec.extended_axes)
+        one_value = not (self.per_side or (has_empty and spec.uses_fill))
+        self.is_plain = one_value and type(array._meta) is np.ndarray
         if self.per_side:
             used = [axis for axis in spec.extended_axes if spec.modes[axis] == "constant"]
             self.values = [

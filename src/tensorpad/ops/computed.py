@@ -16,13 +16,9 @@ from tensorpad.backends.namespace import (
     memory_order,
     namespace,
 )
-from tensorpad.core.arguments import (
-    Arguments,
-    Widths,
-    as_plain,
-    is_sequence,
-)
+from tensorpad.core.arguments import Arguments, Widths, is_sequence
 from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.fills import check_fill_shape
 from tensorpad.core.modes import COMPUTED_MODES, FILL_MODES
 from tensorpad.core.runs import AxisMap
 from tensorpad.core.shapes import checked_axis_map
@@ -65,8 +61,10 @@ def pad_computed(
     # The same geometry in a mode that copies, to check the fill and to find the empty borders.
     stand_ins = ["edge" if mode in computing else mode for mode in parsed.modes]
     whole = PadSpec(widths, stand_ins, interior=parsed.interior)
-    if is_sequence(as_plain(fill)):
+    if is_sequence(fill):
         side_fills(array, whole, fill)
+    elif whole.uses_fill and not isinstance(fill, (int, float)):
+        check_fill_shape(getattr(fill, "shape", ()), array.shape, whole.padded_axes)
     result = array
     for stage in stages:
         part = tuple([pair if axis in stage else (0, 0) for axis, pair in enumerate(widths)])
