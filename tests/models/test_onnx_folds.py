@@ -247,8 +247,13 @@ def draw_reader(draw, net, x, channels, rank, zero_point):
 @st.composite
 def pad_and_readers(draw):
     rank, zero_point = draw(st.integers(1, 2)), draw(st.sampled_from([np.uint8(0), np.uint8(3)]))
-    shape = (2, 2, *(draw(st.integers(1, 7)) for _ in range(rank)))
-    net = Net([None if axis != 1 and draw(rarely) else size for axis, size in enumerate(shape)])
+    shape = (2, 2, *(draw(st.integers(1, 8)) for _ in range(rank)))
+    net = Net(
+        [
+            None if size == 7 or (not axis and draw(rarely)) else size
+            for axis, size in enumerate(shape)
+        ]
+    )
     style = draw(
         st.sampled_from(["float", "float", "relu", "qdq", "integer", "q after", "dq after"])
     )
@@ -297,7 +302,9 @@ def pad_and_window(draw):
         attributes |= {"kernel_shape": [kernel], "ceil_mode": draw(st.integers(0, 1))}
     if op == "AveragePool":
         attributes["count_include_pad"] = draw(st.integers(0, 1))
-    net = Net((1, 1, draw(st.sampled_from([length, length, None]))))
+    # A window wider than the data has no result, which only a fixed length can show.
+    fits = length > (kernel - 1) * attributes["dilations"][0]
+    net = Net((1, 1, None if fits and draw(st.booleans()) else length))
     fill = np.float32(-np.inf if op == "MaxPool" else 0)
     padded = net.pad("x", spatial(draw(borders.filter(any))), fill=fill)
     weights = [data((1, 1, kernel), seed=1)] if op == "Conv" else []

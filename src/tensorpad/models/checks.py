@@ -58,9 +58,8 @@ def judge(pad: Pad, target: Target | None, defects: Sequence[Rule] = ()) -> Verd
             warnings.append(rule.message)
         else:
             prefix = "silently wrong: " if rule.effect == "wrong" else ""
-            found.append(
-                Problem(rule.effect, prefix + rule.message, None, rule.effect != "unknown")
-            )
+            kind = rule.effect if rule.rewritable else "lasting"
+            found.append(Problem(kind, prefix + rule.message, None, rule.effect != "unknown"))
     return Verdict(
         tuple(problem for problem in found if problem.certain),
         tuple(problem for problem in found if not problem.certain),

@@ -62,16 +62,14 @@ class Job:
     def accepts(self, pad: Pad, instead_of: Pad | None = None) -> bool:
         """Whether the format can write `pad`, and the target takes it in that form.
 
-        It may bring no doubts but those about the Pad that it replaces, or about any of its kind.
+        It may have no unknowns but those of the Pad that it replaces, or else of a Pad of nothing.
         """
         written = self.model.as_written(pad)
         if written is None:
             return False
         problems, unknowns, _ = self.judge(written)
         if instead_of is None and written.spec is not None:
-            instead_of = replace(
-                written, spec=written.spec.replace(widths=0, rank=written.spec.rank)
-            )
+            instead_of = replace(written, spec=PadSpec(0, pad.mode, rank=written.spec.rank))
         known = self.judge(instead_of or written).unknowns
         return not problems and all(u.kind == "overhang" or u in known for u in unknowns)
 
@@ -111,6 +109,8 @@ class Job:
             return "it has no result"
         if any(problem.kind == "dtype" for problem in self.judge(pad).problems):
             return f"no rewrite changes the type {pad.dtype}"
+        if any(problem.kind == "lasting" for problem in self.judge(pad).problems):
+            return "a rewrite would be refused for the same reason"
 
         def takes_pad(spec: PadSpec, shape: Shape) -> bool:
             mode = spec.mode or pad.mode

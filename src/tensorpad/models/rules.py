@@ -26,6 +26,7 @@ class Rule:
     min_padded_axes: int = 0
     min_width: int = 0
     min_length: int = 0  # of a padded axis, in the output
+    rewritable: bool = True  # not if slices and concatenations would be refused as well
 
     def applies_to(self, pad: Pad, traits: frozenset[str]) -> bool:
         if not traits.issuperset(self.traits) or not traits.isdisjoint(self.without_traits):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from tensorpad.core.errors import PadError, import_extra
+from tensorpad.core.errors import PadError, PadTypeError, import_extra
 from tensorpad.models.formats.base import Model
 
 
@@ -28,6 +28,8 @@ _FORMATS = (
 
 def open_model(path: str | os.PathLike[str]) -> Model:
     """Read the model in a file or folder."""
+    if not isinstance(path, (str, os.PathLike)):
+        raise PadTypeError(f"a model is given by its path, not as a {type(path).__name__}")
     path = Path(path)
     found = _folder_format(path) if path.is_dir() else _file_format(path)
     module = import_extra(f"{__name__}.{found.name}", found.name)

@@ -44,6 +44,7 @@ _RULE_KEYS: dict[str, Any] = {field.name: [str] for field in fields(Rule)} | {
     "min_padded_axes": int,
     "min_length": int,
     "min_width": int,
+    "rewritable": bool,
 }
 _TYPE_NAMES = {str: "a string", int: "an integer", bool: "true or false", dict: "a table"}
 

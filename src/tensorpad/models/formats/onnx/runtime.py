@@ -29,6 +29,7 @@ def runner(source: Path | bytes) -> Runner:
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     options.enable_cpu_mem_arena = False
+    options.enable_mem_reuse = False  # it believes the names of sizes, which exporters get wrong
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     model: str | bytes
     if isinstance(source, bytes):

@@ -3,6 +3,7 @@
 import math
 import mmap
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -133,15 +134,16 @@ class OnnxFile:
             self._sizes[path] = _size_of_weights(path)
         offset = int(entries.get("offset", 0))
         rest = self._sizes[path] - offset
-        item_size = dtype_of(tensor.data_type).itemsize
-        # Types of 4 bits count as a byte here, so a file that ends sooner bounds their length.
-        implied = math.prod(tensor.dims) * item_size
-        length = int(entries.get("length", 0)) or (
-            min(implied, rest) if item_size == 1 else implied
-        )
+        length = int(entries.get("length", 0)) or _byte_length(tensor)
         if offset < 0 or not 0 <= length <= rest:
             raise PadError(f"the weights file {path} is truncated: {tensor.name} lies past its end")
         return _Span(path, offset, length)
+
+
+def _byte_length(tensor: onnx.TensorProto) -> int:
+    dtype = dtype_of(tensor.data_type)
+    packed = re.match(r"(?:u?int|float)([246])(?!\d)", dtype.name)
+    return -(-math.prod(tensor.dims) * (int(packed[1]) if packed else 8 * dtype.itemsize) // 8)
 
 
 def _size_of_weights(path: Path) -> int:
