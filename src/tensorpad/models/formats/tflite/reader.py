@@ -1,0 +1,103 @@
+"""PAD, PADV2, MIRROR_PAD and paddings written by hand, as `Pad`s."""
+
+from typing import NamedTuple
+
+from tensorpad.core.spec import PadSpec
+from tensorpad.models.formats.tflite.evaluation import value
+from tensorpad.models.formats.tflite.graph import Graph, Operator
+from tensorpad.models.formats.tflite.handwritten import recognise
+from tensorpad.models.pads import Pad, Shape
+
+MIRRORS = ("reflect", "symmetric")  # by their codes
+WIDTHS, FILL = 1, 2
+
+
+class Site(NamedTuple):
+    """The operator that makes a Pad's output, and the tensor that is padded."""
+
+    graph: Graph
+    operator: Operator
+    source: int
+
+    @property
+    def output(self) -> int:
+        return int(self.operator.outputs[0])
+
+
+def read_pads(graph: Graph) -> list[Pad]:
+    pads = []
+    for operator in graph.operators():
+        if graph.is_pad(operator):
+            pads.append(read_native(graph, operator))
+        elif found := recognise(graph, operator):
+            site = Site(graph, operator, found.source)
+            pads.append(_pad(site, found.spec.modes[0], found.spec, found.traits))
+    return pads
+
+
+def previous(pad: Pad) -> Pad | None:
+    """Return the native Pad that feeds this native one and nothing else."""
+    graph, operator, source = pad.handle
+    producer = graph.feeding_pad(graph.resolved(source))
+    if producer is None or not graph.is_pad(operator):
+        return None
+    first = read_native(graph, producer)
+    return first if is_plain(first) and is_plain(pad) else None
+
+
+def is_plain(pad: Pad) -> bool:
+    """Whether everything about a native Pad is known, and LiteRT runs it as it should."""
+    odd = {"runtime_widths", "runtime_fill", "requantizes", "negative", "overwide"}
+    return odd.isdisjoint(pad.all_traits())
+
+
+def read_native(graph: Graph, operator: Operator) -> Pad:
+    site, traits = Site(graph, operator, operator.inputs[0]), set()
+    mode, fill = "constant", None
+    if graph.kind(operator) == "MIRROR_PAD":
+        mode = dict(enumerate(MIRRORS))[getattr(operator.builtinOptions, "mode", 0)]
+    elif len(operator.inputs) > FILL and operator.inputs[FILL] >= 0:
+        stored = value(graph, operator.inputs[FILL])
+        if stored is None:
+            traits.add("runtime_fill")
+        else:
+            fill = stored.reshape(())[()]
+    if not graph.same_numbers(site.source, site.output):
+        traits.add("requantizes")
+    widths = value(graph, operator.inputs[WIDTHS])
+    if widths is None:
+        return _pad(site, mode, None, frozenset(traits))
+    rank = len(graph.shape(site.source)) or len(widths)
+    if widths.shape != (rank, 2) or widths.dtype.kind != "i":
+        raise ValueError(f"{graph.name(site.output)} does not have {rank} pairs of widths")
+    if operator.inputs[WIDTHS] in graph.producers:
+        traits.add("computed_widths")
+    if widths.dtype == "int64":
+        traits.add("int64_widths")
+    return _pad(site, mode, PadSpec(widths.tolist(), mode, fill=fill), frozenset(traits))
+
+
+def shape_traits(shape: Shape | None) -> frozenset[str]:
+    """What Vela minds about a shape. It takes a dynamic batch for 1."""
+    sizes = shape or ()
+    found = {"batched": len(sizes) == 4 and (sizes[0] or 1) > 1, "dynamic_image": None in sizes[1:]}
+    return frozenset(trait for trait, holds in found.items() if holds)
+
+
+def _pad(site: Site, mode: str, spec: PadSpec | None, traits: frozenset[str]) -> Pad:
+    graph, output = site.graph, site.output
+    shape = graph.shape(site.source)
+    readers = [graph.kind(reader) for reader in graph.readers[output]]
+    return Pad(
+        graph.name(output),
+        mode,
+        spec,
+        shape or None,
+        graph.dtype(site.source),
+        graph.kind(site.operator),
+        traits | shape_traits(shape),
+        graph.quantization(output),
+        graph.scope,
+        tuple(readers + ["output"] * (output in graph.outputs)),
+        site,
+    )

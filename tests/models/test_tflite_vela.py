@@ -1,0 +1,105 @@
+"""The real Vela judges what `inspect --target` predicts and what `lower --target` writes."""
+
+import math
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("ai_edge_litert")
+
+from tensorpad.models import inspect, lower
+from tflite_graphs import Net, around, vela
+
+# Vela 4.2 needs an environment of its own; TENSORPAD_VELA4 is the path of its program.
+PROGRAMS = {"": Path(sys.executable).with_name("vela"), "vela4": os.environ.get("TENSORPAD_VELA4")}
+ACCELERATORS = {"u55": "ethos-u55-128", "u65": "ethos-u65-256", "u85": "ethos-u85-256"}
+TARGETS = ["ethos-u55", "ethos-u65", "ethos-u85", "ethos-u55-vela4", "ethos-u65-vela4"]
+SHAPE, NONE, TWO = (1, 8, 8, 8), (0, 0), around((2, 2), (2, 2))
+CHANNELS = [NONE, NONE, NONE, (3, 2)]
+
+
+def reshaped(shape, widths, mode="constant"):
+    def build(net, x):
+        padded = net.pad(net.add("RESHAPE", [x, net.ints(shape)], shape), widths, mode)
+        image = [1, math.prod(net.shapes[padded]) // 32, 4, 8]
+        return net.add("RESHAPE", [padded, net.ints(image)], image)
+
+    return build
+
+
+# Each stands between two convolutions.
+COMMON = {
+    "edge as GATHER": lambda net, x: net.by_hand(x, TWO, "edge", "gather"),
+    "reflect by negative strides": lambda net, x: net.by_hand(x, TWO, "reflect", "negative_stride"),
+    "symmetric by REVERSE_V2": lambda net, x: net.by_hand(x, TWO, "symmetric", "reverse"),
+    "SAME": lambda net, x: net.pad(x, around((1, 1), (1, 1))),
+    "fill": lambda net, x: net.pad(x, TWO, fill=7),
+    "two mirrors": lambda net, x: net.pad(
+        net.pad(x, around((2, 2), NONE), "reflect"), around(NONE, (2, 2)), "reflect"
+    ),
+}
+RARE = {
+    "wrap as GATHER": lambda net, x: net.by_hand(x, TWO, "wrap", "gather"),
+    "reflect as GATHER": lambda net, x: net.by_hand(x, TWO, "reflect", "gather"),
+    "edge by 1 as GATHER": lambda net, x: net.by_hand(x, around((1, 1), (1, 1)), "edge", "gather"),
+    "zero": lambda net, x: net.pad(x, TWO),
+    "two zeros": lambda net, x: net.pad(net.pad(x, around((1, 1), NONE)), TWO),
+    "zero point as PADV2": lambda net, x: net.pad(x, TWO, fill=-3),
+    "reflect": lambda net, x: net.pad(x, TWO, "reflect"),
+    "symmetric": lambda net, x: net.pad(x, TWO, "symmetric"),
+    "channels": lambda net, x: net.pad(x, CHANNELS),
+    "channels, then SAME": lambda net, x: net.pad(net.pad(x, CHANNELS), around((1, 1), (1, 1))),
+    "channels reflected": lambda net, x: net.pad(x, CHANNELS, "reflect"),
+    "rank 2": reshaped([16, 32], [(1, 1), NONE]),
+    "rank 3 reflected": reshaped([8, 8, 8], [(2, 2), (2, 2), NONE], "reflect"),
+    "rank 5": reshaped([1, 2, 4, 8, 8], [NONE, NONE, (2, 2), (2, 2), NONE]),
+}
+CASES = COMMON | (RARE if os.environ.get("TENSORPAD_VELA_ALL") else {})
+
+
+def compiler(target):
+    _, unit, *release = target.split("-")
+    program = PROGRAMS["".join(release)]
+    if not program or not Path(program).exists():
+        pytest.skip("needs Vela")
+    return lambda path: vela(program, path, ACCELERATORS[unit])
+
+
+def between_convolutions(path, build, shape=SHAPE):
+    net = Net(shape, "int8")
+    return net.save(path, net.conv(build(net, net.conv(0, (1, 1)))))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("case", CASES)
+def test_vela_agrees(tmp_path, case, target):
+    compile_model = compiler(target)
+    path, output = between_convolutions(tmp_path / "m.tflite", CASES[case]), tmp_path / "o.tflite"
+    on_cpu, cycles = compile_model(path)
+    assert bool(inspect(path, target).refused) == bool(on_cpu)
+    if case == "edge as GATHER":
+        assert on_cpu == ["GATHER", "GATHER"]
+    result = lower(path, output, target)
+    assert not result.refused
+    if result.changes:
+        left, cycles_now = compile_model(output)
+        assert not left
+        assert on_cpu or 0 < cycles_now <= cycles
+
+
+@pytest.mark.parametrize("target", ["ethos-u55", "ethos-u55-vela4"])
+def test_a_dynamic_batch(tmp_path, target):
+    compile_model = compiler(target)
+    path = between_convolutions(tmp_path / "m.tflite", CASES["edge as GATHER"], (None, *SHAPE[1:]))
+    assert not lower(path, tmp_path / "o.tflite", target).refused
+    assert not compile_model(tmp_path / "o.tflite")[0]
+
+
+def test_a_dynamic_image_needs_its_shape_fixed(tmp_path):
+    compile_model, output = compiler("ethos-u85"), tmp_path / "o.tflite"
+    path = between_convolutions(tmp_path / "m.tflite", CASES["fill"], (1, None, None, 8))
+    assert lower(path, output, "ethos-u85").refused and "PADV2" in compile_model(output)[0]
+    assert not lower(path, output, "ethos-u85", shapes={"x": SHAPE}).refused
+    assert not compile_model(output)[0]
