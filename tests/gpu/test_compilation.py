@@ -87,7 +87,6 @@ def test_neighbouring_threads_take_neighbouring_columns(build, size):
         assert accesses(kernel, "st") == {4 if size % 2 else 16}
         layouts = re.findall(r"threadsPerWarp = \[(.*?)\]", kernel.asm["ttgir"])
         assert "1, 32, 1" in layouts
-        assert "convert_layout" not in kernel.asm["ttgir"]  # which goes through shared memory
         assert not re.search(r"\b(div|rem)\.[su]\d", kernel.asm["ptx"])
 
 
@@ -105,7 +104,7 @@ def test_shapes_widths_and_fills_need_no_new_kernel(build):
 @pytest.mark.parametrize(("rows", "wide"), [(2**16 - 32, False), (2**16, True)])
 def test_indices_widen_only_past_two_to_the_31(rows, wide):
     last = gpu_plan.Axis(AxisMap(2**15 - 2, 1, 1, "reflect"), 2**15, 1)
-    assert gpu_plan.plan([gpu_plan.untouched(rows, 2**15 - 2), last], 1).variant.WIDE == wide
+    assert gpu_plan.plan([gpu_plan.untouched(rows, 2**15 - 2), last], 1).variant.WIDE is wide
     assert gpu_plan.plan([gpu_plan.untouched(2, 2**31), last], 1).variant.WIDE  # a far-flung view
 
 

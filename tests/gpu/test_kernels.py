@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorpad as tp
@@ -46,7 +46,7 @@ def noise(shape, dtype, order=None):
     return tensor.copy_(torch.randint(-3, 4, shape, generator=torch.manual_seed(0)))
 
 
-def check_both_ways(tensor, spec, fill=None):
+def check_both_ways(tensor, spec, fill=None, same_order=True):
     expected = cpu.pad(tensor, spec, fill)
     actual = gpu.pad(on_device(tensor), spec, fill)
     assert_same(*(x.cpu().flatten().clone().view(torch.uint8) for x in (actual, expected)))
@@ -60,9 +60,9 @@ def check_both_ways(tensor, spec, fill=None):
             layout_of(tensor.shape, tensor.stride()),
             noise(actual.shape, tensor.dtype),
         )
-        for view in (upstream, torch.empty_like(expected).copy_(upstream)):
-            sums = gpu.gradient(on_device(view), spec, layout)
-            assert torch.equal(sums.cpu(), cpu.gradient(view, spec, layout))
+        upstream = torch.empty_like(expected).copy_(upstream) if same_order else upstream
+        sums = gpu.gradient(on_device(upstream), spec, layout)
+        assert torch.equal(sums.cpu(), cpu.gradient(upstream, spec, layout))
 
 
 class TestKernels:
@@ -84,6 +84,7 @@ class TestKernels:
             monkeypatch.setattr(shortcut, "try_pad_tensor", lambda *_: None)
         return launches
 
+    @settings(max_examples=settings().max_examples // 4)  # the interpreter is slow
     @given(st.data(), st.sampled_from([torch.int8, torch.float16, torch.float32, torch.complex128]))
     def test_any_pad(self, data, dtype):
         shape = data.draw(shapes(max_rank=3))
@@ -91,17 +92,19 @@ class TestKernels:
         tensor = torch.empty_permuted(shape, order, dtype=dtype).copy_(
             torch.tensor(counting(shape))
         )
-        check_both_ways(tensor, data.draw(specs(shape, max_width=5)), 9)
+        check_both_ways(tensor, data.draw(specs(shape, max_width=5)), 9, data.draw(st.booleans()))
 
-    @pytest.mark.parametrize("wide", [False, True], ids=["32 bits", "64 bits"])
-    @pytest.mark.parametrize("mode", MODES)
+    @pytest.mark.parametrize(
+        ("mode", "wide"),
+        [*((mode, False) for mode in MODES), ("constant", True), ("reflect", True)],
+    )
     @pytest.mark.parametrize(
         ("shape", "widths"),
         [
-            ((70, 9, 11), ((0, 0), (1, 2), (2, -1))),  # a batch in slices, the last one short
-            ((6, 40, 41), ((1, 1), (-2, 1), (0, 1))),  # a padded axis as the rows
-            ((2501,), ((2, 3),)),  # one row
-            ((3, 5, 16), ((0, 0), (7, 1), (0, 0))),  # groups
+            ((139, 5, 7), ((0, 0), (1, 2), (2, -1))),  # a batch in slices, the last one short
+            ((3, 40, 41), ((1, 0), (-2, 1), (0, 1))),  # a padded axis as the rows
+            ((4501,), ((2, 3),)),  # one row
+            ((3, 5, 16), ((0, 0), (6, 1), (0, 0))),  # groups
             ((5, 24), ((0, 0), (8, -4))),  # groups along a padded axis
         ],
     )

@@ -86,7 +86,7 @@ def _can_share(array: Any) -> bool:
 def _as_tensor(array: Any) -> Any:
     import torch
 
-    return torch.from_dlpack(array.__dlpack__(stream=_NO_WAIT))
+    return torch.utils.dlpack.from_dlpack(array.__dlpack__(stream=_NO_WAIT))
 
 
 def _allocate(array: Any, shape: tuple[int, ...]) -> Any:

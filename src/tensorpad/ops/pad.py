@@ -14,6 +14,7 @@ from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import SideValues
 from tensorpad.core.modes import COPY_MODES
 from tensorpad.core.spec import PadSpec
+from tensorpad.ops.computed_plain import try_pad_computed
 
 _MODES_OF_KEYWORD = {
     "constant_values": ("constant",),
@@ -58,6 +59,11 @@ def pad(
         result = shortcut(
             array, pad_width, mode, axes, fill, interior, crop_first, out, numpy_keywords
         )
+        if result is not None:
+            return result
+    only_widths = fill is None and out is None and type(interior) is int and not interior
+    if type(array) is ndarray and only_widths:
+        result = try_pad_computed(array, pad_width, mode, axes, numpy_keywords)
         if result is not None:
             return result
     backend = backend_for(array)

@@ -4,6 +4,7 @@ They are `autograd.Function`s, because a `torch.library.custom_op` costs more th
 gives zero tangents under `torch.func.jvp`.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -147,7 +148,7 @@ class _Recorded(Function):
 
 
 # Past `Function.apply`, which only decides about `torch.func` and takes as long as a small pad.
-record = super(Function, _Recorded).apply
+record: Callable[..., Tensor] = super(Function, _Recorded).apply
 
 
 class _Gradient(Function):

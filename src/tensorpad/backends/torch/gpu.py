@@ -26,7 +26,8 @@ _Geometry = tuple[Any, ...]
 
 def pad(tensor: Tensor, spec: PadSpec, fill: Any, out: Tensor | None = None) -> Tensor:
     if not can_launch(spec, fill, keep_empty=out is not None):
-        return graph.pad(tensor.detach(), spec, fill, out)
+        result = graph.pad(tensor, spec, fill, out)
+        return result.detach() if out is None else out
     tensor = resolved(tensor)
     layout = _result_layout(_geometry(spec), tensor.shape, tensor.stride(), tensor.itemsize)
     if out is not None and is_dense(out):

@@ -4,6 +4,10 @@ Every block has three dimensions: rows, columns, and the lanes of a group. The r
 `core/runs.py`, and the tests tie them to it.
 """
 
+# Triton's tuples grow only by `+`, and its decorator has no types.
+# ruff: noqa: RUF005
+# mypy: disable-error-code="assignment, untyped-decorator"
+
 import triton
 import triton.language as tl
 
@@ -19,8 +23,7 @@ DISGUISE = tl.constexpr(gpu_plan.DISGUISE)
 
 @triton.jit
 def _number(disguised: tl.tensor, WIDE: tl.constexpr) -> tl.tensor:
-    number = (disguised - DISGUISE) >> 1 if WIDE else (disguised >> 1).to(tl.int32)
-    return number
+    return (disguised - DISGUISE) >> 1 if WIDE else (disguised >> 1).to(tl.int32)
 
 
 @triton.jit
@@ -50,13 +53,12 @@ def _tile(
     row_tile, column_tile = _divide(program, matrix.column_tiles, WIDE)
     row = (row_tile * ROWS + tl.arange(0, ROWS))[:, None, None]
     column = (column_tile * COLUMNS + tl.arange(0, COLUMNS))[None, :, None]
-    # Multiplied here, so that the compiler knows the alignment and widens the stores.
-    columns = _number(matrix.columns, WIDE) * ALIGN
-    total = _number(matrix.total, WIDE) * ALIGN
+    columns = _number(matrix.columns, WIDE)
     row_start = row * columns
-    row_length = tl.where(
-        row < _number(matrix.rows, WIDE), tl.minimum(total - row_start, columns), 0
-    )
+    row_length = tl.minimum(_number(matrix.total, WIDE) - row_start, columns)
+    row_length = tl.where(row < _number(matrix.rows, WIDE), row_length, 0)
+    # Multiplied last, so that the compiler knows the alignment and widens the stores.
+    row_start, row_length = row_start * ALIGN, row_length * ALIGN
 
     indices = ()
     rest = column

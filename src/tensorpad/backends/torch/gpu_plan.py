@@ -118,9 +118,9 @@ def plan(axes: Sequence[Axis], itemsize: int) -> Plan:
         ]
     total = math.prod(axis.length for axis in axes)
 
-    # A thread has 16 to 128 bytes in flight.
+    # A thread has 32 to 128 bytes in flight.
     access = group * itemsize
-    tile_rows = 8 if access <= 2 else 4
+    tile_rows = 8 if access <= 4 else 4
     tile_columns = _THREADS * (1 if access == _WIDEST_ACCESS else _QUAD)
     if axes[0].kind == KEEP:
         axes = [*_in_slices(axes[0], tile_rows), *axes[1:]]

@@ -27,10 +27,10 @@ def pad(tensor: Tensor, spec: PadSpec, fill: Any, out: Tensor | None = None) -> 
     if out is not None:
         generic.write_out(out, pad(tensor, spec, fill), spec, tensor.shape)
         return out
-    if torch.compiler.is_compiling() or not torch.jit.is_tracing():
+    if torch.compiler.is_compiling() or not torch._C._is_tracing():
         return _pad(tensor, spec, fill)
     with warnings.catch_warnings():  # the checks compare traced sizes, and change no value
-        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+        warnings.simplefilter("ignore", torch.jit._trace.TracerWarning)
         return _pad(tensor, spec, fill)
 
 

@@ -93,7 +93,7 @@ def arranged(tensor: Tensor, order: Sequence[int]) -> Tensor:
     if list(order) == sorted(order):
         return tensor.contiguous()
     inverse = [order.index(axis) for axis in range(len(order))]
-    return tensor.permute(order).contiguous().permute(inverse)
+    return tensor.permute(list(order)).contiguous().permute(inverse)
 
 
 def resolved(tensor: Tensor) -> Tensor:

@@ -73,5 +73,4 @@ def try_pad(
             _specs[key] = spec
     if result is None:
         return backend.pad(tensor, spec, fill, out)
-    recorded: Tensor = record(tensor, None, spec, (result,))
-    return recorded
+    return record(tensor, None, spec, (result,))

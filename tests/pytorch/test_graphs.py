@@ -1,5 +1,6 @@
 """torch.compile, torch.export, ONNX, tracing, and tensors without data."""
 
+import os
 import warnings
 
 import numpy as np
@@ -132,6 +133,17 @@ def test_a_compiled_pad_keeps_channels_last_and_writes_out():
     wrapped, _ = torch.compile(both, backend="aot_eager", fullgraph=True, dynamic=True)(x, out)
     assert wrapped.is_contiguous(memory_format=torch.channels_last)
     assert_same(out, tp.pad(x.numpy(), 1, "edge", axes=(2, 3)))
+
+
+@pytest.mark.skipif(not os.environ.get("TENSORPAD_INDUCTOR"), reason="needs TENSORPAD_INDUCTOR=1")
+def test_inductor_builds_both_directions():
+    layers = torch.nn.Sequential(module("mixed"), module("crop"), module("colour"))
+    compiled = torch.compile(layers, fullgraph=True, dynamic=True)
+    for shape in ROOMY[:2]:
+        x = torch.tensor(counting(shape), requires_grad=True)
+        results = compiled(x), layers(x)
+        assert torch.equal(*results)
+        assert torch.equal(*(torch.autograd.grad(y, x, y.detach())[0] for y in results))
 
 
 def test_a_bad_argument_is_reported_under_compile():
