@@ -12,6 +12,7 @@ from dialects import cases
 from reference import assert_same
 from strategies import counting
 from tensorpad.dialects import onnx as onnx_dialect
+from tensorpad.dialects.common.call import X, code_of
 
 
 def evaluate(code, errors, **names):
@@ -109,6 +110,14 @@ def test_emitted_code_gives_the_pad(name):
     pads = cases.pads(dtypes=DTYPES.get(name, cases.DTYPES))
     examples(name)(given(pads)(lambda pad: comparison.check_emit(*pad)))()
     assert comparison.counts["emitted calls equal"] > 10
+
+
+@pytest.mark.parametrize("value", [-0.0, 2.0, (2.0,) * 4, (np.nan,) * 4])
+def test_opencv_with_more_than_four_channels(value):
+    arguments = {"top": 1, "bottom": 0, "left": 0, "right": 0, "value": value}
+    code = code_of("cv2.copyMakeBorder", X, 1, 0, 0, 0, 0, value=value)
+    case = cases.Case(counting((1, 1, 5)), "copy_make_border", arguments, code)
+    cases.Comparison("opencv", opencv_peer()).check_call(case)
 
 
 def test_the_pad_cases_shipped_in_onnx():

@@ -1,5 +1,6 @@
 """`cv2.copyMakeBorder`."""
 
+import math
 import reprlib
 from collections.abc import Iterator
 from typing import Any, Unpack
@@ -44,6 +45,9 @@ def _problems(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Proble
         yield Problem("empty", f"the image must not be empty, but axis {axis} is", axis)
     if spec.rank == 3 and sizes[2] is not None and sizes[2] > _MOST_CHANNELS:
         yield Problem("rank", f"at most {_MOST_CHANNELS} channels, not {sizes[2]}", 2)
+    is_nan = isinstance(spec.fill, float) and math.isnan(spec.fill)
+    if is_nan and spec.rank == 3 and (sizes[2] or 0) > _SCALAR_LENGTH:
+        yield Problem("defect", "over four channels, it refuses NaN as unequal to itself")
 
 
 OPERATOR = Operator(
@@ -116,6 +120,8 @@ def _per_channel(value: Any, channels: int | None, strict: bool) -> Any:
         return scalar[0]
     if channels is None:
         raise PadError("OpenCV reads value channel by channel; give the image's shape")
+    if channels > _SCALAR_LENGTH and all(entry == scalar[0] for entry in scalar):
+        return scalar[0]  # equal as OpenCV sees them: -0.0 and the zeros after it
     if strict and channels > _SCALAR_LENGTH:
         raise OPERATOR.refusal(f"with {channels} channels, value needs four equal numbers")
     return scalar[0] if channels == 1 else tuple((scalar + [0] * channels)[:channels])
