@@ -1,0 +1,103 @@
+"""Steps as operators that both Paddle and Paddle-Lite run. `pad2d` is gone from Paddle 3."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tensorpad.core.spec import PadSpec
+from tensorpad.models.formats.paddle.program import Op, Program, Type, Value, as_sizes
+from tensorpad.models.formats.paddle.reader import MODES, Site
+from tensorpad.models.pads import Pad, Shape
+from tensorpad.models.steps import Concat, Fill, NativePad, Reshape, Slice, Squeeze, Step, Unsqueeze
+
+INT32_MAX = 2**31 - 1
+_STORED_MODES = {mode: stored for stored, mode in MODES.items()}
+
+
+def operator_for(spec: PadSpec) -> str | None:
+    """Return the operator that a `NativePad` is written with, if there is one."""
+    if not all(0 <= width <= INT32_MAX for pair in spec.widths for width in pair):
+        return None
+    if spec.mode == "constant" and 1 <= spec.rank <= 6:
+        return "pad"
+    return "pad3d" if spec.mode in _STORED_MODES and _data_format(spec) else None
+
+
+def _data_format(spec: PadSpec) -> str | None:
+    axes = set(spec.padded_axes)
+    if spec.rank > 5 or 0 in axes or {1, 4} <= axes:
+        return None
+    return "NDHWC" if 1 in axes else "NCDHW"
+
+
+def write_steps(program: Program, site: Site, pad: Pad, steps: Sequence[Step]) -> None:
+    writer, result = _Writer(program, site.last, pad), site.last.outputs[0]
+    values = [site.source]
+    for index, step in enumerate(steps, 1):
+        values.append(writer.write(step, values, result if index == len(steps) else None))
+    if not steps:
+        writer.add("assign", values, (), result)
+    program.substitute(site.last, writer.made)
+
+
+class _Writer:
+    def __init__(self, program: Program, at: Op, pad: Pad) -> None:
+        self._program, self._at, self._pad = program, at, pad
+        self.made: list[Op] = []
+
+    def write(self, step: Step, values: list[Value], result: Value | None) -> Value:
+        if isinstance(step, Concat):
+            parts = [values[index] for index in step.sources]
+            return self.add("concat", parts, step.shape, result, axis=step.axis)
+        x, shape = [values[step.source]], step.shape
+        match step:
+            case NativePad() if operator_for(step.spec) == "pad":
+                flat = [width for pair in step.spec.widths for width in pair]
+                return self.add("pad", x, shape, result, paddings=flat, pad_value=self._fill())
+            case NativePad():
+                return self._pad3d(x, step, result)
+            case Slice():
+                axes, starts, stops = map(list, zip(*step.bounds, strict=True))
+                ends = [INT32_MAX if stop is None else stop for stop in stops]
+                bounds = {"axes": axes, "starts": starts, "ends": ends, "decrease_axis": []}
+                return self.add("slice", x, shape, result, **bounds, infer_flags=[1] * len(axes))
+            case Fill():
+                return self.add("full", [], shape, result, shape=list(shape), value=self._fill())
+            case Reshape():
+                return self.add("reshape", x, shape, result, shape=as_sizes(shape))
+            case Unsqueeze() | Squeeze():
+                kind = "unsqueeze" if isinstance(step, Unsqueeze) else "squeeze"
+                return self.add(kind, x, shape, result, axes=list(range(step.count)))
+
+    def _pad3d(self, x: list[Value], step: NativePad, result: Value | None) -> Value:
+        """Below rank 5, reshapes add axes at the end: Paddle-Lite fuses squeezes, not reshapes.
+
+        A size of 0 in a reshape keeps the axis as it is, so this holds for any sizes.
+        """
+        spec, data_format = step.spec, _data_format(step.spec)
+        ones, kept = (1,) * (5 - spec.rank), [0] * spec.rank
+        widths = [*spec.widths, *[(0, 0)] * len(ones)]
+        spatial = widths[2:] if data_format == "NCDHW" else widths[1:4]
+        arguments = {
+            "paddings": [width for pair in spatial[::-1] for width in pair],
+            "mode": _STORED_MODES[str(spec.mode)],
+            "pad_value": self._fill(),
+            "data_format": data_format,
+        }
+        if not ones:
+            return self.add("pad3d", x, step.shape, result, **arguments)
+        pairs = zip(step.shape, spec.widths, strict=True)
+        sizes = tuple(None if size is None else size - sum(pair) for size, pair in pairs)
+        lifted = self.add("reshape", x, sizes + ones, None, shape=[*kept, *ones])
+        padded = self.add("pad3d", [lifted], step.shape + ones, None, **arguments)
+        return self.add("reshape", [padded], step.shape, result, shape=kept)
+
+    def _fill(self) -> float:
+        return float(self._pad.fill.real)
+
+    def add(
+        self, kind: str, x: list[Value], sizes: Shape, result: Value | None, /, **arguments: Any
+    ) -> Value:
+        if result is None:
+            result = self._program.new_value(self._at, Type(self._pad.dtype, sizes))
+        self.made += self._program.make(self._at, kind, x, result, **arguments)
+        return result

@@ -1,0 +1,161 @@
+"""Steps as TensorFlow nodes, all of which MIGraphX's importer has a parser for."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorpad.core.spec import PadSpec
+from tensorpad.models.formats.tensorflow import library
+from tensorpad.models.formats.tensorflow.graph import Body, attribute, node_name
+from tensorpad.models.formats.tensorflow.reader import INT32, INT64
+from tensorpad.models.pads import Pad, Shape
+from tensorpad.models.rewrites.program import resized
+from tensorpad.models.steps import Concat, Fill, NativePad, Reshape, Slice, Squeeze, Step, Unsqueeze
+
+_OUTPUT_NAMES = {"AddV2": "z", "Mul": "z"}
+_MOST_MASK_BITS = 31
+
+
+def operator_for(spec: PadSpec) -> str:
+    if spec.mode != "constant":
+        return "MirrorPad"
+    return "Pad" if spec.fills_with_zero else "PadV2"
+
+
+def can_write(step: Step, pad: Pad) -> bool:
+    if isinstance(step, Fill) and None in step.shape:
+        # Its zeros come from a Pad, which above rank 4 may in turn need a reshape.
+        can_reshape = len(step.shape) <= 4 or (pad.sizes or ()).count(None) <= 1
+        return can_reshape and pad.dtype not in ("bool", "object") and not pad.fills_with_zero
+    return len(step.shape) <= _MOST_MASK_BITS
+
+
+def write_steps(body: Body, node: Any, source: str, pad: Pad, steps: Sequence[Step]) -> None:
+    """The last node is the Pad's own, so its name, readers and annotations stay as they are."""
+    writer, sizes = _Writer(body, node, source, pad), pad.sizes or ()
+    values, shapes = [source], [sizes, *(step.shape for step in steps)]
+    for step in steps:
+        values.append(writer.write(step, values, shapes))
+    writer.finish(values[-1])
+
+
+class _Writer:
+    def __init__(self, body: Body, node: Any, source: str, pad: Pad) -> None:
+        self._body, self._node, self._pad = body, node, pad
+        self._type = attribute(node, "T").type
+        self._controls = [each for each in node.input if each.startswith("^")]
+        # In a loop of TensorFlow 1, a node without inputs lies outside the loop's frame.
+        self._anchor = [f"^{node_name(source)}"] if body.has_frames else []
+        self._integers: dict[tuple[bytes, tuple[int, ...]], str] = {}
+        self._made: list[Any] = []
+
+    def write(self, step: Step, values: list[str], shapes: list[Shape]) -> str:
+        if isinstance(step, Concat):
+            parts = [*(values[index] for index in step.sources), self._ints(step.axis)]
+            return self._add("ConcatV2", parts, N={"i": len(step.sources)}, Tidx={"type": INT32})
+        x = values[step.source]
+        match step:
+            case NativePad():
+                return self._native(x, step.spec, shapes[step.source])
+            case Slice():
+                return self._slice(x, len(step.shape), step.bounds)
+            case Fill():
+                return self._fill(x, step, shapes[step.source])
+            case Reshape():
+                sizes = self._ints([-1 if size is None else size for size in step.shape])
+                return self._add("Reshape", [x, sizes], Tshape={"type": INT32})
+            case Unsqueeze():
+                for _ in range(step.count):
+                    x = self._add("ExpandDims", [x, self._ints(0)], Tdim={"type": INT32})
+                return x
+            case Squeeze():
+                return self._add("Squeeze", [x], squeeze_dims={"list": {"i": range(step.count)}})
+
+    def finish(self, result: str) -> None:
+        body, node = self._body, self._node
+        if not self._made or self._made[-1].op in _OUTPUT_NAMES:
+            self._add("Identity", [result])
+        last = self._made.pop()
+        unread = body.unlink(node)
+        for name in [name for name in node.attr if not name.startswith("_")]:
+            del node.attr[name]
+        del node.input[:], body.nodes[last.name]
+        node.MergeFrom(type(node)(op=last.op, input=last.input, attr=last.attr))
+        body.shapes[node.name] = body.shapes.pop(last.name, None)
+        last.Clear()
+        node.input.extend(each for each in self._controls if each not in node.input)
+        for each in (*self._made, node):
+            body.link(each)
+        waits = [each for each in body.remove_unread(unread) if each not in node.input]
+        node.input.extend(dict.fromkeys(waits))
+        body.link(node)
+
+    def _native(self, x: str, spec: PadSpec, shape: Shape) -> str:
+        operator, inputs = operator_for(spec), [x, self._ints(spec.widths)]
+        widths_type = INT64 if np.max(spec.widths, initial=0) >= 1 << 31 else INT32
+        attributes: dict[str, Any] = {"Tpaddings": {"type": widths_type}}
+        if operator == "MirrorPad":
+            attributes["mode"] = {"s": str(spec.mode).upper().encode()}
+        elif operator == "PadV2":
+            inputs.append(self._block(()))
+        result = self._add(operator, inputs, **attributes)
+        self._body.shapes[node_name(result)] = shape
+        return result
+
+    def _slice(self, x: str, rank: int, bounds: Sequence[tuple[int, int, int | None]]) -> str:
+        starts, stops, to_the_end = [0] * rank, [0] * rank, (1 << rank) - 1
+        for axis, start, stop in bounds:
+            starts[axis], stops[axis] = start, stop or 0
+            to_the_end ^= (stop is not None) << axis
+        masks = dict.fromkeys(("begin", "ellipsis", "new_axis", "shrink_axis"), 0)
+        attributes = {f"{k}_mask": {"i": bits} for k, bits in (masks | {"end": to_the_end}).items()}
+        inputs = [x, *map(self._ints, (starts, stops, [1] * rank))]
+        return self._add("StridedSlice", inputs, Index={"type": INT32}, **attributes)
+
+    def _fill(self, x: str, step: Fill, shape: Shape) -> str:
+        if None not in step.shape:
+            return self._block(step.shape)
+        # MIGraphX has no Fill. So zeros of the right sizes are cut from a Pad, and the fill added.
+        axis, rank, length = step.axis, len(shape), step.shape[step.axis]
+        slab = self._slice(x, rank, [(axis, 0, 1)])
+        slab_shape = resized(shape, axis, shape[axis] and 1)
+        padded = self._native(slab, PadSpec({axis: (length, 0)}, rank=rank), slab_shape)
+        zeros = self._slice(padded, rank, [(axis, 0, length)])
+        return self._add("Mul" if self._pad.fill == 0 else "AddV2", [zeros, self._block(())])
+
+    def _block(self, shape: Shape) -> str:
+        tensor = library.scalar_tensor(self._pad.fill, self._type)
+        for size in shape:
+            tensor.tensor_shape.dim.add(size=size)
+        return self._constant(tensor)
+
+    def _ints(self, values: Any) -> str:
+        array = np.asarray(values, "<i8")
+        if np.abs(array).max(initial=0) < 1 << 31:
+            array = array.astype("<i4")
+        key = (array.tobytes(), array.shape)
+        if key not in self._integers:
+            tensor = library.message_type("TensorProto")(
+                dtype=INT32 if array.itemsize == 4 else INT64,
+                tensor_shape={"dim": [{"size": size} for size in array.shape]},
+                **({"tensor_content": key[0]} if array.ndim else {"int_val": [values]}),
+            )
+            self._integers[key] = self._constant(tensor)
+        return self._integers[key]
+
+    def _constant(self, tensor: Any) -> str:
+        attributes = {"value": {"tensor": tensor}, "dtype": {"type": tensor.dtype}}
+        return self._add("Const", self._anchor, **attributes)
+
+    def _add(self, operator: str, inputs: Sequence[str], **attributes: Any) -> str:
+        node = self._body.add_before(self._node, f"{operator}_{len(self._made)}")
+        node.op = operator
+        node.input.extend(inputs)
+        if operator != "Const":
+            node.attr["T"].type = self._type
+        for name, fields in attributes.items():
+            node.attr[name].CopyFrom(library.message_type("AttrValue")(**fields))
+        self._made.append(node)
+        output = _OUTPUT_NAMES.get(operator, "output")
+        return f"{node.name}:{output}:0" if self._body.function else str(node.name)
