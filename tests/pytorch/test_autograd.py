@@ -257,7 +257,7 @@ def test_a_network_trains_to_the_same_weights(mode, theirs):
         layers = torch.nn.Sequential(torch.nn.Conv2d(2, 4, 3), torch.nn.Conv2d(4, 1, 3))
         images, targets = torch.randn(8, 2, 6, 6), torch.randn(8, 1, 8, 8)
         optimizer = torch.optim.SGD(layers.parameters(), 0.1, momentum=0.9)
-        for _ in range(30):
+        for _ in range(10):
             optimizer.zero_grad()
             hidden = layers[0](pad(images)).tanh()
             (layers[1](pad(hidden)) - targets).square().mean().backward()

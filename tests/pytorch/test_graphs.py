@@ -110,6 +110,12 @@ def test_a_spec_compiles_whether_it_is_made_inside_or_outside():
     )
 
 
+@pytest.mark.parametrize("fill", [np.float32(2), np.array([1.0, 2.0]), (np.float32(1), 2)], ids=str)
+def test_a_compiled_pad_takes_numpy_fills(fill):
+    layer, x = Pad(1, axes=0, fill=fill), torch.ones(3, 2)
+    assert_same(torch.compile(layer, backend="eager", fullgraph=True)(x), layer(x))
+
+
 def test_a_compiled_pad_differentiates_its_input_and_fill():
     layer = Pad(
         2, ("reflect", "constant"), axes=(1, 2), fill=torch.nn.Parameter(torch.ones(2, 1, 1))

@@ -132,7 +132,7 @@ class _Pad(Function):
         return pad(tensor, spec.lift(tensor.ndim), fill), 0
 
 
-class _Recorded(Function):
+class _EagerPad(Function):
     """`_Pad` for a result that exists, in the older form: much faster, but not for `torch.func`."""
 
     @staticmethod
@@ -148,7 +148,7 @@ class _Recorded(Function):
 
 
 # Past `Function.apply`, which only decides about `torch.func` and takes as long as a small pad.
-record: Callable[..., Tensor] = super(Function, _Recorded).apply
+record: Callable[..., Tensor] = super(Function, _EagerPad).apply
 
 
 class _Gradient(Function):

@@ -8,6 +8,7 @@ import math
 import warnings
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -45,6 +46,8 @@ def gradient(upstream: Tensor, spec: PadSpec, layout: Layout) -> Tensor:
 
 
 def _pad(tensor: Tensor, spec: PadSpec, fill: Any) -> Tensor:
+    if torch.compiler.is_dynamo_compiling():
+        fill = _without_numpy(fill)
     maps = spec.axis_maps(tensor.shape)
     axes = [axis for axis in range(spec.rank) if not _is_untouched(spec, axis)]
     number = _plain_number(fill, tensor)
@@ -61,6 +64,13 @@ def _pad(tensor: Tensor, spec: PadSpec, fill: Any) -> Tensor:
     if torch.onnx.is_in_onnx_export():  # which knows no memory order
         return result
     return arranged(result, memory_order(tensor))
+
+
+def _without_numpy(fill: Any) -> Any:
+    """Dynamo traces NumPy's values as it does tensors, so they cannot be read."""
+    if isinstance(fill, (tuple, list)):
+        return [_without_numpy(entry) for entry in fill]
+    return torch.as_tensor(fill) if isinstance(fill, (np.ndarray, np.generic)) else fill
 
 
 def _is_untouched(spec: PadSpec, axis: int) -> bool:
