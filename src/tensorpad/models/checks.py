@@ -27,7 +27,7 @@ _DISAGREEMENTS = (
     ),
     Rule(
         "warning",
-        "mixed signs on one axis: runtimes disagree on whether to crop before or after padding",
+        "mixed signs on one axis: some frameworks refuse them, and others differ on when to crop",
         traits=("mixed_signs",),
     ),
     Rule(

@@ -1,6 +1,7 @@
 """Evidence that a lowered model computes what the original did, from the format's own runtime."""
 
 import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,7 @@ from tensorpad.ops.pad import pad as pad_array
 # largest magnitude, by the size of its type in bytes.
 ROUNDING = {2: 1e-2, 4: 1e-4, 8: 1e-9}
 MAX_BORDER = 1 << 25
+_GUESSING_SECONDS = 1
 
 
 class VerificationError(PadError):
@@ -165,12 +167,16 @@ def _first_runs(
 ) -> list[_Run]:
     """Return the first two feeds that the model accepts, with its outputs."""
     run, runs, errors = kind.runner(source), [], []
+    times: list[float] = []
     for feed in feeds.candidates(inputs, given):
+        start = time.process_time()
         try:
             runs.append(_Run(feed, run(feed)))
         except Exception as error:
             errors.append(error)
-        if len(runs) == 2:
+        times.append(time.process_time() - start)
+        # A broken model fails at every size, and more slowly at each.
+        if len(runs) == 2 or sum(times) > _GUESSING_SECONDS + 20 * times[0]:
             break
     if not runs:
         raise errors[0]

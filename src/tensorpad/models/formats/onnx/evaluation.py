@@ -93,6 +93,14 @@ def _dequantize(node: onnx.NodeProto, x: Array, scale: Array, zero: Array | None
     return steps.astype(scale.dtype) * scale.reshape(())
 
 
+def _concat(node: onnx.NodeProto, *parts: Array) -> Any:
+    return np.concatenate(parts, attribute(node, "axis"))
+
+
+def _transpose(node: onnx.NodeProto, x: Array) -> Any:
+    return np.transpose(x, attribute(node, "perm"))
+
+
 def _squeeze(node: onnx.NodeProto, x: Array, axes: Array | None = None) -> Array:
     return np.squeeze(x, _axes(node, axes))
 
@@ -123,7 +131,7 @@ def _reduction(function: Operator) -> Operator:
 # These move the elements of their first input, or for Concat of all, and so move its holes alike.
 _MOVES: dict[str, Operator] = {
     "Identity": lambda node, x: x,
-    "Concat": lambda node, *parts: np.concatenate(parts, attribute(node, "axis")),
+    "Concat": _concat,
     "Expand": _expand,
     "Flatten": _flatten,
     "Gather": _gather,
@@ -131,7 +139,7 @@ _MOVES: dict[str, Operator] = {
     "Slice": _slice,
     "Squeeze": _squeeze,
     "Tile": _tile,
-    "Transpose": lambda node, x: np.transpose(x, attribute(node, "perm")),
+    "Transpose": _transpose,
     "Unsqueeze": _unsqueeze,
 }
 _ELEMENTWISE: dict[str, Operator] = {
