@@ -59,7 +59,7 @@ class PaddleModel(Model):
         return reader.read_pad(program, op) if stays_put else None
 
     def as_written(self, pad: Pad) -> Pad | None:
-        operator = pad.spec and writer.operator_for(pad.spec)
+        operator = pad.spec and writer.operator_for(pad.spec, pad)
         traits = pad.all_traits()
         if not operator or (pad.mode == "reflect" and "overwide" in traits):
             return None

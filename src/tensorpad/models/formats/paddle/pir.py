@@ -84,7 +84,7 @@ class PirProgram(Program):
     ) -> list[Op]:
         made: list[Op] = []
 
-        def add(tag: str, operands: Sequence[Value], value: Value, **attributes: Any) -> Value:
+        def add(tag: str, operands: Sequence[Value], value: Value, /, **attributes: Any) -> Value:
             stored = _stored_op(tag, operands, value, self.types[value], attributes)
             if tag == "0.combine":
                 parts = [_stored_type(self.types[each]) for each in operands]

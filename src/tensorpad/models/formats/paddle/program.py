@@ -94,9 +94,10 @@ class Program(ABC):
     def substitute(self, old: Op, new: list[Op]) -> None:
         """Put `new` in the place of `old`, and remove whatever only `old` needed."""
         self.link(new)
-        pending = [(old, new)]
+        pending: list[tuple[Op, list[Op]]] = [(old, new)]
         while pending:
-            op, op.successors = pending.pop()
+            op, successors = pending.pop()
+            op.successors = successors
             for value in op.outputs:
                 self.writers[value].remove(op)
             for value in op.operands():

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from tensorpad.core.errors import import_extra
+from tensorpad.core.errors import PadError, import_extra
 from tensorpad.models.formats.base import Feed, Runner
 from tensorpad.models.formats.paddle import storage
 from tensorpad.models.formats.paddle.program import Program, Type
@@ -21,7 +21,9 @@ def runner(source: Path | tuple[str, bytes]) -> Runner:
             file.write_bytes(source[1])
         program, weights = storage.read_program(file), file.with_suffix(storage.WEIGHTS)
         if not program.has_weights:
-            (weights := Path(folder, f"none{storage.WEIGHTS}")).touch()
+            weights = Path(folder, f"none{storage.WEIGHTS}")
+            if program.suffix == ".pdmodel":  # it needs an empty file, which a `.json` refuses
+                weights.touch()
         if _replace_pad2d(program):
             file = Path(folder, f"without_pad2d{program.suffix}")
             file.write_bytes(program.serialize())
@@ -43,9 +45,11 @@ def runner(source: Path | tuple[str, bytes]) -> Runner:
 
 def _replace_pad2d(program: Program) -> bool:
     """Paddle 3 has no `pad2d`, so such a model is run with the `pad3d` that succeeded it."""
-    found = [op for op in program.ops("pad2d") if not op.inputs.get("paddings")]
+    found = program.ops("pad2d")
     for op in found:
-        top, bottom, left, right = program.attribute(op, "paddings")
+        if (widths := program.argument(op, "paddings")) is None:
+            raise PadError("Paddle 3 has no pad2d that takes its widths at run time")
+        top, bottom, left, right = widths.tolist()
         mode = program.attribute(op, "mode") or "constant"
         channels_last = program.attribute(op, "data_format") == "NHWC"
         axes, dtype = [1 if channels_last else 2], program.types[op.source].dtype

@@ -13,13 +13,16 @@ INT32_MAX = 2**31 - 1
 _STORED_MODES = {mode: stored for stored, mode in MODES.items()}
 
 
-def operator_for(spec: PadSpec) -> str | None:
+def operator_for(spec: PadSpec, original: Pad) -> str | None:
     """Return the operator that a `NativePad` is written with, if there is one."""
     if not all(0 <= width <= INT32_MAX for pair in spec.widths for width in pair):
         return None
-    if spec.mode == "constant" and 1 <= spec.rank <= 6:
-        return "pad"
-    return "pad3d" if spec.mode in _STORED_MODES and _data_format(spec) else None
+    fallback = "pad3d" if spec.mode in _STORED_MODES and _data_format(spec) else None
+    if spec.mode != "constant" or not 1 <= spec.rank <= 6:
+        return fallback
+    # Paddle 3.3 gets `pad` wrong on oneDNN, so it comes in only where `pad3d` will not do.
+    pad3d_does = fallback and spec.fills_with_zero and original.dtype == "float32"
+    return "pad3d" if pad3d_does and original.operator != "pad" else "pad"
 
 
 def _data_format(spec: PadSpec) -> str | None:
@@ -50,7 +53,7 @@ class _Writer:
             return self.add("concat", parts, step.shape, result, axis=step.axis)
         x, shape = [values[step.source]], step.shape
         match step:
-            case NativePad() if operator_for(step.spec) == "pad":
+            case NativePad() if operator_for(step.spec, self._pad) == "pad":
                 flat = [width for pair in step.spec.widths for width in pair]
                 return self.add("pad", x, shape, result, paddings=flat, pad_value=self._fill())
             case NativePad():

@@ -36,8 +36,9 @@ def infer(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> list[dict[str, F
             facts[""] = _facts(graph, proto.node)
             for function in proto.library.function:
                 if any(node.op in PADS for node in function.node_def):
-                    inner = function_def_to_graph(function)
-                    facts[function.signature.name] = _facts(inner, function.node_def)
+                    with suppress(Exception):
+                        inner = function_def_to_graph(function)
+                        facts[function.signature.name] = _facts(inner, function.node_def)
     return found
 
 

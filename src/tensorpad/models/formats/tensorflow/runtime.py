@@ -167,7 +167,7 @@ def _function_runner(folder: Path) -> Runner:
     loaded = tf.saved_model.load(str(folder))
 
     def run(feed: Feed) -> list[Any]:
-        outputs = []
+        outputs: list[Any] = []
         for name, trace, arguments in _functions(loaded):
             flat = [feed.get(f"{name}.{index}", each) for index, each in enumerate(arguments)]
             args, kwargs = tf.nest.pack_sequence_as(trace.structured_input_signature, flat)
