@@ -2,6 +2,8 @@
 
 import operator
 import reprlib
+from array import array
+from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
@@ -10,6 +12,10 @@ from tensorpad.core.modes import MODES, check_mode
 
 T = TypeVar("T")
 Widths: TypeAlias = tuple[tuple[int, int], ...]
+
+# Arrays that do not iterate over plain rows: JAX's give tracers under `jit`, a data frame gives
+# its column names, and a `numpy.matrix` more matrices.
+_ODD_ITERATION = ("addressable_shards", "columns", "getA")
 
 
 class Arguments(NamedTuple):
@@ -99,7 +105,8 @@ def per_axis(value: Any, count: int, name: str) -> list[Any]:
     if not is_sequence(value):
         return [value] * count
     if len(value) != count:
-        raise PadError(f"{name} has {len(value)} entries for {count} axes")
+        entries, axes = "entry" if len(value) == 1 else "entries", "axis" if count == 1 else "axes"
+        raise PadError(f"{name} has {len(value)} {entries} for {count} {axes}")
     return list(value)
 
 
@@ -133,9 +140,11 @@ def as_plain(value: Any) -> Any:
     """Turn an array of any library into a list of its entries; leave the rest alone."""
     if isinstance(value, (int, float, tuple, list, str)):  # symbols among them have no attributes
         return value
-    if not _is_jax_tracer(value) and hasattr(value, "addressable_shards"):
-        value = value.__array__()  # under `jit`, even a concrete JAX array's entries are traced
-    return list(value) if getattr(value, "ndim", 0) else value
+    if not hasattr(value, "ndim"):
+        return list(value) if isinstance(value, (deque, array)) else value
+    if not _is_jax_tracer(value) and any(hasattr(value, mark) for mark in _ODD_ITERATION):
+        value = value.__array__()
+    return list(value) if value.ndim else value
 
 
 def _is_jax_tracer(value: object) -> bool:

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from numpy import ndarray
@@ -93,10 +93,10 @@ def pad(
 
         if fill is not None:
             raise PadError("fill has no meaning when mode is a function")
-        parsed = parse_arguments(array.ndim, pad_width, "empty", axes, interior)
+        parsed = _parse(array.ndim, pad_width, "empty", axes, interior)
         return pad_with_function(array, parsed, mode, crop_first, out, numpy_keywords)
 
-    parsed = parse_arguments(array.ndim, pad_width, mode, axes, interior)
+    parsed = _parse(array.ndim, pad_width, mode, axes, interior)
     modes = {mode} if isinstance(mode, str) else set(parsed.modes)
     _check_keywords(numpy_keywords, modes)
     if "constant_values" in numpy_keywords:
@@ -110,6 +110,13 @@ def pad(
         return pad_computed(array, parsed, fill, crop_first, out, **numpy_keywords)
     spec = PadSpec(parsed.widths, parsed.modes, interior=parsed.interior, crop_first=crop_first)
     return backend.pad(array, spec, fill, out)
+
+
+def _parse(rank: int, pad_width: Any, mode: Any, axes: Any, interior: Any) -> Arguments:
+    parsed = parse_arguments(rank, pad_width, mode, axes, interior)
+    if isinstance(pad_width, Mapping):  # NumPy's keywords and functions still go by array axis
+        return Arguments(tuple(range(rank)), parsed.widths, parsed.modes, parsed.interior)
+    return parsed
 
 
 def _tensor_shortcut(array: object) -> Callable[..., Any] | None:
