@@ -75,3 +75,16 @@ def run(path, x, order="NCHW", source="x", output="y"):
     if result.data_format == expr.NC4HW4:
         result = expr.convert(result, expr.NCHW)
     return np.array(result.read())
+
+
+def run_session(path, x):
+    """Run an NHWC model by the older API, which is the one that apps use with HiAI."""
+    interpreter = MNN.Interpreter(str(path))
+    session = interpreter.createSession()
+    kinds = MNN.Halide_Type_Float, MNN.Tensor_DimensionType_Tensorflow
+    interpreter.getSessionInput(session).copyFrom(MNN.Tensor(x.shape, kinds[0], x, kinds[1]))
+    interpreter.runSession(session)
+    (result,) = interpreter.getSessionOutputAll(session).values()
+    host = MNN.Tensor(result.getShape(), *kinds)
+    result.copyToHostTensor(host)
+    return np.array(host.getNumpyData())

@@ -1,6 +1,6 @@
 """Small TFLite models built with LiteRT's schema, and the real LiteRT and Vela to judge them."""
 
-import re
+import csv
 import subprocess
 from pathlib import Path
 
@@ -183,7 +183,8 @@ def vela(program, path, accelerator):
     """Return the operators that Vela leaves on the CPU, and its estimate of the cycles."""
     folder = path.parent / accelerator
     command = [program, path, "--accelerator-config", accelerator, "--output-dir", folder]
-    log = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    subprocess.run(command, capture_output=True, check=True, timeout=120)
     left = [kind for kind in kinds(folder / f"{path.stem}_vela.tflite") if kind != "CUSTOM"]
-    cycles = re.search(r"Total cycles\s+(\d+)", log)
-    return left, int(cycles[1]) if cycles else 0
+    (summary,) = folder.glob(f"{path.stem}_summary*.csv")
+    (row,) = csv.DictReader(summary.read_text().splitlines())
+    return left, float(row["cycles_total"])

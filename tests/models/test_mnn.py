@@ -1,6 +1,7 @@
 """MNN models: what its HiAI and CPU back ends get wrong, and the rewrites, on the real MNN."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ import MNN
 
 import tensorpad as tp
 from damage import survives_damage
-from mnn_graphs import Net, as_json, convert, data, kinds, run
+from mnn_graphs import Net, as_json, convert, data, kinds, run, run_session
 from tensorpad.cli import main
 from tensorpad.models import inspect, lower
 
@@ -158,6 +159,17 @@ def test_a_model_saved_by_the_python_api(tmp_path, mode):
     np.testing.assert_array_equal(run(lowered(tmp_path / "m.mnn"), data(IMAGE)), expected)
 
 
+@pytest.mark.parametrize("name", ["zero", "fill"])
+def test_a_model_converted_from_tflite(tmp_path, name):
+    source = Path(__file__).with_name("converted") / f"constant.{name}.float32.tflite"
+    path, x = tmp_path / "m.mnn", data((1, 10, 9, 3))
+    convert("-f", "TFLITE", "--modelFile", source, "--MNNModel", path)
+    assert bool(inspect(path, "mnn-hiai").refused) == (name == "fill")
+    output = lowered(path)
+    assert "Padding" not in kinds(output) or name == "zero"
+    np.testing.assert_array_equal(run_session(output, x), run_session(path, x))
+
+
 def test_clean_up(tmp_path):
     net = Net(IMAGE)
     reordered = net.add("GatherV2", [net.const(AROUND), net.const([0, 1, 3, 2]), net.const(0)])
@@ -208,14 +220,15 @@ def test_everything_else_survives(tmp_path):
     assert all(described[index] == described[padded] for index in moved)
 
 
-def test_a_converted_model_with_a_weights_file(tmp_path):
+@pytest.mark.parametrize("mode", ["reflect", "edge"])
+def test_a_model_converted_from_onnx_with_a_weights_file(tmp_path, mode):
     pytest.importorskip("onnx")
     import onnx_graphs
 
     net = onnx_graphs.Net((1, 16, 8, 8))
     weights = onnx_graphs.data((16, 16, 3, 3))
     first = net.add("Conv", "x", weights)
-    last = net.add("Conv", net.pad(first, AROUND, "reflect"), weights)
+    last = net.add("Conv", net.pad(first, AROUND, mode), weights)
     source, path = net.save(tmp_path / "m.onnx", last), tmp_path / "m.mnn"
     convert("-f", "ONNX", "--modelFile", source, "--MNNModel", path, "--saveExternalData")
     output, x = lowered(path), data((1, 16, 8, 8))

@@ -22,6 +22,7 @@ from tflite_graphs import ZERO_POINTS, Net, around, data, kinds, load, packed, r
 IMAGE = (1, 5, 6, 2)
 AROUND = around((2, 1), (1, 2))
 ONE = around((1, 1), (1, 1))
+CONVERTED = Path(os.environ.get("TENSORPAD_CONVERTED", Path(__file__).with_name("converted")))
 TARGETS = [target.name for target in list_targets() if "tflite" in target.formats]
 
 
@@ -157,11 +158,12 @@ def test_a_fold_needs_every_reader(path):
     assert "PAD" in kinds(lowered(net.save(path, *both, relu)))
 
 
-def test_a_pad_that_changes_the_scale_stays(path):
+@pytest.mark.parametrize(("widths", "left"), [(ONE, "PAD"), ([(0, 0)] * 4, "SLICE")])
+def test_a_pad_that_changes_the_zero_point_stays(path, widths, left):
     net = Net(IMAGE, "uint8")
-    padded = net.pad(0, ONE)
+    padded = net.pad(0, widths)
     net.graph.tensors[padded].quantization.zeroPoint = [9]
-    assert kinds(lowered(net.save(path, net.conv(padded)))) == ["PAD", "CONV_2D"]
+    assert kinds(lowered(net.save(path, net.conv(padded)))) == [left, "CONV_2D"]
 
 
 def test_clean_up(path):
@@ -174,6 +176,33 @@ def test_clean_up(path):
     assert inspect(path).pads[0].widths == tuple(around((1, 1), (0, 0)))
     output = lowered(path)
     assert kinds(output) == ["CONV_2D"] and len(load(output).subgraphs[0].tensors) == 4
+
+
+def test_merges(path):
+    net = Net(IMAGE, "int8")
+    first = net.pad(0, AROUND)
+    assert kinds(lowered(net.save(path, net.pad(first, ONE, fill=ZERO_POINTS["int8"])))) == ["PAD"]
+    net = Net(IMAGE, "int8")
+    assert len(kinds(lowered(net.save(path, net.pad(net.pad(0, AROUND), ONE, fill=0))))) == 2
+    net = Net(IMAGE, "int8")  # Vela absorbs the second alone
+    net.save(path, net.conv(net.pad(net.pad(0, AROUND), around((1, 0), (1, 0)))))
+    assert kinds(lowered(path)) == ["PAD", "PAD", "CONV_2D"]
+
+
+@pytest.mark.parametrize("source", sorted(CONVERTED.glob("*.tflite")), ids=lambda path: path.stem)
+def test_models_from_the_real_converter(path, source):
+    path.write_bytes(source.read_bytes())
+    assert {pad.mode for pad in inspect(path).pads} == {source.name.split(".")[0]}
+    assert not {"MIRROR_PAD", "REVERSE_V2"} & set(kinds(lowered(path, "nnapi")))
+    profile = path.with_name("no_pad.toml")
+    profile.write_text("[modes]")
+    (entry,) = Interpreter(str(path)).get_input_details()
+    x = data((2, *entry["shape"][1:]), np.dtype(entry["dtype"]).name)
+    output = lowered(path, profile, x, shapes={"": x.shape})
+    assert set(kinds(output)) <= {"CONV_2D", "DEQUANTIZE", "SLICE", "CONCATENATION"}
+    assert (
+        Interpreter(str(output)).get_signature_list() == Interpreter(str(path)).get_signature_list()
+    )
 
 
 def test_widths_from_a_shape_that_is_fixed(path):

@@ -23,7 +23,7 @@ CHANNELS = [NONE, NONE, NONE, (3, 2)]
 def reshaped(shape, widths, mode="constant"):
     def build(net, x):
         padded = net.pad(net.add("RESHAPE", [x, net.ints(shape)], shape), widths, mode)
-        image = [1, math.prod(net.shapes[padded]) // 32, 4, 8]
+        image = [1, math.prod(net.shapes[padded][:-2]), *net.shapes[padded][-2:]]
         return net.add("RESHAPE", [padded, net.ints(image)], image)
 
     return build
@@ -51,8 +51,11 @@ RARE = {
     "symmetric": lambda net, x: net.pad(x, TWO, "symmetric"),
     "channels": lambda net, x: net.pad(x, CHANNELS),
     "channels, then SAME": lambda net, x: net.pad(net.pad(x, CHANNELS), around((1, 1), (1, 1))),
+    "channels, then less than SAME": lambda net, x: net.pad(
+        net.pad(x, CHANNELS), around((1, 0), (1, 0))
+    ),
     "channels reflected": lambda net, x: net.pad(x, CHANNELS, "reflect"),
-    "rank 2": reshaped([16, 32], [(1, 1), NONE]),
+    "rank 2": reshaped([64, 8], [(1, 1), NONE]),
     "rank 3 reflected": reshaped([8, 8, 8], [(2, 2), (2, 2), NONE], "reflect"),
     "rank 5": reshaped([1, 2, 4, 8, 8], [NONE, NONE, (2, 2), (2, 2), NONE]),
 }
@@ -69,7 +72,8 @@ def compiler(target):
 
 def between_convolutions(path, build, shape=SHAPE):
     net = Net(shape, "int8")
-    return net.save(path, net.conv(build(net, net.conv(0, (1, 1)))))
+    padded = build(net, net.conv(0, (1, 1)))
+    return net.save(path, net.conv(padded, (3, 3) if net.shapes[padded][1] != 1 else (1, 3)))
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -82,7 +86,7 @@ def test_vela_agrees(tmp_path, case, target):
     if case == "edge as GATHER":
         assert on_cpu == ["GATHER", "GATHER"]
     result = lower(path, output, target)
-    assert not result.refused
+    assert bool(result.refused) == (case == "rank 5" and target.endswith("vela4"))
     if result.changes:
         left, cycles_now = compile_model(output)
         assert not left
@@ -94,6 +98,15 @@ def test_a_dynamic_batch(tmp_path, target):
     compile_model = compiler(target)
     path = between_convolutions(tmp_path / "m.tflite", CASES["edge as GATHER"], (None, *SHAPE[1:]))
     assert not lower(path, tmp_path / "o.tflite", target).refused
+    assert not compile_model(tmp_path / "o.tflite")[0]
+
+
+@pytest.mark.parametrize("name", ["edge.gather", "reflect.sliced", "symmetric.reversed"])
+def test_models_from_the_real_converter(tmp_path, name):
+    compile_model, path = compiler("ethos-u55"), tmp_path / "m.tflite"
+    path.write_bytes((Path(__file__).with_name("converted") / f"{name}.int8.tflite").read_bytes())
+    assert len(compile_model(path)[0]) == 2
+    assert not lower(path, tmp_path / "o.tflite", "ethos-u55").refused
     assert not compile_model(tmp_path / "o.tflite")[0]
 
 

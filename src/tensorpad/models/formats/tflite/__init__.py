@@ -1,7 +1,7 @@
 """TFLite models."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from tensorpad.core.errors import PadError
 from tensorpad.models.formats.base import Change, Model, Runner
 from tensorpad.models.formats.tflite import evaluation, reader, runtime, storage, writer
-from tensorpad.models.formats.tflite.folds import fold
+from tensorpad.models.formats.tflite.folds import fold, previous
 from tensorpad.models.formats.tflite.graph import Graph, text
 from tensorpad.models.formats.tidying import tidy
 from tensorpad.models.pads import Input, Pad
@@ -66,14 +66,11 @@ class TfliteModel(Model):
         evaluation.fix_shapes(self._graphs[0], self.path, by_index)
 
     def clean(self, accepts: Callable[[Pad], bool]) -> list[Change]:
-        # Folds come first too: a Pad that is merged with its neighbour is no longer SAME.
-        return [*self._fold(), *tidy(self, accepts, reader.previous), *self._fold()]
-
-    def _fold(self) -> Iterator[Change]:
+        changes = tidy(self, accepts, previous)
         for graph in self._graphs:
-            for operator in filter(graph.is_pad, graph.operators()):
-                if change := fold(reader.read_native(graph, operator)):
-                    yield change
+            natives = filter(graph.is_pad, graph.operators())
+            changes += filter(None, (fold(reader.read_native(graph, each)) for each in natives))
+        return changes
 
     def as_written(self, pad: Pad) -> Pad | None:
         if pad.spec is None or pad.spec.rank > writer.MAX_RANK or "requantizes" in pad.traits:
@@ -93,6 +90,8 @@ class TfliteModel(Model):
     def replace(self, pad: Pad, steps: Sequence[Step]) -> None:
         graph, operator, source = pad.handle
         site = reader.Site(graph, operator, graph.resolved(source))
+        if not steps and "requantizes" in pad.traits:  # a slice copies the bytes as a Pad does
+            steps = [Slice(0, (), pad.sizes or ())]
         if steps or site.output in graph.outputs:
             graph.replace(operator, writer.write_steps(site, pad, steps))
         else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 
 from ai_edge_litert import schema_py_generated as schema
@@ -9,24 +10,54 @@ from ai_edge_litert import schema_py_generated as schema
 from tensorpad.models.formats.base import Change, Comparison
 from tensorpad.models.formats.tflite.evaluation import recipe
 from tensorpad.models.formats.tflite.graph import Graph, Operator
-from tensorpad.models.formats.tflite.reader import is_plain
+from tensorpad.models.formats.tflite.reader import is_plain, read_native
 from tensorpad.models.formats.tflite.storage import excerpt, input_name
 from tensorpad.models.pads import Input, Pad
 from tensorpad.ops.sizing import same_padding
 
 # The letters of a convolution's spatial axes, and where they begin in its weights.
 _CONVOLUTIONS = {"CONV_2D": ("HW", 1), "DEPTHWISE_CONV_2D": ("HW", 1), "CONV_3D": ("DHW", 0)}
+_WINDOWS = frozenset({*_CONVOLUTIONS, "AVERAGE_POOL_2D", "MAX_POOL_2D"})
+
+
+def previous(pad: Pad) -> Pad | None:
+    """Return the native Pad that feeds this one and nothing else, if merging them can only help.
+
+    Vela absorbs a zero Pad into the window that reads it, but may not absorb the merged one. It
+    is also slower to pad channels together with other axes than apart.
+    """
+    graph, operator, source = pad.handle
+    producer = graph.feeding_pad(graph.resolved(source))
+    if producer is None or not graph.is_pad(operator):
+        return None
+    first = read_native(graph, producer)
+    if not (first.spec and pad.spec and is_plain(first) and is_plain(pad)):
+        return None
+    if pad.spec.rank == 4 and any(first.spec.widths[-1]) != any(pad.spec.widths[-1]):
+        return None
+    if _is_zero(pad) and not _WINDOWS.isdisjoint(pad.readers):
+        both = replace(pad, spec=first.spec.merge(pad.spec), shape=first.shape)
+        return first if _folds(both) else None
+    return first
+
+
+def _is_zero(pad: Pad) -> bool:
+    return pad.spec is not None and pad.spec.mode == "constant" and pad.fills_with_zero
+
+
+def _folds(pad: Pad) -> bool:
+    graph, output = pad.handle.graph, pad.handle.output
+    if not _is_zero(pad) or not is_plain(pad) or not pad.shape or output in graph.outputs:
+        return False
+    readers = graph.readers[output]
+    return bool(readers) and all(_adds_the_same(reader, pad) for reader in readers)
 
 
 def fold(pad: Pad) -> Change | None:
-    graph, operator, source = site = pad.handle
-    readers = list(graph.readers[site.output])
-    if pad.mode != "constant" or not is_plain(pad) or not pad.fills_with_zero or not pad.shape:
+    if not _folds(pad):
         return None
-    if site.output in graph.outputs or not readers:
-        return None
-    if not all(_adds_the_same(reader, pad) for reader in readers):
-        return None
+    graph, operator, source = pad.handle
+    readers = list(graph.readers[pad.handle.output])
     before = [copy(each) for each in (operator, *readers)]
     graph.bypass(operator, source)
     for reader in readers:

@@ -35,16 +35,6 @@ def read_pads(graph: Graph) -> list[Pad]:
     return pads
 
 
-def previous(pad: Pad) -> Pad | None:
-    """Return the native Pad that feeds this native one and nothing else."""
-    graph, operator, source = pad.handle
-    producer = graph.feeding_pad(graph.resolved(source))
-    if producer is None or not graph.is_pad(operator):
-        return None
-    first = read_native(graph, producer)
-    return first if is_plain(first) and is_plain(pad) else None
-
-
 def is_plain(pad: Pad) -> bool:
     """Whether everything about a native Pad is known, and LiteRT runs it as it should."""
     odd = {"runtime_widths", "runtime_fill", "requantizes", "negative", "overwide"}
@@ -53,9 +43,11 @@ def is_plain(pad: Pad) -> bool:
 
 def read_native(graph: Graph, operator: Operator) -> Pad:
     site, traits = Site(graph, operator, operator.inputs[0]), set()
-    mode, fill = "constant", None
+    quantization = graph.quantization(site.output)
+    # The zero point is spelled out, or a merge would take it for a stored 0.
+    mode, fill = "constant", (quantization.zero_point or None) if quantization else None
     if graph.kind(operator) == "MIRROR_PAD":
-        mode = dict(enumerate(MIRRORS))[getattr(operator.builtinOptions, "mode", 0)]
+        mode, fill = MIRRORS[getattr(operator.builtinOptions, "mode", 0)], None
     elif len(operator.inputs) > FILL and operator.inputs[FILL] >= 0:
         stored = value(graph, operator.inputs[FILL])
         if stored is None:
