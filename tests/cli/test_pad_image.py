@@ -248,3 +248,19 @@ def test_what_cannot_be_read_whole_is_refused(tmp_path, capfd, contents, cause):
 def test_what_cannot_be_written_is_refused(tmp_path, kind, name, options, cause):
     picture(kind).save(tmp_path / "in.png")
     assert cause in refuses(tmp_path / "in.png", tmp_path / name, *options.split())
+
+
+@pytest.mark.parametrize("name", ["in.jpg", "in.tif"])
+def test_the_resolution_turns_with_the_image(tmp_path, name):
+    exif = Image.Exif()
+    exif[ORIENTATION] = 6
+    picture().save(tmp_path / name, exif=exif, dpi=(100, 200))
+    succeeds(tmp_path / name, tmp_path / "out.tif", "--width", 1)
+    assert load(tmp_path / "out.tif").info["dpi"] == (200, 100)
+
+
+def test_three_values_are_an_opaque_colour(tmp_path):
+    picture("RGBA").save(tmp_path / "in.png")
+    succeeds(tmp_path / "in.png", tmp_path / "out.png", "--width", 1, "--fill", "1,2,3")
+    assert load(tmp_path / "out.png").getpixel((0, 0)) == (1, 2, 3, 255)
+    assert "write a PNG" in refuses(tmp_path / "in.png", tmp_path / "out.jpg", "--width", 1)

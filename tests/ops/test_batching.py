@@ -232,7 +232,7 @@ def test_no_reference_is_kept():
         (None, {}, "not NoneType"),
         ({"ids": [1]}, {}, "not dict"),
         ([{"ids": [1]}], {}, "item 0: it is a dict; tp.Collator"),
-        ([[1], None], {}, "item 1: it is a NoneType"),
+        ([[1], None], {}, "item 1: expected an array or a sequence, not a NoneType"),
         ([np.ones(2), np.ones((2, 1))], {}, "item 1 has rank 2, but item 0 has rank 1"),
         ([[1], [[1]]], {}, "item 1 has rank 2, but item 0 has rank 1"),
         ([1, []], {}, "item 1 has rank 1, but item 0 has rank 0"),
@@ -241,7 +241,7 @@ def test_no_reference_is_kept():
         ([[1], [1, 2, 3]], {"shape": 2}, "item 1: axis 0 has length 3, more than the target's 2"),
         ([[1], []], {"mode": "edge"}, "item 1: axis 0 is empty"),
         ([[1]], {"mode": "circular"}, "did you mean 'wrap'"),
-        ([[1]], {"shape": (1, 4)}, "shape has 2 entries for 1 axes"),
+        ([[1]], {"shape": (1, 4)}, "shape has 2 entries for 1 axis"),
         ([[1]], {"shape": 2**70}, "overflows"),
         ([[1]], {"multiple": 2**64}, "overflows"),
         ([[1]], {"multiple": 0}, "1 or more"),
@@ -349,3 +349,9 @@ def test_under_jax_jit_and_grad():
     jax = pytest.importorskip("jax")
     total = jax.jit(jax.grad(lambda items: tp.pad_batch(items, "edge").sum()))
     assert [g.tolist() for g in total([jax.numpy.ones(1), jax.numpy.ones(3)])] == [[3], [1, 1, 1]]
+
+
+@pytest.mark.parametrize("item", [None, {1, 2}, map(int, "12")], ids=type)
+def test_what_numpy_would_wrap_as_one_object_is_refused(item):
+    with pytest.raises(tp.PadError, match=f"item 0: .* not a {type(item).__name__}"):
+        tp.pad_batch([item, item])

@@ -189,3 +189,8 @@ def test_under_torch_compile():
     buffer = torch.tensor([0, 1, 2, 0])
     step(buffer)
     assert buffer.tolist() == [2, 1, 2, 1]
+
+
+def test_a_border_can_be_masked():
+    grid = np.ma.array([1, 2, 3, 4], mask=[0, 0, 1, 0])
+    assert tp.fill_border(grid, 1, fill=np.ma.masked).tolist() == [None, 2, None, None]

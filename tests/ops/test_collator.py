@@ -113,3 +113,8 @@ def test_in_a_data_loader(context):
     assert torch.equal(batch["labels"], torch.tensor([[5, 6], [7, -100]]))
     assert batch["attention_mask"].dtype == torch.bool
     assert (batch["mel"].shape, batch["text"]) == ((2, 2, 2), ["first", "second"])
+
+
+def test_one_sample_is_not_a_batch():
+    with pytest.raises(tp.PadError, match="batch_size"):
+        tp.Collator(tensors=False)(SAMPLES[0])

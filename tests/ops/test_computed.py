@@ -200,3 +200,13 @@ def test_a_function_equals_numpy(data, array):
 def test_a_function_sees_only_the_named_axes_and_then_negative_widths_crop():
     assert tp.pad([[1, 2, 3]], (-1, 1), sum_outside, axes=1).tolist() == [[2, 3, -7]]
     assert tp.pad([1, 2, 3], (-1, 1), sum_outside, crop_first=True).tolist() == [2, 3, -5]
+
+
+def test_a_length_in_an_array_of_rank_0_is_rounded():
+    row, length = np.arange(5.0), np.array(2.4)
+    assert_same(tp.pad(row, 1, "mean", stat_length=length), np.pad(row, 1, "mean", stat_length=2))
+
+
+def test_a_ramp_that_cannot_be_computed_is_a_pad_error():
+    with pytest.raises(tp.PadError, match="cannot compute mode 'linear_ramp'"):
+        tp.pad(np.arange(3), 2, "linear_ramp", end_values=np.array([1j, 2j]))

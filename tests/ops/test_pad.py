@@ -1,6 +1,10 @@
 """`tp.pad` on NumPy arrays: its meaning, dtypes, fills, memory order and `out`."""
 
+import array as stdlib_array
+import datetime
+import enum
 import itertools
+from collections import deque
 
 import ml_dtypes
 import numpy as np
@@ -176,7 +180,7 @@ READ_ONLY = np.frombuffer(bytes(12), "u1").reshape(4, 3)
         (True, {}, "pad_width must hold integers"),
         (None, {}, "pad_width must hold integers"),
         (1, {"mode": "replicate"}, "did you mean 'edge'"),
-        (1, {"mode": ["edge"]}, "mode has 1 entries for 2 axes"),
+        (1, {"mode": ["edge"]}, "mode has 1 entry for 2 axes"),
         (1, {"axes": 2}, "axis 2, but the array has rank 2"),
         (1, {"axes": (1, -1)}, "axis 1 twice"),
         (1, {"interior": -1}, "interior must not be negative"),
@@ -225,3 +229,101 @@ def test_an_empty_axis_cannot_be_extended():
 def test_an_impossible_allocation_is_a_memory_error(array):
     with pytest.raises(MemoryError):
         tp.pad(array, 2**57)
+
+
+def test_a_result_of_objects_can_overflow_too():
+    with pytest.raises(tp.PadError, match="overflows"):
+        tp.pad(np.zeros(1, object), 2**60)
+
+
+@pytest.mark.parametrize("thing", [None, {"ids": [1]}, {1, 2}, iter([1, 2])], ids=type)
+def test_what_numpy_would_wrap_as_one_object_is_refused(thing):
+    with pytest.raises(tp.PadError, match=f"not a {type(thing).__name__}"):
+        tp.pad(thing, 1)
+
+
+@pytest.mark.parametrize("mode", ["edge", "mean"])
+def test_the_stale_mask_of_out_cannot_hide_a_result(mode):
+    with pytest.raises(tp.PadError, match="out is a masked array"):
+        tp.pad(np.ones(2), 1, mode, out=np.ma.masked_all(4))
+
+
+@pytest.mark.parametrize("name", [*MODES, "mean"])
+@pytest.mark.parametrize("kind", [np.str_, lambda name: enum.StrEnum("Mode", [name])(name)])
+def test_a_mode_may_be_any_kind_of_string(name, kind):
+    expected = tp.pad(FIVE, 2, name)
+    assert_same(tp.pad(FIVE, 2, kind(name)), expected)
+    assert_same(tp.pad(FIVE, 2, [kind(name)]), expected)
+    assert_same(tp.fill_border(expected.copy(), 2, kind(name)), expected)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_widths_in_unusual_containers():
+    grid, pairs = counting((2, 3)), [[1, 2], [3, 4]]
+    for widths in deque([1, 2]), stdlib_array.array("i", [1, 2]), np.matrix(pairs):
+        assert_same(tp.pad(grid, widths), np.pad(grid, widths))
+
+
+def test_a_data_frame_of_widths_is_read_by_its_values():
+    widths = pytest.importorskip("pandas").DataFrame([[1, 2], [3, 4]])
+    assert tp.pad(np.ones((1, 1)), widths).shape == (4, 8)
+
+
+def mark_ends(vector, widths, axis, keywords):
+    vector[-1] = axis + 7
+
+
+@pytest.mark.parametrize("widths", [{1: (1, 2), 0: 3}, {-1: (1, 2)}])
+@pytest.mark.parametrize(
+    ("mode", "keywords"),
+    [
+        ("constant", {"constant_values": [(1, 2), (3, 4)]}),
+        ("linear_ramp", {"end_values": [(10, 20), (30, 40)]}),
+        ("maximum", {"stat_length": [(1, 1), (3, 2)]}),
+        (mark_ends, {}),
+    ],
+)
+def test_numpy_keywords_go_by_array_axis_beside_a_dict(widths, mode, keywords):
+    grid, pairs = counting((2, 3)), [(widths.get(0, 0),) * 2, (1, 2)]
+    assert_same(tp.pad(grid, widths, mode, **keywords), np.pad(grid, pairs, mode, **keywords))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill"),
+    [
+        ("M8[ns]", np.datetime64("3020-01-01")),
+        ("M8[ns]", "3020-01-01"),
+        ("M8[D]", "2020-01-01T12"),
+        ("m8[s]", np.timedelta64(1500, "ms")),
+        ("i1,f4", np.int64(300)),
+        ("i1,f4", np.array((300, 1), "i8,f4")),
+        ("V3", b"four"),
+        (ml_dtypes.float8_e4m3fn, -np.inf),
+    ],
+)
+def test_no_fill_is_silently_changed(dtype, fill):
+    with pytest.raises(tp.PadError, match="does not fit"):
+        tp.pad(np.zeros(1, dtype), 1, fill=fill)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("dtype", "fill", "stored"),
+    [
+        ("M8[ns]", "2020-01", np.datetime64("2020-01-01")),
+        ("M8[D]", datetime.datetime(2020, 1, 1), np.datetime64("2020-01-01")),
+        ("M8[D]", np.datetime64("NaT"), "NaT"),
+        ("M8[D]", "NaT", "NaT"),
+        ("m8[s]", np.timedelta64(2000, "ms"), 2),
+        ("m8[s]", datetime.timedelta(minutes=1), 60),
+        ("m8[s]", "5", 5),
+        ("m8[s]", 5, 5),
+        ("i1,f4", np.int64(3), (3, 3)),
+        ("i1,f4", np.array((3, 1), "i8,f8"), (3, 1)),
+        ("i4", np.complex64(3), 3),
+        (ml_dtypes.float8_e4m3fn, np.nan, np.nan),
+    ],
+)
+def test_a_fill_of_another_type_that_fits(dtype, fill, stored):
+    padded = tp.pad(np.zeros(0, dtype), (1, 0), fill=fill)
+    assert padded.tobytes() == np.array(stored, dtype).tobytes()

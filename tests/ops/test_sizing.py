@@ -143,8 +143,8 @@ GRID = counting((2, 3))
     ("call", "message"),
     [
         (lambda: tp.pad_to(GRID, (2, 2)), "axis 1 has length 3, more than the target's 2"),
-        (lambda: tp.pad_to(GRID, (4,)), "shape has 1 entries for 2 axes"),
-        (lambda: tp.pad_to(GRID, 4), "shape has 1 entries for 2 axes"),
+        (lambda: tp.pad_to(GRID, (4,)), "shape has 1 entry for 2 axes"),
+        (lambda: tp.pad_to(GRID, 4), "shape has 1 entry for 2 axes"),
         (lambda: tp.pad_to(GRID, (-1, 4), crop=True), "shape is -1 on axis 0"),
         (lambda: tp.pad_to(GRID, (2.0, 4)), "shape must hold integers"),
         (lambda: tp.pad_to(GRID, (2, 4), align="left"), "not 'left'"),

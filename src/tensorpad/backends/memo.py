@@ -9,8 +9,15 @@ import numpy as np
 from tensorpad._native import fingerprint
 
 T = TypeVar("T")
-_MOST_ENTRIES = 256
-_NO_ARRAY = np.empty(0)
+MOST_REMEMBERED = 1024
+NO_ARRAY = np.empty(())  # for a `fingerprint` of arguments alone
+
+
+def keep(memo: dict[Hashable, T], key: Hashable, value: T) -> None:
+    """Add an entry to a memo of bounded size."""
+    if len(memo) >= MOST_REMEMBERED:
+        memo.clear()  # in one step, so threads need no lock
+    memo[key] = value
 
 
 def remembered(function: Callable[..., T]) -> Callable[..., T]:
@@ -24,14 +31,12 @@ def remembered(function: Callable[..., T]) -> Callable[..., T]:
         torch = sys.modules.get("torch")
         if torch is not None and torch.compiler.is_dynamo_compiling():
             return function(subject, *arguments)  # a graph would be compiled again as the memo grew
-        key = fingerprint(_NO_ARRAY, *arguments)
+        key = fingerprint(NO_ARRAY, *arguments)
         result = results.get((subject, key))
         if result is None:
             result = function(subject, *arguments)
             if key is not None:
-                if len(results) >= _MOST_ENTRIES:
-                    results.clear()
-                results[subject, key] = result
+                keep(results, (subject, key), result)
         return result
 
     return recall

@@ -1,6 +1,9 @@
 """NumPy arrays, on the native kernel."""
 
+import math
+import sys
 from collections.abc import Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -18,22 +21,31 @@ _MAX_EXTENT = 2**61  # the kernel's limit on a width or a length
 
 def as_array(array: Any) -> NDArray[Any]:
     try:
-        return np.asarray(array)
+        converted = np.asarray(array)
     except ValueError as error:
         raise PadError(f"the input is not an array; pad_batch takes ragged data: {error}") from None
+    # NumPy wraps a dict, a generator or a sparse matrix as one element, which no width pads.
+    wrapped = not converted.ndim and converted.dtype == object and converted[()] is array
+    if wrapped and not isinstance(array, Number):
+        raise PadTypeError(f"expected an array or a sequence, not a {type(array).__name__}")
+    return converted
 
 
 def pad(array: NDArray[Any], spec: PadSpec, fill: Any, out: Any) -> NDArray[Any]:
+    if hasattr(out, "hardmask"):  # its old mask would hide the result
+        raise PadTypeError("out is a masked array, so the input must be one too")
     if array.dtype.hasobject:  # references and variable-length strings are not plain bytes
         from tensorpad.backends import generic
 
+        _check_size(array, spec.output_shape(array.shape))
         result: NDArray[Any] = generic.pad(array, spec, fill, out)
         return result
     maps = kernel_maps(spec, array.shape)
     shape = tuple(axis_map.length for axis_map in maps)
     fills = kernel_fills(array, spec, fill, keep_empty=out is not None)
     if out is None:
-        out = _allocate(array, shape)
+        _check_size(array, shape)
+        out = _native.empty_like(array, shape)
     else:
         _check_out(out, array, shape)
     return _native.pad_into(array, out, maps, fills)
@@ -76,13 +88,12 @@ def _scalar(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     return value
 
 
-def _allocate(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
-    try:
-        return _native.empty_like(array, shape)
-    except OverflowError:
+def _check_size(array: NDArray[Any], shape: tuple[int, ...]) -> None:
+    # In floats, and with empty axes counted as 1, as the extension does.
+    if math.prod(float(length or 1) for length in (array.itemsize, *shape)) >= sys.maxsize:
         raise PadError(
             f"the size of the result overflows: shape {shape}, {array.itemsize} bytes an element"
-        ) from None
+        )
 
 
 def _check_out(out: Any, array: NDArray[Any], shape: tuple[int, ...]) -> None:

@@ -34,22 +34,43 @@ def _convert(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
         return text.astype(dtype)
     if dtype.kind in "fc" or "float" in dtype.name:
         return _floats(fill, dtype)
-    if dtype.names and isinstance(fill, tuple) and len(fill) == len(dtype.names):
-        fields = dict(zip(dtype.names, fill, strict=True))
-    elif dtype.names and isinstance(fill, (int, float)):
-        fields = dict.fromkeys(dtype.names, fill)
-    else:
+    if dtype.kind in "mM":
+        return _times(fill, dtype)
+    if dtype.names:
+        return _record(fill, dtype)
+    if dtype.kind == "V" and isinstance(fill, bytes) and len(fill) > dtype.itemsize:
+        raise ValueError("it is too long")
+    return np.array(fill, dtype)
+
+
+def _record(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    names = dtype.names or ()
+    if isinstance(fill, (np.generic, np.ndarray)) and not fill.ndim:
+        fill = tuple(fill[name] for name in fill.dtype.names) if fill.dtype.names else fill[()]
+    if isinstance(fill, (int, float, np.number)):
+        fill = (fill,) * len(names)
+    if not isinstance(fill, tuple) or len(fill) != len(names):
         return np.array(fill, dtype)
     record = np.zeros((), dtype)
-    for name, value in fields.items():
+    for name, value in zip(names, fill, strict=True):
         record[name] = _convert(value, dtype[name].base)
     return record
+
+
+def _times(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    converted = np.array(fill, dtype)
+    if np.asarray(fill).dtype.kind in "biu":  # a count of the dtype's own units
+        return converted
+    given = np.array(fill, dtype.char)  # in the unit that it came with
+    if not np.array_equal(converted.astype(given.dtype), given, equal_nan=True):
+        raise ValueError("it is out of range, or finer than the unit")
+    return converted
 
 
 def _integers(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     # As objects, so that a list of large integers and floats does not meet in float64.
     values = np.array(fill, object)
-    whole = [int(value.real if isinstance(value, complex) else value) for value in values.flat]
+    whole = [int(getattr(value, "real", value)) for value in values.flat]
     if whole != list(values.flat):
         raise ValueError("it is not a whole number")
     converted = np.array(whole, dtype)
@@ -68,4 +89,8 @@ def _floats(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
         if values.imag.any():
             raise ValueError("it has an imaginary part")
         values = values.real
-    return values.astype(dtype)
+    converted = values.astype(dtype)
+    # Most 8-bit floats have no infinity, and give NaN for what is too large.
+    if dtype.itemsize == 1 and (np.isnan(converted) & (values == values)).any():
+        raise ValueError("it is out of range")
+    return converted

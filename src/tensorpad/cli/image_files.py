@@ -26,7 +26,8 @@ _KINDS = {
 _KEPT_COMPRESSIONS = ("raw", "packbits", "tiff_lzw", "group3", "group4")
 # TIFF tags
 _BITS, _COMPRESSION, _PHOTOMETRIC, _SAMPLES, _PLANES = 258, 259, 262, 277, 284
-_EXTRA_SAMPLES, _SAMPLE_FORMAT = 338, 339
+_ORIENTATION, _EXTRA_SAMPLES, _SAMPLE_FORMAT = 274, 338, 339
+_SIDEWAYS = (5, 6, 7, 8)  # the orientations that exchange height and width
 
 
 def read(path: Path) -> Image.Image:
@@ -38,7 +39,7 @@ def read(path: Path) -> Image.Image:
             check_size(image.height, image.width)
             _check_frames(image)
             _check_samples(image)
-            ImageOps.exif_transpose(image, in_place=True)
+            _set_upright(image)
         except (PadError, MemoryError):
             raise
         except UnidentifiedImageError as error:
@@ -68,7 +69,8 @@ def output_format(source: Path, destination: Path, image: Image.Image) -> str:
     else:
         raise PadError(f"the output's name must end in one of {', '.join(_SUFFIXES)}")
     if image.mode not in _KINDS[file_format]:
-        raise PadError(f"a {file_format} cannot hold pixels of kind {image.mode}; write a TIFF")
+        other = "PNG" if image.mode in _PNG_KINDS else "TIFF"
+        raise PadError(f"a {file_format} cannot hold pixels of kind {image.mode}; write a {other}")
     if "transparency" in image.info and file_format != "PNG":
         raise PadError(f"a {file_format} would lose the transparent colours; write a PNG")
     return file_format
@@ -110,6 +112,12 @@ def _libtiff_as_warnings() -> Iterator[None]:
         log.seek(0)
         if complaint := log.readline().strip():
             warnings.warn(complaint.decode(errors="replace"), stacklevel=1)
+
+
+def _set_upright(image: Image.Image) -> None:
+    if image.getexif().get(_ORIENTATION) in _SIDEWAYS and "dpi" in image.info:
+        image.info["dpi"] = image.info["dpi"][::-1]
+    ImageOps.exif_transpose(image, in_place=True)
 
 
 def _format_of(image: Image.Image) -> str:

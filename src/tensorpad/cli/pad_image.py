@@ -35,8 +35,11 @@ def pad_image(
     fill = None if request.fill is None else _fill(request.fill, image)
     if palette is not None and image.mode == "P":
         fill = _palette_index(fill, palette, image)
-    if isinstance(fill, (tuple, list)) and len(fill) not in (1, len(image.getbands())):
-        raise PadError(f"fill has {len(fill)} values, but the pixels are of kind {image.mode}")
+    if isinstance(fill, (tuple, list)):
+        if image.mode == "RGBA" and len(fill) == 3:  # one colour serves a folder of both kinds
+            fill = (*fill, 255)
+        if len(fill) not in (1, len(image.getbands())):
+            raise PadError(f"fill has {len(fill)} values, but the pixels are of kind {image.mode}")
     padded = pad(pixels, widths, modes, fill=fill)
 
     if image.mode == "1":

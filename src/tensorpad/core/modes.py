@@ -29,8 +29,8 @@ def check_mode(mode: object, known: tuple[str, ...] = MODES) -> str:
     """Return `mode` if it is among `known`; otherwise raise, suggesting the right name."""
     if not isinstance(mode, str):
         raise PadTypeError(f"mode must be a name such as 'reflect', not {mode!r}")
-    if mode in known:
-        return mode
+    if mode in known:  # as a plain string: the kernel takes no `StrEnum` or `numpy.str_`
+        return known[known.index(mode)]
     choices = f"choose from {', '.join(known)}"
     if mode in MODES:
         raise PadError(f"mode {mode!r} computes new values and cannot be used here; {choices}")

@@ -1,6 +1,6 @@
 """The items of a batch, brought to one library, device, rank and dtype."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -75,8 +75,10 @@ def harmonised(items: list[Any], shape: Any) -> list[Any]:
 
 
 def _as_array(item: Any, model: Any) -> Any:
-    if item is None or isinstance(item, Mapping):
+    if isinstance(item, Mapping):
         raise PadTypeError(f"it is a {type(item).__name__}; tp.Collator pads structured samples")
+    if item is None or isinstance(item, (Iterator, Set)):
+        raise PadTypeError(f"expected an array or a sequence, not a {type(item).__name__}")
     if hasattr(item, "dtype"):
         array = backend_for(item).as_array(item)
         known_shape(array)

@@ -1,7 +1,7 @@
 """`tp.fill_border`."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -44,40 +44,36 @@ def fill_border(
     if isinstance(pad_width, PadSpec):
         _check_spec(pad_width, array.ndim, mode, axes, fill)
         return fill_border(array, pad_width.widths, pad_width.modes, fill=pad_width.fill)
-    border = _border(array.ndim, tuple(array.shape), pad_width, mode, axes)
-    interior, spec = array[border.interior], border.spec
+    index, spec = _border(array.ndim, tuple(array.shape), pad_width, mode, axes)
+    interior = array[index]
     if spec is not None and is_tensor(array):
         import tensorpad.backends.torch.in_place as in_place
 
         if in_place.suits_kernel(array, fill):
             return in_place.fill_border(array, interior, spec, fill)
     if spec is None:
-        array[...] = pad(_copy(interior), border.widths, mode, axes=border.axes, fill=fill)
+        array[...] = pad(_copy(interior), pad_width, mode, axes=axes, fill=fill)
     elif type(array) in (np.ndarray, np.memmap) and not array.dtype.hasobject:
         _write_by_kernel(array, interior, spec, fill)
     else:
-        _write_by_assignment(array, border.interior, spec, fill)
+        _write_by_assignment(array, index, spec, fill)
     return array
 
 
-class _Border(NamedTuple):
-    interior: tuple[Any, ...]  # as an index
-    axes: tuple[int, ...]
-    widths: list[tuple[int, int]]  # of those axes
-    spec: PadSpec | None  # if every mode only moves data
-
-
 @remembered
-def _border(rank: int, shape: tuple[int, ...], pad_width: Any, mode: Any, axes: Any) -> _Border:
-    named, widths, modes, gaps = parse_arguments(
+def _border(
+    rank: int, shape: tuple[int, ...], pad_width: Any, mode: Any, axes: Any
+) -> tuple[tuple[Any, ...], PadSpec | None]:
+    """Return the index of the interior, and the pad if every mode only moves data."""
+    _, widths, modes, gaps = parse_arguments(
         rank, pad_width, "empty" if callable(mode) else mode, axes
     )
     slices = interior_slices(shape, widths, gaps)
     if callable(mode) or not set(modes).issubset(COPY_MODES):
-        return _Border((*slices, ...), named, [widths[axis] for axis in named], None)
+        return (*slices, ...), None
     spec = PadSpec(widths, modes)
     spec.axis_maps([cut.stop - cut.start for cut in slices])  # raises before the first write
-    return _Border((*slices, ...), named, [widths[axis] for axis in named], spec)
+    return (*slices, ...), spec
 
 
 def _write_by_kernel(array: Any, interior: Any, spec: PadSpec, fill: Any) -> None:
@@ -87,12 +83,12 @@ def _write_by_kernel(array: Any, interior: Any, spec: PadSpec, fill: Any) -> Non
 
 def _write_by_assignment(array: Any, index: tuple[Any, ...], spec: PadSpec, fill: Any) -> None:
     needed = {spec.modes[axis] for axis in spec.padded_axes}
-    if "empty" not in needed:
+    if "empty" not in needed and not hasattr(fill, "hardmask"):
         if fill is not None and spec.uses_fill:
             fill = _copy(fill_like(fill, array))  # it may be a view of the border
             check_fill_shape(fill.shape, array[index].shape, spec.padded_axes)
         _write_slabs(array, list(index), spec, fill)
-    elif len(needed) > 1:  # `out=` knows which corners empty mode leaves
+    elif needed != {"empty"}:  # `out=` knows masked fills, and which corners empty mode leaves
         pad(_copy(array[index]), spec.widths, spec.modes, fill=fill, out=array)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorpad.core.errors import PadError, import_extra
+from tensorpad.core.errors import PadError, PadTypeError, import_extra
 from tensorpad.ops.batching import pad_batch
 
 _OPTIONS = ("fill", "mode", "align", "shape", "multiple", "crop", "return_mask", "mask_axes")
@@ -43,6 +43,8 @@ class Collator:
     tensors: bool = True
 
     def __call__(self, samples: Sequence[Any]) -> Any:
+        if isinstance(samples, Mapping):
+            raise PadTypeError("expected a list of samples, not one; give the loader a batch_size")
         samples = list(samples)
         if not samples:
             raise PadError("the batch is empty")

@@ -48,6 +48,8 @@ def _weak(end: Any) -> Weak:
 def _stat_length(value: Any, mode: str, axis: int) -> int | None:
     if value is None:
         return None
+    if isinstance(value, np.ndarray):
+        value = value[()]
     if isinstance(value, (float, np.floating)) and np.isfinite(value):
         value = round(value)  # as NumPy does
     length = as_int(value, "stat_length")
