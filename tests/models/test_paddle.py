@@ -46,7 +46,8 @@ def copy(exported, tmp_path, monkeypatch):
 
 
 def data(shape=PLANE, dtype="float32"):
-    return np.arange(1, np.prod(shape) + 1).reshape(shape).astype(dtype)
+    first = 2**24 if dtype == "int64" else 1  # beyond what float32 holds
+    return np.arange(first, first + np.prod(shape)).reshape(shape).astype(dtype)
 
 
 def expected(case):

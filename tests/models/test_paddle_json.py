@@ -67,6 +67,7 @@ def test_a_folder_keeps_its_other_files():
     others = {"inference.pdiparams": "weights", "config.json": "{}", "inference.yml": "size: 3"}
     for name, text in others.items():
         Path("m", name).write_text(text)
+    os.mkdir("out")
     lower("m", "out", "paddle-lite", verify=False)
     assert {name: Path("out", name).read_text() for name in others} == others
     assert not inspect("out", "paddle-lite").refused

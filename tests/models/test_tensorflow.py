@@ -124,6 +124,21 @@ def test_any_pad_keeps_its_output(data):
     assert_same(run_graph("out.pb", x), tf.pad(x, widths, mode, 7))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "mode", "fill"),
+    [
+        ("int64", "CONSTANT", 2**63 - 1),
+        ("bfloat16", "CONSTANT", 1.5),
+        ("complex64", "CONSTANT", 1 + 2j),
+        ("string", "REFLECT", ""),
+    ],
+)
+def test_other_types(dtype, mode, fill):
+    write_graph(lambda x: tf.pad(x, AROUND, mode, fill), (None, 4, 5, 3), dtype)
+    result = lower("m.pb", "out.pb", "migraphx")
+    assert not result.refused and "bit for bit" in result.verification
+
+
 def test_what_inspect_reports():
     write_graph(lambda x: tf.nn.relu(CALLS["fill"](tf.tanh(x))), (None, 4, 5, 3))
     (pad,) = inspect("m.pb", "migraphx", dialect="migraphx", layout="NHWC").pads

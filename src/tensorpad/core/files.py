@@ -15,12 +15,13 @@ def staged(destination: Path) -> Iterator[Path]:
     """Yield a path to write to, and move it to `destination` if the block succeeds.
 
     The path has the destination's name, in a folder of its own. Files written beside it, such as
-    a model's weights, move too.
+    a model's weights, move too. A folder may take the place of an empty one.
     """
     given, destination = destination, Path(os.path.realpath(destination))
     if not destination.parent.is_dir():
         raise PadError(f"cannot write {given}: {destination.parent} is not a folder")
-    if destination.exists() and not destination.is_file():
+    is_empty_folder = destination.is_dir() and not any(destination.iterdir())
+    if destination.exists() and not destination.is_file() and not is_empty_folder:
         raise PadError(f"cannot write {given}: it is not a regular file")
     try:
         stage = tempfile.TemporaryDirectory(prefix=".tensorpad-", dir=destination.parent)
@@ -29,6 +30,9 @@ def staged(destination: Path) -> Iterator[Path]:
     with stage as folder:
         path = Path(folder, given.name)
         yield path
+        if destination.exists() and path.is_dir() != is_empty_folder:
+            kind = "a regular file" if is_empty_folder else "a folder"
+            raise PadError(f"cannot write {given}: it is not {kind}")
         for companion in set(Path(folder).iterdir()) - {path}:
             _move(companion, destination.with_name(companion.name))
         _move(path, destination)

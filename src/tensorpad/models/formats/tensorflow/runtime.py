@@ -91,7 +91,7 @@ def runner(source: Path | bytes) -> Runner:
     with session.graph.as_default():
         if isinstance(source, bytes):
             tf.import_graph_def(tf.GraphDef.FromString(source), name="")
-            return lambda feed: [session.run("y:0", {"x:0": feed["x"]})]
+            return lambda feed: [_as_text(session.run("y:0", {"x:0": feed["x"]}))]
         entries, names = _entry_points(stored := Stored(source))
         if names:
             _load(tf, session, stored)
@@ -102,6 +102,11 @@ def runner(source: Path | bytes) -> Runner:
     if not outputs:
         raise PadError("it has no outputs")
     return lambda feed: session.run(outputs, {entries[name].tensor: feed[name] for name in feed})
+
+
+def _as_text(array: Any) -> Any:
+    """Strings are fed as `str`, and come back as `bytes`."""
+    return np.frompyfunc(bytes.decode, 1, 1)(array) if array.dtype == object else array
 
 
 def _load(tf: Any, session: Any, stored: Stored) -> None:
