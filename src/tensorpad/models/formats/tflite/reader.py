@@ -1,6 +1,6 @@
 """PAD, PADV2, MIRROR_PAD and paddings written by hand, as `Pad`s."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tensorpad.core.spec import PadSpec
 from tensorpad.models.formats.tflite.evaluation import value
@@ -45,7 +45,8 @@ def read_native(graph: Graph, operator: Operator) -> Pad:
     site, traits = Site(graph, operator, operator.inputs[0]), set()
     quantization = graph.quantization(site.output)
     # The zero point is spelled out, or a merge would take it for a stored 0.
-    mode, fill = "constant", (quantization.zero_point or None) if quantization else None
+    fill: Any = (quantization.zero_point or None) if quantization else None
+    mode = "constant"
     if graph.kind(operator) == "MIRROR_PAD":
         mode, fill = MIRRORS[getattr(operator.builtinOptions, "mode", 0)], None
     elif len(operator.inputs) > FILL and operator.inputs[FILL] >= 0:
