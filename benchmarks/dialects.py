@@ -1,6 +1,7 @@
 """A dialect's call on a small array, against `tp.pad` doing the same pad. The target is 2x."""
 
 import importlib.util
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -70,6 +71,17 @@ def pairs(convert: Callable[[Any], Any]) -> Iterator[tuple[str, Call, Call]]:
     yield "xla", lambda: xla.pad(x, 1.5, config), filled
     yield "xla, NumPy scalar", lambda: xla.pad(x, zero, config), lambda: tp.pad(x, w, fill=zero)
     yield "opencv", lambda: opencv.copy_make_border(x, 1, 2, 2, 1, 4), reflect
+    yield "opencv, fill", lambda: opencv.copy_make_border(x, 1, 2, 2, 1, 0, 1.5), filled
+
+    # More shapes than a dialect could remember one by one.
+    shapes = itertools.product(range(3, 11), range(3, 11), range(1, 5), range(1, 6))
+    ragged = [convert(np.ones(shape[::-1], "float32")) for shape in shapes]
+    ours, theirs = itertools.cycle(ragged).__next__, itertools.cycle(ragged).__next__
+    yield (
+        "torch, 1,280 shapes in turn",
+        lambda: torch.pad(ours(), (2, 1, 1, 2), "reflect"),
+        lambda: tp.pad(theirs(), w4, "reflect"),
+    )
 
 
 def main() -> int:

@@ -138,6 +138,8 @@ def _calls(draws):
         "pad_into": [array, out, maps, (value,) * 2 * rank],
         "empty_like": [array, shape],
         "fingerprint": [array, pad_width, mode, fill],
+        "fingerprint_of_any_shape": [array, pad_width, mode, fill],
+        "recall": [{0: (tuple(shape), fill)}, 0, array],
     }
     if (torch := sys.modules.get("torch")) and array.dtype.char in "Bfle?D":
         tensor, other, upstream = (torch.from_numpy(x.copy("K")) for x in (*items, out))

@@ -8,10 +8,14 @@ namespace {
 
 class Fingerprint {
  public:
-  bool add_layout(PyArrayObject* array) {
+  bool add_dtype_and_rank(PyArrayObject* array) {
     const PyArray_Descr* dtype = PyArray_DESCR(array);
     return PyDataType_ISNUMBER(dtype) && add_value(char(dtype->type_num)) &&
-           add_value(dtype->byteorder) && add_value(char(PyArray_NDIM(array))) &&
+           add_value(dtype->byteorder) && add_value(char(PyArray_NDIM(array)));
+  }
+
+  bool add_layout(PyArrayObject* array) {
+    return add_dtype_and_rank(array) &&
            add_bytes(PyArray_DIMS(array), PyArray_NDIM(array) * sizeof(npy_intp));
   }
 
@@ -67,16 +71,52 @@ class Fingerprint {
   std::size_t length_ = 0;
 };
 
+template <bool (Fingerprint::*add_subject)(PyArrayObject*)>
 PyObject* fingerprint(PyObject*, PyObject* const* args, Py_ssize_t count) {
   Fingerprint key;
   bool plain = count > 0 && PyArray_CheckExact(args[0]) &&
-               key.add_layout(reinterpret_cast<PyArrayObject*>(args[0]));
+               (key.*add_subject)(reinterpret_cast<PyArrayObject*>(args[0]));
   for (Py_ssize_t at = 1; plain && at < count; ++at) plain = key.add(args[at]);
   return plain ? key.to_bytes() : Py_NewRef(Py_None);
 }
 
+// Whether no axis of an array of any library is shorter than the tuple `least` says.
+bool is_at_least(PyObject* object, PyObject* least) {
+  const Py_ssize_t rank = PyTuple_GET_SIZE(least);
+  const auto suffices = [&](Py_ssize_t axis, Index length) {
+    Index needed;
+    return read_plain_integer(PyTuple_GET_ITEM(least, axis), needed) && length >= needed;
+  };
+  if (PyArray_CheckExact(object)) {  // `shape` would build a tuple
+    auto* array = reinterpret_cast<PyArrayObject*>(object);
+    bool enough = PyArray_NDIM(array) == rank;
+    for (int a = 0; enough && a < rank; ++a) enough = suffices(a, PyArray_DIM(array, a));
+    return enough;
+  }
+  const Owned shape(PyObject_GetAttrString(object, "shape"));
+  bool enough = shape && PyTuple_Check(shape.get()) && PyTuple_GET_SIZE(shape.get()) == rank;
+  for (Py_ssize_t a = 0; enough && a < rank; ++a) {
+    Index length;
+    enough = read_plain_integer(PyTuple_GET_ITEM(shape.get(), a), length) && suffices(a, length);
+  }
+  return enough;
+}
+
+PyObject* recall(PyObject*, PyObject* const* args, Py_ssize_t count) {
+  if (!check_count(count, 3)) return nullptr;
+  const Owned entry(PyObject_GetItem(args[0], args[1]));
+  const bool found = entry && PyTuple_Check(entry.get()) && PyTuple_GET_SIZE(entry.get()) == 2 &&
+                     PyTuple_Check(PyTuple_GET_ITEM(entry.get(), 0)) &&
+                     is_at_least(args[2], PyTuple_GET_ITEM(entry.get(), 0));
+  return found ? Py_NewRef(PyTuple_GET_ITEM(entry.get(), 1)) : decline();
+}
+
 }  // namespace
 
-PyMethodDef fingerprint_methods[] = {method("fingerprint", fingerprint), {}};
+PyMethodDef fingerprint_methods[] = {
+    method("fingerprint", fingerprint<&Fingerprint::add_layout>),
+    method("fingerprint_of_any_shape", fingerprint<&Fingerprint::add_dtype_and_rank>),
+    method("recall", recall),
+    {}};
 
 }  // namespace tensorpad::python

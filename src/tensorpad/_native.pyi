@@ -1,12 +1,14 @@
 """The byte mover. Whatever it is given, it raises or returns; it does not crash."""
 
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeVar
 
 from numpy.typing import NDArray
 from torch import Tensor
 
 from tensorpad.core.runs import AxisMap
+
+_T = TypeVar("_T")
 
 # native/python/arrays.cpp
 
@@ -50,6 +52,12 @@ def empty_like(array: NDArray[Any], shape: Sequence[int], /) -> NDArray[Any]:
 
 def fingerprint(array: object, /, *arguments: object) -> bytes | None:
     """A key for a numeric ndarray's dtype and shape, and plain arguments; otherwise `None`."""
+
+def fingerprint_of_any_shape(array: object, /, *arguments: object) -> bytes | None:
+    """The same with the array's rank in place of its shape."""
+
+def recall(memo: dict[Any, tuple[tuple[int, ...], _T]], key: object, array: object, /) -> _T | None:
+    """The value in `memo[key] = (least shape, value)`, unless an axis of `array` is shorter."""
 
 # native/python/settings.cpp
 

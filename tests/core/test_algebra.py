@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import assert_same, reference_pad
-from strategies import MODES, counting, shapes, specs
 
 import tensorpad as tp
+from reference import assert_same, reference_pad
+from strategies import MODES, counting, shapes, specs
 from tensorpad import PadError, PadSpec
 
 
@@ -141,3 +141,15 @@ def test_a_fill_per_channel_does_not_merge_with_a_pad_of_the_channels():
     rows = PadSpec([(1, 1), (0, 0)], fill=(1, 2, 3))
     assert rows.merge(PadSpec([(0, 0), (1, 0)], "edge")) is None
     assert rows.merge(rows) == rows.replace(widths=[(2, 2), (0, 0)])
+
+
+def test_merge_takes_a_name_for_an_unknown_length():
+    spec = PadSpec([(1, 2)], "wrap")
+    assert spec.merge(spec, ("W",)) is None
+    assert spec.merge(spec, (3,)) == PadSpec([(2, 4)], "wrap")
+
+
+@pytest.mark.parametrize("layouts", [(None, "WH"), ("HW", None), ("HW", [0, "H"]), ("HH", "HH")])
+def test_permute_refuses_what_is_no_layout(layouts):
+    with pytest.raises(PadError, match="layouts"):
+        PadSpec(1, rank=2).permute(*layouts)

@@ -118,3 +118,13 @@ def test_it_checks_what_can_be_checked(shape, arguments, keywords, reason):
 def test_an_unknown_rank_may_be_any():
     assert tp.infer_shape(None, {0: 1, -1: (2, 3), 5: 0}) is None
     assert tp.infer_shape(None, PadSpec(1, rank=3)) is None
+
+
+def test_a_set_is_no_shape():
+    with pytest.raises(PadError, match="sequence of lengths"):
+        tp.infer_shape({3, 2}, 1)
+
+
+def test_a_spec_takes_no_array_of_interior_widths():
+    with pytest.raises(PadError, match="whole pad"):
+        tp.infer_shape((3, 2), PadSpec(1, rank=2), interior=np.array([1, 1]))

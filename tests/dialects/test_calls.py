@@ -5,12 +5,17 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+import tensorpad as tp
+from dialects import cases
 from reference import assert_same
 from strategies import counting
 from tensorpad import PadError
 from tensorpad import dialects as d
-from tensorpad.dialects.common.runner import MOST_REMEMBERED
+from tensorpad.backends.memo import MOST_REMEMBERED
+from tensorpad.dialects.common.runner import runner
 
 X = counting((1, 2, 3, 4))
 WIDTHS = [(0, 0), (0, 0), (1, 2), (3, 0)]
@@ -138,6 +143,51 @@ def test_the_memo_tells_alike_calls_apart():
         for bad in [(x[:, :2], (2, 0), "reflect"), (x, (True, 0)), (x, (1.0, 0))]:
             with pytest.raises(PadError):
                 d.torch.pad(*bad)
+
+
+@pytest.mark.parametrize("name", [name for name in d.NAMES if hasattr(cases, name)])
+@settings(max_examples=settings().max_examples // 2)
+@given(data=st.data())
+def test_what_is_remembered_from_other_shapes_changes_nothing(name, data):
+    module = d.dialect(name)
+    x, function, arguments, _ = data.draw(getattr(cases, name)())
+    shapes = st.lists(st.integers(0, 9 if x.ndim < 5 else 4), min_size=x.ndim, max_size=x.ndim)
+    for shape in [(9 if x.ndim < 5 else 4,) * x.ndim, *(data.draw(shapes) for _ in range(4))]:
+        x = counting(shape, x.dtype)
+        spec = cases.attempt(module.parse, **arguments, shape=x.shape, dtype=x.dtype)
+        checked = None if spec is None else cases.attempt(tp.pad, x, spec)
+        assert cases.same(cases.attempt(getattr(module, function), x, **arguments), checked)
+
+
+@pytest.mark.parametrize(("library", "convert"), [("numpy", "asarray"), ("torch", "from_numpy")])
+def test_ragged_inputs_are_checked_once(library, convert):
+    convert, checked = getattr(pytest.importorskip(library), convert), []
+
+    def parse(*arguments, shape, **context):
+        checked.append(shape[1])
+        return d.torch.parse(*arguments, shape=shape, **context)
+
+    run = runner(parse)
+    for length in [9, 8, 3, 20]:
+        x = counting((length, length))
+        assert_same(
+            run(convert(x), True, (2, 1), "reflect"), np.pad(x, [(0, 0), (2, 1)], "reflect")
+        )
+    with pytest.raises(PadError, match="length 3 or more"):
+        run(convert(counting((9, 2))), True, (2, 1), "reflect")
+    assert checked == [9, 2]
+
+
+def test_a_colour_follows_the_number_of_channels():
+    for channels in (1, 3, 4, 2):
+        result = d.opencv.copy_make_border(np.ones((1, 1, channels)), 1, 0, 0, 0, 0, (7, 8))
+        assert result[0, 0].tolist() == [7, 8, 0, 0][:channels]
+
+
+def test_a_tensor_as_a_colour():
+    torch = pytest.importorskip("torch")
+    result = d.opencv.copy_make_border(torch.ones(1, 1, 2), 1, 0, 0, 0, 0, torch.tensor(3))
+    assert result[0, 0].tolist() == [3, 0]
 
 
 def test_arguments_may_change_between_calls():

@@ -85,6 +85,7 @@ def test_strict_false_lifts_a_limit(call, reason):
         (lambda x, v, **k: migraphx.pad(x, [1, 0], 0, v, **k), "int8", -np.inf, -128),
         (lambda x, v, **k: migraphx.pad(x, [1, 0], 0, v, **k), "int64", 3.4028235e38, 2**63 - 1),
         (lambda x, v, **k: tensorflow.pad(x, [(1, 0)], "CONSTANT", v, **k), "uint8", 300, 44),
+        (lambda x, v, **k: tensorflow.pad(x, [(1, 0)], "CONSTANT", v, **k), "i4", np.array(2.5), 2),
         (lambda x, v, **k: nd4j.pad(x, [(1, 0)], 0, v, **k), "int16", 2.9, 2),
         (lambda x, v, **k: torch.pad(x, (1, 0), value=v, **k), "int32", 1.7, 1),
         (
@@ -128,6 +129,26 @@ def test_megengine_parameters():
         megengine.from_params(params, rank=2)
     with pytest.raises(PadError, match="no parameter 'front_offset_dim7'"):
         megengine.from_params({"front_offset_dim7": 1}, rank=8)
+
+
+def test_parse_takes_the_shapes_that_infer_shape_takes():
+    spec = PadSpec([(0, 0), (1, 2)], "reflect")
+    assert torch.parse((1, 2), "reflect", shape=("N", "W")) == spec
+    assert megengine.parse(spec.widths, "reflect", shape=np.array([1, 3])) == spec
+    for shape in (5, (1, -3)):
+        with pytest.raises(PadError, match="length"):
+            tensorflow.parse(spec.widths, shape=shape)
+
+
+def test_an_operator_form_is_for_float32_by_default():
+    spec = PadSpec([(1, 0)], fill=1.5)
+    assert onnx.to_node(spec, 13, dtype=None).inputs[1].dtype == "float32"
+    assert mnn.to_hiai(spec, dtype=None)["operators"][1]["attributes"]["dtype"] == "float32"
+
+
+def test_a_node_for_a_dtype_of_torch():
+    dtype = pytest.importorskip("torch").float16
+    assert onnx.to_node(PadSpec([(1, 0)], fill=1.5), 13, dtype=dtype).inputs[1].dtype == "float16"
 
 
 def test_mnn_takes_flat_or_paired_widths():
@@ -187,6 +208,8 @@ def test_hiai_widths_are_in_nchw_order():
         (PadSpec(2, "reflect", rank=1), {"shape": (2,)}, "length 3 or more"),
         (PadSpec(1, rank=4), {"dtype": "int64"}, "float32 and int32"),
         (PadSpec(1, rank=4, fill=0.5), {"dtype": "int32"}, "does not fit"),
+        (PadSpec(1, rank=4, fill=1j), {}, "does not fit float32"),
+        (PadSpec(1, rank=4, fill="a"), {}, "does not fit float32"),
     ],
 )
 def test_hiai_refusals(spec, keywords, reason):
@@ -265,6 +288,9 @@ def test_xla_interior_and_negative():
         (lambda: onnx.from_node(({}, [[1, 1], None, [0]]), 13, rank=1), "at most 2 inputs"),
         (lambda: onnx.from_node(({"pads": [1, 1]}, []), 11), "no attribute 'pads'"),
         (lambda: onnx.from_node(({}, []), 2), "needs pads"),
+        (lambda: onnx.from_node(({"pads": [1, 1], "value": "x"}, []), 2), "must be a number"),
+        (lambda: onnx.from_node(({"paddings": [-1, 1]}, []), 1), "opset 1 refuses.*negative"),
+        (lambda: xla.pad(ROW.astype("i4"), np.float32(2.5), [(1, 1, 0)]), "does not fit"),
         (lambda: onnx.pad(ROW, [1, 1, 1, 1], axes=[0, -1]), "twice"),
         (lambda: torch.pad(ROW, (1, 1, 1)), "two numbers for each axis"),
         (lambda: torch.pad(ROW, (1.0, 1)), "must hold integers"),

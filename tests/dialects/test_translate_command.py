@@ -29,6 +29,14 @@ def run(line):
         ("--from tf --to numpy --mode reflect 1,2", 'np.pad(x, ((1, 2),), mode="reflect")'),
         ("--from numpy --to tf --rank 1 3", 'tf.pad(x, [[3, 3]], mode="CONSTANT")'),
         ("--from numpy --to tf --rank 2 1,2,3,4", 'tf.pad(x, [[1, 2], [3, 4]], mode="CONSTANT")'),
+        ("--from numpy --to tf --shape N,3 {1:2}", 'tf.pad(x, [[0, 0], [2, 2]], mode="CONSTANT")'),
+        *[
+            (
+                f"--from opencv --to numpy --rank 2 --mode {mode} 1,2,3,4",
+                'np.pad(x, ((1, 2), (3, 4)), mode="reflect")',
+            )
+            for mode in ("20", "cv2.BORDER_DEFAULT")
+        ],
         ("--from xla --to xla 1,-2,3", "jax.lax.pad(x, x.dtype.type(0), [(1, -2, 3)])"),
         (
             "--from opencv --to tf --rank 2 --mode BORDER_REFLECT 1,2,3,4",

@@ -161,3 +161,5 @@ def test_unknown_names():
         translate("torch", "caffe", (1, 1), rank=1)
     with pytest.raises(PadError, match="no argument 'fill'"):
         translate("torch", "onnx", (1, 1), rank=1, fill=3)
+    with pytest.raises(PadError, match="unknown dtype 'bfloat17'"):
+        translate("torch", "onnx", (1, 1), rank=1, dtype="bfloat17")

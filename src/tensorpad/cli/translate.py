@@ -1,6 +1,7 @@
 """`tensorpad translate`."""
 
 import ast
+import re
 import reprlib
 from typing import Any
 
@@ -44,22 +45,14 @@ def command(
     WIDTHS is in the source's order, as 1,2,3,4 or [[1,2],[3,4]]. The call goes to standard output,
     and conditions that could not be checked to standard error.
     """
-    known = operators(source)
     name = dialect(source).__name__.rpartition(".")[2]
-    keywords = known[0].keywords
+    # libnd4j's `parse` reads only `pad`, whose codes are not those of `mirror_pad`.
+    known = operators(source)[: 1 if name == "nd4j" else None]
     arguments = _widths(known[0], _literal(widths, "WIDTHS"))
-    if name == "xla":
-        arguments[keywords.fill] = 0
-    if fill is not None:
-        arguments[keywords.fill] = _number(fill)
+    if fill is not None or name == "xla":  # which has no default
+        arguments[known[0].keywords.fill] = 0 if fill is None else _number(fill)
     if mode is not None:
-        spelling = _spelling(known[:1] if name == "nd4j" else known, mode)
-        meaning = next((m for o in known for m, s in o.spellings.items() if spelling in s), None)
-        if fill is not None and meaning not in ("constant", None):
-            raise PadError(f"--fill belongs to constant mode, not to {meaning}")
-        if keywords.mode is None:
-            known[0].mode_of(spelling)
-        arguments |= {keywords.mode: spelling} if keywords.mode else {}
+        arguments |= _mode(known, mode, has_fill=fill is not None)
     if data_format is not None:
         _check_applies("--data-format", name, ("paddle", "paddle_lite"))
         arguments["data_format"] = data_format
@@ -68,7 +61,7 @@ def command(
         arguments["axes"] = flattened([_literal(axes, "--axes")], "--axes")
 
     sizes = None if shape is None else _shape(shape)
-    call = translate(source, target, rank=rank, shape=sizes, dtype=_dtype(dtype), **arguments)
+    call = translate(source, target, rank=rank, shape=sizes, dtype=dtype, **arguments)
     click.echo(printable(str(call)))
     for note in call.notes:
         click.echo(f"note: {note}", err=True)
@@ -84,6 +77,8 @@ def _literal(text: str, name: str) -> Any:
 def _widths(operator: Operator, value: Any) -> dict[str, Any]:
     """Give the numbers the nesting that the source wants. Their order is never touched."""
     names, columns = operator.keywords.widths, operator.keywords.columns
+    if columns is None and isinstance(value, dict):
+        return {names[0]: value}
     numbers = flattened([value], "WIDTHS")
     if columns is None and len(numbers) <= 2:
         return {names[0]: value}
@@ -105,6 +100,18 @@ def _number(text: str) -> Any:
     return value
 
 
+def _mode(known: list[Operator], text: str, has_fill: bool) -> dict[str, Any]:
+    spelling, keyword = _spelling(known, text), known[0].keywords.mode
+    for operator in known:
+        for mode, spellings in operator.spellings.items():
+            if has_fill and spelling in spellings and mode != "constant":
+                raise PadError(f"--fill belongs to constant mode, not to {mode}")
+    if keyword is None:
+        known[0].mode_of(spelling)  # `parse` takes no mode, so it cannot refuse one
+        return {}
+    return {keyword: spelling}
+
+
 def _spelling(known: list[Operator], text: str) -> str | int:
     """Return a mode as the source spells it, given that spelling in any case, or NumPy's."""
     word = text.lower().removeprefix("cv2.")
@@ -118,7 +125,7 @@ def _spelling(known: list[Operator], text: str) -> str | int:
     if len(meanings) > 1:
         choices = " or ".join(f"{known[0].spellings[mode][0]} ({mode})" for mode in meanings)
         raise PadError(f"--mode {text} is ambiguous for {known[0].name}; write {choices}")
-    return next(iter(meanings.values()), text)
+    return next(iter(meanings.values()), int(text) if text.isdecimal() else text)
 
 
 def _check_applies(option: str, source: str, sources: tuple[str, ...]) -> None:
@@ -127,14 +134,6 @@ def _check_applies(option: str, source: str, sources: tuple[str, ...]) -> None:
 
 
 def _shape(text: str) -> list[int | None]:
-    value = _literal(text.replace("?", "None"), "--shape")
+    """Read 1,3,?,? or N,3,H,W. A name is an unknown length."""
+    value = _literal(re.sub(r"\?|\b[^\W\d]\w*", "None", text), "--shape")
     return list(value) if is_sequence(value) else [value]
-
-
-def _dtype(name: str | None) -> Any:
-    if name is None or name.startswith(("bfloat16", "float8_")):
-        return name
-    try:
-        return np.dtype(name)
-    except (TypeError, ValueError, SyntaxError):
-        raise PadError(f"unknown dtype {name!r}") from None

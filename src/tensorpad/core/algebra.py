@@ -9,6 +9,7 @@ import numpy as np
 from tensorpad.core.arguments import as_int, parse_axes, spread
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import fill_key
+from tensorpad.core.inference import known_sizes
 from tensorpad.core.layouts import permutation
 from tensorpad.core.modes import FILL_MODES
 from tensorpad.core.runs import AxisMap
@@ -90,7 +91,7 @@ def merge(
     """Return one pad that equals `first` and then `second` wherever they have a result."""
     if not isinstance(second, PadSpec):
         raise PadTypeError(f"a PadSpec merges with a PadSpec, not with {type(second).__name__}")
-    sizes = [None] * first.rank if shape is None else shape
+    sizes = known_sizes([None] * first.rank if shape is None else shape) or []
     if second.rank != first.rank or len(sizes) != first.rank:
         other = second.rank if second.rank != first.rank else len(sizes)
         raise PadError(f"the first pad is for rank {first.rank}, not {other}")

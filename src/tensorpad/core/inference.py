@@ -3,7 +3,7 @@
 import math
 import re
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Integral, Real
 from typing import Any
 
@@ -38,7 +38,8 @@ def infer_shape(
     """
     sizes = None if shape is None else _sizes(shape)
     if isinstance(pad_width, PadSpec):
-        if mode != "constant" or axes is not None or interior != 0 or crop_first:
+        is_default = as_plain(mode) == "constant" and as_plain(interior) == 0
+        if not is_default or axes is not None or crop_first:
             raise PadError("a PadSpec holds the whole pad; nothing else can be given with it")
         spec = pad_width
         if sizes is not None and len(sizes) != spec.rank:
@@ -60,7 +61,7 @@ def known_sizes(shape: Iterable[Any] | None) -> list[int | None] | None:
 
 
 def _sizes(shape: Any) -> list[Any]:
-    if isinstance(shape, (str, bytes, Mapping)) or not isinstance(shape, Iterable):
+    if isinstance(shape, (str, bytes, Mapping, Set)) or not isinstance(shape, Iterable):
         raise PadTypeError(f"shape must be a sequence of lengths, not {reprlib.repr(shape)}")
     return [_size(size, axis) for axis, size in enumerate(shape)]
 

@@ -9,9 +9,9 @@ from types import ModuleType
 from typing import Any
 
 from tensorpad.core.errors import PadError
-from tensorpad.core.inference import known_sizes
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call
+from tensorpad.dialects.common.fills import check_dtype
 from tensorpad.dialects.common.operator import Operator, Sizes
 
 __all__ = ["NAMES", "Call", "dialect", "operators", "render", "translate"]
@@ -80,7 +80,7 @@ def translate(
         PadError: If the source refuses the call, or the target cannot express it.
     """
     emit = dialect(target).emit
-    shape = known_sizes(shape)
+    check_dtype(dtype)
     spec = dialect(source).parse(*arguments, **keywords, rank=rank, shape=shape, dtype=dtype)
     call: Call = emit(spec, shape, dtype)
     return call
@@ -99,7 +99,7 @@ def render(
 
     from tensorpad.dialects.hiai import code_for, to_hiai
 
-    return code_for(to_hiai(spec, layout, shape=shape, dtype=dtype or "float32"))
+    return code_for(to_hiai(spec, layout, shape=shape, dtype=dtype))
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -46,7 +46,7 @@ def to_hiai(
     layout: str | None = None,
     *,
     shape: Sizes | None = None,
-    dtype: Any = "float32",
+    dtype: Any = None,
 ) -> dict[str, Any]:
     """Lower `spec` to HiAI operators, as plain data.
 
@@ -55,7 +55,7 @@ def to_hiai(
         layout: The input's axes, as letters of "NCHW". Rank 3 must state it, such as "HWC" or
             "CHW". At other ranks the default is the end of "NCHW".
         shape: The input's shape, to check the limits of the mirror modes.
-        dtype: The input's dtype.
+        dtype: The input's dtype, float32 by default.
 
     Returns:
         `operators`, in the order to build them, each with a `name`, a `type`, its `inputs` and its
@@ -64,6 +64,7 @@ def to_hiai(
     """
     if spec is None:
         raise OPERATOR.inability("it needs constant widths, and these are known only at run time")
+    dtype = "float32" if dtype is None else dtype
     spec, mode, fill, notes = OPERATOR.express(spec, shape, dtype)
     axes = _places(layout, spec.rank)
     constants = [_constant("paddings", "int32", [4, 2], as_table(spec.lift(4, axes).widths))]

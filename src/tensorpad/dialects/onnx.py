@@ -1,17 +1,20 @@
 """ONNX's `Pad`, in the attribute and input forms of every opset."""
 
+import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from tensorpad.backends.numpy_fill import exact_fill
 from tensorpad.core.arguments import as_int, parse_axes, spread
-from tensorpad.core.errors import PadError
+from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.limits import Limits, ModeLimits, Problem
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
+from tensorpad.dialects.common.fills import numpy_dtype
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, needed_rank
 from tensorpad.dialects.common.problems import cropped, empty_axes
 from tensorpad.dialects.common.runner import runner
@@ -75,14 +78,18 @@ def parse(
     **context: Unpack[Context],
 ) -> PadSpec:
     """Return the pad that `pad` applies. With `axes` it needs `rank` or `shape`."""
+    return OPERATOR.spec(_widths(pads, axes, context), mode, constant_value, context)
+
+
+def _widths(pads: Any, axes: Any, context: Context) -> Sequence[tuple[int, int]]:
     widths = in_halves(integers(pads, "pads"), "pads")
-    if axes is not None:
-        rank = needed_rank(context)
-        named = parse_axes(integers(axes, "axes"), rank)
-        if len(named) != len(widths):
-            raise PadError(f"pads has widths for {len(widths)} axes, but axes names {len(named)}")
-        widths = list(spread(widths, named, rank, (0, 0)))
-    return OPERATOR.spec(widths, mode, constant_value, context)
+    if axes is None:
+        return widths
+    rank = needed_rank(context)
+    named = parse_axes(integers(axes, "axes"), rank)
+    if len(named) != len(widths):
+        raise PadError(f"pads has widths for {len(widths)} axes, but axes names {len(named)}")
+    return spread(widths, named, rank, (0, 0))
 
 
 def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
@@ -107,7 +114,6 @@ def from_node(node: Node, opset: int, **context: Unpack[Context]) -> PadSpec:
     """Return the pad of a node of any opset. An input that is left out may be `None`."""
     attributes, inputs = node
     operator, mode = _operator_at(opset), attributes.get("mode", "constant")
-    operator.mode_of(mode)
     widths_name = "pads" if opset >= _PADS_BY_THAT_NAME else "paddings"
     known = {"mode"} if opset >= _INPUTS else {"mode", "value", widths_name}
     if unknown := sorted(set(attributes) - known):
@@ -117,18 +123,22 @@ def from_node(node: Node, opset: int, **context: Unpack[Context]) -> PadSpec:
         raise PadError(f"Pad has at most {most} inputs after the data at opset {opset}")
     pads, fill, axes = [*inputs, None, None, None][:3]
     if opset < _INPUTS:
-        pads, fill = attributes.get(widths_name), float(attributes.get("value", 0.0))
+        pads, fill = attributes.get(widths_name), attributes.get("value", 0.0)
+        if not isinstance(fill, Real):
+            raise PadTypeError(f"the attribute value must be a number, not {reprlib.repr(fill)}")
+        fill = float(fill)
     if pads is None:
         raise PadError(f"Pad needs {widths_name}")
-    return parse(pads, fill, axes, mode, **context)
+    return operator.spec(_widths(pads, axes, context), mode, fill, context)
 
 
-def to_node(spec: PadSpec, opset: int, shape: Sizes | None = None, dtype: Any = "float32") -> Node:
-    """Return `spec` as a node of `opset` for data of `dtype`, or raise if there is none."""
+def to_node(spec: PadSpec, opset: int, shape: Sizes | None = None, dtype: Any = None) -> Node:
+    """Return `spec` as a node of `opset` for data of `dtype`, by default float32, or raise."""
+    dtype = "float32" if dtype is None else dtype
     spec, mode, fill, _ = _operator_at(opset).express(spec, shape, dtype)
     pads = as_halves(spec.widths)
     if opset >= _INPUTS:
-        constants = [] if fill is None else [exact_fill(fill, np.dtype(dtype))]
+        constants = [] if fill is None else [exact_fill(fill, numpy_dtype(dtype))]
         return Node({"mode": mode}, [np.array(pads, np.int64), *constants])
     attributes = {"mode": mode, "pads" if opset >= _PADS_BY_THAT_NAME else "paddings": pads}
     return Node(attributes | ({} if fill is None else {"value": float(fill)}))

@@ -12,7 +12,14 @@ from tensorpad.core.limits import Limits, ModeLimits, Problem
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, Code, X, code_of
 from tensorpad.dialects.common.fills import saturate
-from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, needed_rank
+from tensorpad.dialects.common.operator import (
+    Context,
+    Keywords,
+    Operator,
+    Sizes,
+    needed_rank,
+    sizes_in,
+)
 from tensorpad.dialects.common.problems import empty_axes
 from tensorpad.dialects.common.runner import runner
 from tensorpad.dialects.common.widths import as_flat, has_entries, listed
@@ -56,7 +63,7 @@ OPERATOR = Operator(
     Keywords(_SIDES, "border_type", "value"),
     {
         "constant": ("BORDER_CONSTANT", BORDER_CONSTANT),
-        "reflect": ("BORDER_REFLECT_101", BORDER_REFLECT_101),
+        "reflect": ("BORDER_REFLECT_101", "BORDER_DEFAULT", BORDER_REFLECT_101),
         "symmetric": ("BORDER_REFLECT", BORDER_REFLECT),
         "edge": ("BORDER_REPLICATE", BORDER_REPLICATE),
         "wrap": ("BORDER_WRAP", BORDER_WRAP),
@@ -81,7 +88,9 @@ def copy_make_border(
     strict: bool = True,
 ) -> Any:
     """Pad as `cv2.copyMakeBorder` does. Channels that `value` leaves out get 0, as in OpenCV."""
-    return _run(src, strict, top, bottom, left, right, border_type, value)
+    shape: Sizes = () if value is None else getattr(src, "shape", ())
+    channels = shape[-1] if len(shape) > 2 else None
+    return _run(src, strict, channels, top, bottom, left, right, border_type, value)
 
 
 def parse(
@@ -105,13 +114,14 @@ def parse(
     if not any((*rows, *columns)):
         value = None
     if value is not None and OPERATOR.mode_of(border_type) == "constant":
-        shape = context.get("shape")
+        shape = sizes_in(context)
         channels = 1 if rank == 2 else None if shape is None else shape[-1]
         value = _per_channel(value, channels, context.get("strict", True))
     return OPERATOR.spec([rows, columns] + [(0, 0)] * (rank - 2), border_type, value, context)
 
 
 def _per_channel(value: Any, channels: int | None, strict: bool) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
     values = listed(value, "value") if has_entries(value) else [value]
     if strict and len(values) > _SCALAR_LENGTH:
         raise OPERATOR.refusal(f"value has at most {_SCALAR_LENGTH} numbers, not {len(values)}")
@@ -145,4 +155,9 @@ def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
     return Call(copy_make_border, arguments | keywords, code, notes)
 
 
-_run = runner(parse)
+def _parse_for_channels(channels: int | None, *arguments: Any, **context: Any) -> PadSpec:
+    """What `value` means depends on `channels`, so the runner must tell calls apart by it."""
+    return parse(*arguments, **context)
+
+
+_run = runner(_parse_for_channels)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, Unpack
 
+from tensorpad.core.fills import fill_key
 from tensorpad.core.limits import Limits, ModeLimits, Problem
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
-from tensorpad.dialects.common.fills import wrap_integers
+from tensorpad.dialects.common.fills import cast, wrap_integers
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, rank_in
 from tensorpad.dialects.common.problems import merged_rank, no_reflecting_empty
 from tensorpad.dialects.common.runner import runner
@@ -23,7 +24,7 @@ LIMITS = Limits(
 
 def _problems(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
     yield from no_reflecting_empty(spec, sizes, dtype)
-    if spec.uses_fill and spec.fill == 0 and not spec.fills_with_zero:
+    if fill_key(spec.fill) == fill_key(-0.0) and spec.uses_fill:
         yield Problem("defect", "tf.pad writes 0.0 for the fill -0.0")
     if merged_rank(spec) > 6:
         yield Problem("rank", "at most 6 axes may remain once unpadded neighbours are merged")
@@ -39,7 +40,7 @@ OPERATOR = Operator(
     ignores_case=True,
     convert_fill=wrap_integers,
     fill_rank=0,
-    casts_numpy_fill=True,
+    convert_numpy_fill=cast,
 )
 
 

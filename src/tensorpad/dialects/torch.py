@@ -7,7 +7,14 @@ from tensorpad.core.limits import Limits, ModeLimits, Problem
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
 from tensorpad.dialects.common.fills import checked_cast
-from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, needed_rank
+from tensorpad.dialects.common.operator import (
+    Context,
+    Keywords,
+    Operator,
+    Sizes,
+    needed_rank,
+    sizes_in,
+)
 from tensorpad.dialects.common.problems import cropped, empty_axes
 from tensorpad.dialects.common.runner import runner
 from tensorpad.dialects.common.widths import as_flat, from_last_axis, has_entries, integers
@@ -70,7 +77,7 @@ def parse(
     if mode != "constant" and value is not None and (has_entries(value) or value != 0):
         raise OPERATOR.refusal(f"mode {mode!r} takes no value")
     if mode != "constant" and context.get("strict", True):
-        reason = _reason_to_refuse(spec, len(numbers) // 2, context.get("shape"))
+        reason = _reason_to_refuse(spec, len(numbers) // 2, sizes_in(context))
         if reason:
             raise OPERATOR.refusal(reason)
     return spec

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 from tensorpad.core.limits import Limits, ModeLimits
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
+from tensorpad.dialects.common.fills import exact
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, rank_in
 from tensorpad.dialects.common.runner import runner
 from tensorpad.dialects.common.widths import table
@@ -17,7 +18,7 @@ OPERATOR = Operator(
     {"constant": ("constant",)},
     LIMITS,
     fill_rank=0,
-    casts_numpy_fill=True,
+    convert_numpy_fill=exact,
 )
 
 

@@ -49,16 +49,32 @@ def dtype_name(dtype: Any) -> str:
     return str(getattr(dtype, "name", dtype)).rpartition(".")[2]
 
 
+def numpy_dtype(dtype: Any) -> np.dtype[Any]:
+    """Return NumPy's dtype for a name, or for a dtype of any library."""
+    try:
+        return np.dtype(dtype if isinstance(dtype, (str, np.dtype)) else dtype_name(dtype))
+    except (TypeError, ValueError, SyntaxError):
+        raise PadError(f"unknown dtype {dtype!r}") from None
+
+
+def check_dtype(dtype: Any) -> None:
+    """Refuse a misspelt name, which would pass for a dtype that holds every fill."""
+    if isinstance(dtype, str) and dtype not in _FLOATS and dtype not in _INTEGERS:
+        numpy_dtype(dtype)
+
+
 def stored(value: Any, dtype: str) -> Any:
     """Return what `tp.pad` writes: floats round, and an integer dtype must hold the value."""
+    if dtype not in _FLOATS and dtype not in _INTEGERS and dtype != "bool":
+        return value
+    if not isinstance(value, (int, float)):
+        raise _misfit(value, dtype)
     if dtype in _FLOATS:
         return _rounded(value, _FLOATS[dtype])
-    if dtype in _INTEGERS or dtype == "bool":
-        low, high = _INTEGERS.get(dtype, (0, 1))
-        if not low <= value <= high or value != int(value):
-            raise _misfit(value, dtype)
-        return bool(value) if dtype == "bool" else int(value)
-    return value
+    low, high = _INTEGERS.get(dtype, (0, 1))
+    if not low <= value <= high or value != int(value):
+        raise _misfit(value, dtype)
+    return bool(value) if dtype == "bool" else int(value)
 
 
 def exact(value: Any, dtype: str) -> Any:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias, TypedDict
 
+import numpy as np
+
 from tensorpad.core.arguments import as_int, is_sequence
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import fill_key
@@ -28,12 +30,20 @@ class Context(TypedDict, total=False):
     strict: bool
 
 
+def sizes_in(context: Context) -> Sizes | None:
+    """Return the input's shape if it is known, with `None` for a name or a symbol."""
+    shape = context.get("shape")
+    if isinstance(shape, tuple) and all(type(size) is int and size >= 0 for size in shape):
+        return shape
+    return known_sizes(shape)
+
+
 def rank_in(context: Context) -> int | None:
     """Return the input's rank if it is known, and check what `context` says."""
     for key in context:
         if key not in ("rank", "shape", "dtype", "strict"):
             raise PadTypeError(f"this dialect has no argument {key!r}")
-    shape, rank = context.get("shape"), context.get("rank")
+    shape, rank = sizes_in(context), context.get("rank")
     if shape is not None and rank is not None and len(shape) != rank:
         raise PadError(f"shape has {len(shape)} axes, but rank is {rank}")
     if rank is not None and not 0 <= as_int(rank, "rank") <= 64:
@@ -76,7 +86,7 @@ class Operator:
     convert_fill: FillRule = exact
     fill_carrier: str | None = None  # the type in which the real system passes the fill
     fill_rank: int | None = None  # the highest, if the fill may be a tensor of the data's dtype
-    casts_numpy_fill: bool = False  # so that only other tensors need that dtype
+    convert_numpy_fill: FillRule | None = None  # if a NumPy value may have another dtype
     fill_per_channel: bool = False
 
     def mode_of(self, spelling: Any) -> str:
@@ -108,18 +118,19 @@ class Operator:
                 f"{self.keywords.widths[0]} has widths for {len(widths)} axes, "
                 f"but the array has rank {rank}"
             )
-        spec = PadSpec(widths, mode, interior=interior, crop_first=mode in self.crops_first)
         strict = context.get("strict", True)
-        if strict:
-            for problem in self._problems(spec, context.get("shape"), None):
-                if problem.certain and problem.kind not in GAPS:
-                    raise self.refusal(problem.message)
         is_zero = type(fill) in (int, float) and fill_key(fill) == 0  # that of any dtype
-        if fill is None or is_zero or mode != "constant":
-            return spec
-        if strict:
-            fill = self._converted(fill, context.get("dtype"), spec.uses_fill)
-        return spec.replace(fill=fill)
+        if is_zero or mode != "constant":
+            fill = None
+        if strict and fill is not None:
+            used = any(max(pair) > 0 for pair in widths) or any(interior or ())
+            fill = self._converted(fill, context.get("dtype"), used)
+        crop_first = mode in self.crops_first
+        spec = PadSpec(widths, mode, fill=fill, interior=interior, crop_first=crop_first)
+        for problem in self._problems(spec, sizes_in(context), None) if strict else ():
+            if problem.certain and problem.kind not in GAPS:
+                raise self.refusal(problem.message)
+        return spec
 
     def refusal(self, reason: str) -> PadError:
         return PadError(f"{self.name} refuses this pad: {reason}")
@@ -148,7 +159,9 @@ class Operator:
                 raise PadError(f"{self.name} needs a scalar fill, not {reprlib.repr(fill)}")
             fill = fill[0]
         if hasattr(fill, "dtype"):
-            self.check_fill_tensor(fill, None if self.casts_numpy_fill else dtype)
+            self.check_fill_tensor(fill, None if self.convert_numpy_fill else dtype)
+            if self.convert_numpy_fill and dtype is not None and _needs_cast(fill, dtype):
+                return self.convert_numpy_fill(fill.item(), dtype_name(dtype))
             if self.fill_rank is not None:
                 return fill[0] if fill.ndim else fill
             fill = fill.item()
@@ -228,7 +241,7 @@ class Operator:
         if not isinstance(fill, (int, float)):
             if self.fill_carrier is not None:
                 raise self.inability(f"its fill is a real number, not {reprlib.repr(fill)}")
-            return fill
+            return fill if dtype is None else stored(fill, dtype)
         probe = dtype or self._widest_dtype(fill)
         element = stored(fill, probe)
         for argument in (fill, element) if isinstance(element, float) else (element,):
@@ -251,6 +264,12 @@ class Expressed(NamedTuple):
     mode: str | int
     fill: Any
     notes: list[str]
+
+
+def _needs_cast(fill: Any, dtype: Any) -> bool:
+    """Whether `fill` is a NumPy number of another dtype."""
+    is_number = isinstance(fill.dtype, np.dtype) and fill.dtype.kind in "biuf"
+    return is_number and dtype_name(fill.dtype) != dtype_name(dtype)
 
 
 def _same(first: Any, second: Any, dtype: str) -> bool:

@@ -1,23 +1,22 @@
 """A dialect's call: its `parse`, and then `tp.pad`.
 
 Checking the arguments costs dozens of times as much as a small pad, so each runner remembers the
-pads that its recent calls came to.
+pads that its recent calls came to. No system limits a pad because an axis is too long, so what was
+checked for one shape holds for longer ones, and ragged inputs share an entry.
 """
 
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from numpy import empty, generic, ndarray
+from numpy import generic, ndarray
 
-from tensorpad._native import fingerprint, try_pad
+from tensorpad._native import fingerprint_of_any_shape, recall, try_pad
 from tensorpad.backends import backend_for
+from tensorpad.backends.memo import NO_ARRAY, keep
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.operator import Operator
 from tensorpad.ops.pad import pad
-
-MOST_REMEMBERED = 1024
-_NO_ARRAY = empty(())
 
 # `tp.pad`'s pad_width, mode, fill, interior and crop_first.
 _Plan = tuple[Any, Any, Any, Any, bool]
@@ -30,21 +29,18 @@ def runner(
 
     Give `operator` if it takes its fill, `arguments[fill_at]`, as a tensor.
     """
-    memo: dict[Hashable, _Plan] = {}
-    recall = memo.get
+    memo: dict[Hashable, tuple[tuple[int, ...], _Plan]] = {}  # the least shape, and the plan
 
     def run(*call: Any) -> Any:
         array = call[0]
         is_ndarray = type(array) is ndarray
-        key = fingerprint(*call) if is_ndarray else _key_for_other_library(*call)
-        plan = None if key is None else recall(key)
+        key = fingerprint_of_any_shape(*call) if is_ndarray else _key_for_other_library(*call)
+        plan = None if key is None else recall(memo, key, array)
         if plan is None:
             array = backend_for(array).as_array(array)
             plan = make_plan(array, call[1], list(call[2:]))
-            if key is not None:
-                if len(memo) >= MOST_REMEMBERED:
-                    memo.clear()  # in one step, so threads need no lock
-                memo[key] = plan
+            if key is not None and all(type(size) is int for size in array.shape):
+                keep(memo, key, (_least_shape(array.shape, plan), plan))
         widths, mode, fill, interior, crop_first = plan
         if is_ndarray:
             result = try_pad(array, widths, mode, None, fill, interior, crop_first, None)
@@ -69,6 +65,18 @@ def runner(
     return run
 
 
+def _least_shape(shape: Sequence[int], plan: _Plan) -> tuple[int, ...]:
+    """Shorten each axis of a shape that passed to the length beyond which no limit applies."""
+    widths, mode = plan[:2]
+    reads_border = mode not in ("constant", "edge")
+    least = []
+    for size, (before, after) in zip(shape, widths, strict=True):
+        cropped = max(-before, 0) + max(-after, 0)
+        reach = max(before, after, 0) if reads_border else 0
+        least.append(min(size, cropped + reach + 1))
+    return tuple(least)
+
+
 def _is_compiling() -> bool:
     compiler = getattr(sys.modules.get("torch"), "compiler", None)
     return compiler is not None and bool(compiler.is_compiling())
@@ -87,9 +95,9 @@ def _key_for_other_library(array: Any, *arguments: Any) -> tuple[Any, ...] | Non
     if _is_compiling():
         return None  # a graph that read the memo would be compiled again whenever it grew
     try:
-        key = fingerprint(_NO_ARRAY, (*array.shape,), *arguments)
-        return None if key is None else (key, type(array), array.dtype)
-    except (AttributeError, RuntimeError):  # a list, or a tensor without a shape
+        key = fingerprint_of_any_shape(NO_ARRAY, *arguments)
+        return None if key is None else (key, type(array), array.dtype, array.ndim)
+    except AttributeError:  # a list
         return None
 
 
