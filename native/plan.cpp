@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 namespace tensorpad {
 namespace {
@@ -46,8 +47,8 @@ Plan::Plan(const Job& job)
 void Plan::add_in_memory_order(const Job& job) {
   for (int a = 0; a < job.rank; ++a) {
     Level level{job.axes[a], job.axes[a].map.length(), 0, a};
+    in += std::exchange(level.map.offset, 0) * level.in_stride;
     if (level.map.is_identity()) {
-      in += level.map.offset * level.in_stride;
       level.map = AxisMap::identity(level.length);
       if (level.length == 1) continue;
     }

@@ -5,7 +5,8 @@
 
 namespace tensorpad {
 
-// An axis of the plan. The last level is the row, which is always contiguous in the output.
+// An axis of the plan, with no offset in its map. The last level is the row, which is always
+// contiguous in the output.
 struct Level : Axis {
   Index length;        // of the output
   Index slab;          // output bytes per index

@@ -5,17 +5,14 @@
 namespace tensorpad {
 namespace {
 
-// Rows are written in blocks of about this size, so that each segment after the first finds them
-// in the first-level cache.
-constexpr Index kBlockBytes = 16384;
 constexpr Index kInPlaceRows = 256;  // a border alone touches a line or two of each
 
 bool is_word(Index bytes) { return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8; }
 
-// Copies `count` elements in each row, with the longer of the two loops inside the kernel.
+// Copies `count` elements in each row: row by row, or column by column if the rows are very short.
 void copy_elements(const Kernels& kernels, const Rows& rows, Index element, Index count,
                    Index in_step, Index out_step) {
-  if (count <= rows.count) {
+  if (count <= std::min<Index>(rows.count, 12)) {
     for (Index i = 0; i < count; ++i)
       kernels.copy(rows.shifted(i * in_step, i * out_step), element);
     return;
@@ -90,7 +87,7 @@ void RowProgram::add_data(Index at, const Run& run) {
   } else if (can_shuffle && bytes <= 16 && row.in_stride == element &&
              row.map.size * element >= 16) {
     const Index lowest = std::min(segment.in, segment.in + (run.length - 1) * step);
-    const Index window = std::min(lowest, (row.map.offset + row.map.size) * element - 16);
+    const Index window = std::min(lowest, row.map.size * element - 16);
     Byte* index = segment.index;
     for (Index i = 0, source = segment.in - window; i < run.length; ++i, source += step) {
       for (Index byte = 0; byte < element; ++byte) *index++ = Byte(source + byte);
@@ -115,12 +112,9 @@ void RowProgram::add_spread_out(Index begin, Index end) {
   const Index first = (body - map.before + pitch - 1) / pitch;
   const Index count = std::min((end - map.before + pitch - 1) / pitch, map.size) - first;
   if (count <= 0) return;
-  segments_[count_++] = {Kind::stride,
-                         (map.offset + first) * row.in_stride,
-                         (map.before + first * pitch) * plan_.element,
-                         count,
-                         row.in_stride,
-                         count > 1 ? pitch * plan_.element : 0};
+  segments_[count_++] = {
+      Kind::stride, first * row.in_stride, (map.before + first * pitch) * plan_.element,
+      count,        row.in_stride,         count > 1 ? pitch * plan_.element : 0};
 }
 
 void RowProgram::add_fill(Index begin, Index end, const Byte* fill) {

@@ -6,6 +6,10 @@
 
 namespace tensorpad {
 
+// Rows are written in blocks of about this size, so that each segment after the first finds them
+// in the first-level cache.
+constexpr Index kBlockBytes = 16384;
+
 // Fills `bytes` of each row with the `unit` bytes at its input.
 void splat(const Kernels& kernels, const Rows& rows, Index unit, Index bytes, bool streaming);
 // Extends the first `period` bytes of each output row to `bytes`.

@@ -57,8 +57,7 @@ Tile largest_tile(const Plan& plan, Index most) {
     const Index size = level.map.size;
     if (level.length * level.slab > most || size < 1 || size > kMaxBytes / tile.in_bytes) break;
     if (size > 1 && std::abs(level.in_stride) != tile.in_bytes) break;
-    const Index first = level.map.offset * level.in_stride;
-    tile.lowest += std::min(first, first + (size - 1) * level.in_stride);
+    tile.lowest += std::min<Index>((size - 1) * level.in_stride, 0);
     tile.in_bytes *= size;
     tile.level = inner - 1;
   }

@@ -63,20 +63,52 @@ void Walker::write_run(int at_level, const Cursor& cursor, Index in_stride, Inde
   const Level& level = plan_.levels[at_level];
   const int inner = at_level + 1;
   if (cursor.in_border()) {
-    const bool owns_all = cursor.owner > level.inner_priority || plan_.one_fill;
-    if (inner >= plan_.solid_level && owns_all) return write_border(at_level, cursor, count);
+    if (is_one_value(at_level, cursor)) return write_border(at_level, cursor, count);
   } else {
     const Rows rows{cursor.in, in_stride, cursor.out, level.out_stride, count};
     if (table_ && table_->level == at_level && table_->try_write(kernels_, rows)) return;
     if (inner == plan_.row_level) {
       return whole_row_.run(rows, cursor.fill_offset, level.fill_stride);
     }
+    if (inner + 1 == plan_.row_level && try_write_across_planes(at_level, cursor, rows)) return;
   }
   for (Index i = 0; i < count; ++i) {
     const Cursor next{cursor.in + i * in_stride, cursor.out + i * level.out_stride,
                       cursor.fill_offset + i * level.fill_stride, cursor.owner, cursor.fill};
     write(inner, next, 0, plan_.levels[inner].length);
   }
+}
+
+// Whether, in a border, all that lies inside one index of the level is a block of one fill.
+bool Walker::is_one_value(int at_level, const Cursor& cursor) const {
+  const bool owns_corners = cursor.owner > plan_.levels[at_level].inner_priority || plan_.one_fill;
+  return at_level + 1 >= plan_.solid_level && owns_corners;
+}
+
+// Small planes that no table serves: the same row of many planes is one run of rows.
+bool Walker::try_write_across_planes(int at_level, const Cursor& cursor, const Rows& planes) const {
+  const Level &level = plan_.levels[at_level], &height = plan_.levels[at_level + 1];
+  if (level.slab > kBlockBytes / 2 || !plan_.one_fill || plan_.solid_level > plan_.row_level)
+    return false;
+  const Index most = std::min(planes.count, kBlockBytes / level.slab);
+  if (2 * most <= height.length) return false;
+  for (Index done = 0; done < planes.count; done += most) {
+    const Index count = std::min(most, planes.count - done);
+    const Cursor plane{planes.in + done * planes.in_stride, planes.out + done * planes.out_stride,
+                       cursor.fill_offset + done * level.fill_stride};
+    for (Index at = 0; at < height.length; ++at) {
+      const Cursor row = enter(height, plane, at, height.map.run_at(at, 1));
+      if (!row.in_border()) {
+        whole_row_.run({row.in, planes.in_stride, row.out, planes.out_stride, count},
+                       row.fill_offset, level.fill_stride);
+      } else if (row.fill) {
+        const Rows fills{row.fill + row.fill_offset, level.fill_stride, row.out, planes.out_stride,
+                         count};
+        splat(kernels_, fills, plan_.fill_unit, height.slab, false);
+      }
+    }
+  }
+  return true;
 }
 
 // Each of the `count` slabs is contiguous and has one value.

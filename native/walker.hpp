@@ -39,6 +39,8 @@ class Walker {
   void write_run(int level, const Cursor& cursor, Index in_stride, Index count) const;
 
  private:
+  bool is_one_value(int level, const Cursor& cursor) const;
+  bool try_write_across_planes(int level, const Cursor& cursor, const Rows& planes) const;
   void write_border(int level, const Cursor& cursor, Index count) const;
 
   const Plan& plan_;

@@ -30,10 +30,25 @@ inline void for_vectors(const Byte* out, Index bytes, Index unit, Write write) {
   write(last);
 }
 
+// Strided elements into a contiguous row, unrolled because the loop would take half the time.
+template <int kSize>
+void gather(const Rows& rows) {
+  const Rows r = rows;
+  Index i = 0;
+  const auto move = [r](Index at) {
+    std::memcpy(r.out + at * kSize, r.in + at * r.in_stride, kSize);
+  };
+  for (; i + 4 <= r.count; i += 4) move(i), move(i + 1), move(i + 2), move(i + 3);
+  for (; i < r.count; ++i) move(i);
+}
+
 template <int kSize>
 void copy_short(const Rows& rows, Index bytes) {
   if constexpr (kSize > 1) {
     if (bytes < kSize) return copy_short<kSize / 2>(rows, bytes);
+  }
+  if constexpr (kSize <= 8) {
+    if (bytes == kSize && rows.out_stride == kSize) return gather<kSize>(rows);
   }
   if (bytes == kSize) {
     return for_rows(rows, [](const Byte* in, Byte* out) { std::memcpy(out, in, kSize); });

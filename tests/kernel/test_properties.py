@@ -113,3 +113,9 @@ def test_every_row_length_around_the_vector_sizes(mode, element):
 def test_very_wide_pads_and_many_axes(shape, widths, mode):
     array = noise(np.random.default_rng(0), shape, "u2")
     assert_same(tp.pad(array, widths, mode), np.pad(array, widths, mode))
+
+
+def test_a_table_for_rows_that_are_cropped_first():
+    array = noise(np.random.default_rng(0), (2000, 5), "u1")
+    result = tp.pad(array, (-2, 7), "reflect", axes=1, crop_first=True)
+    assert_same(result, np.pad(array[:, 2:], ((0, 0), (0, 7)), "reflect"))
