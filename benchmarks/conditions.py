@@ -66,10 +66,14 @@ def _one_and_all_threads(array):
     }
 
 
+def _report_threads(condition, array, times):
+    print(f"{condition}, {array.nbytes // 1024} KiB: {times['one'] / times['all']:.2f}x one thread")
+
+
 def threads():
     for side in 256, 362, 512, 1024, 4096:
         times = race(_one_and_all_threads(array := np.ones((side, side), "f4")), rounds=9)
-        print(f"threads, {array.nbytes // 1024} KiB: {times['one'] / times['all']:.2f}x one thread")
+        _report_threads("threads", array, times)
     start = time.process_time()
     time.sleep(1)
     print(f"CPU time in the next idle second: {(time.process_time() - start) * 1e3:.1f} ms")
@@ -93,9 +97,7 @@ def _mean_seconds(contenders, pause=0.0):
 def occasional_calls():
     for side in 362, 724, 1024, 2048:
         times = _mean_seconds(_one_and_all_threads(array := np.ones((side, side), "f4")), 0.002)
-        print(
-            f"a call every 2 ms, {array.nbytes // 1024} KiB: {times['one'] / times['all']:.2f}x one thread"
-        )
+        _report_threads("a call every 2 ms", array, times)
 
 
 def busy_cores():
@@ -108,9 +110,7 @@ def busy_cores():
     try:
         for side in 362, 1024, 4096:
             times = _mean_seconds(_one_and_all_threads(array := np.ones((side, side), "f4")))
-            print(
-                f"all cores busy, {array.nbytes // 1024} KiB: {times['one'] / times['all']:.2f}x one thread"
-            )
+            _report_threads("all cores busy", array, times)
     finally:
         for other in others:
             other.kill()
@@ -148,7 +148,7 @@ def memory():
 
 
 def import_time():
-    script = "import numpy, time; t = time.perf_counter(); import tensorpad; print(time.perf_counter() - t)"
+    script = "import numpy, timeit; print(timeit.timeit('import tensorpad', number=1))"
     print(f"import after NumPy: {median(_in_new_process(script) for _ in range(9)) * 1e3:.1f} ms")
 
 

@@ -22,6 +22,11 @@ def test_importing_loads_only_numpy():
     }
 
 
+def test_subpackages_load_on_first_use():
+    script = "import tensorpad as tp; print(tp.dialects.numpy.pad([1], 1), hasattr(tp, 'other'))"
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"[0 1 0] False"
+
+
 def test_imports_point_one_way():
     def layer(name):
         return LAYERS.index(name) if name in LAYERS else -1

@@ -1,5 +1,8 @@
 """Tensor padding done once, for every framework."""
 
+import importlib
+from types import ModuleType
+
 from tensorpad.core.errors import PadError
 from tensorpad.core.inference import infer_shape
 from tensorpad.core.spec import PadSpec
@@ -26,3 +29,10 @@ __all__ = [
     "show_config",
     "unpad",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import the heavier subpackages when they are first used."""
+    if name not in ("dialects", "models", "nn"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"{__name__}.{name}")

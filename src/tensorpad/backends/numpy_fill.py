@@ -46,7 +46,8 @@ def _convert(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
 def _record(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     names = dtype.names or ()
     if isinstance(fill, (np.generic, np.ndarray)) and not fill.ndim:
-        fill = tuple(fill[name] for name in fill.dtype.names) if fill.dtype.names else fill[()]
+        scalar = np.asarray(fill)[()]
+        fill = tuple(scalar) if fill.dtype.names else scalar
     if isinstance(fill, (int, float, np.number)):
         fill = (fill,) * len(names)
     if not isinstance(fill, tuple) or len(fill) != len(names):

@@ -85,7 +85,7 @@ def _jax(array: Array, work: Workload, threads: int) -> Calls:
     import jax
 
     if threads > 1:  # it has no thread setting
-        jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
+        jax.config.update("jax_enable_x64", True)
         resident = jax.device_put(array, jax.devices("cpu")[0])
         compiled = jax.jit(lambda x: _as_numpy_would(jax.numpy.pad, x, work)())
         yield _ready(lambda: compiled(resident).block_until_ready())
