@@ -1,5 +1,6 @@
 """TFLite models: listing, folds, paddings written by hand, and what must survive, on LiteRT."""
 
+import io
 import os
 import zipfile
 from pathlib import Path
@@ -274,6 +275,65 @@ def test_everything_else_survives(path, outside):
         assert archive.read("labels.txt") == b"cat\ndog\n"
     served = Interpreter(str(output)).get_signature_runner("serve")(image=data(IMAGE))
     np.testing.assert_allclose(served["result"], run(path, data(IMAGE))[0], atol=1e-4)
+
+
+def zipped(**files):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("custom_code", [None, b"", b"text at the very end"])
+@pytest.mark.parametrize(
+    "trailer", [b"", b"!", b"signed by us" * 99, bytes(100), zipped(labels="cat")[:-9]], ids=len
+)
+def test_any_trailing_data_survives(path, custom_code, trailer):
+    net = Net(IMAGE)
+    result = net.pad(0, AROUND, "reflect")
+    net.model.operatorCodes[0].customCode = custom_code  # it is written first, so it comes last
+    model = net.save(path, result).read_bytes()
+    expected = lowered(path, "nnapi").read_bytes()
+    assert b"very end" not in expected
+    path.write_bytes(model + trailer)
+    assert lowered(path, "nnapi").read_bytes() == expected + trailer
+
+
+def test_data_around_the_appended_files_survives(path):
+    net = Net(IMAGE)
+    model = net.save(path, net.pad(0, AROUND, "reflect")).read_bytes()
+    expected = lowered(path, "nnapi").read_bytes()
+    path.write_bytes(model + b"before" + zipped(labels="cat") + b"after")
+    output = lowered(path, "nnapi")
+    assert output.read_bytes().startswith(expected + b"beforePK")
+    assert output.read_bytes().endswith(b"\0\0after")
+    with zipfile.ZipFile(output) as archive:
+        assert archive.read("labels") == b"cat"
+
+
+def test_a_zip_inside_the_model_is_not_taken_for_appended_files(path):
+    net = Net(IMAGE)
+    net.model.metadata = [schema.MetadataT(b"files", net.buffer(zipped(labels="a cat")))]
+    net.save(path, net.pad(0, AROUND, "reflect"))
+    assert lowered(path, "nnapi").read_bytes().count(b"a cat") == 1
+
+
+@pytest.mark.parametrize("from_the_padded", [False, True])
+def test_borders_that_are_added_one_at_a_time(path, from_the_padded):
+    net = Net(IMAGE, "int8")
+    half = net.concat([net.cut(0, 1, 2, 0, -1), 0], 1)
+    back = net.cut(half, 1, 5, 3, -1) if from_the_padded else net.cut(0, 1, 3, 1, -1)
+    net.save(path, net.concat([half, back], 1))
+    widths = [pad.widths[1] for pad in inspect(path).pads]
+    assert widths == ([(2, 0), (0, 2)] if from_the_padded else [(2, 2)])
+    assert set(kinds(lowered(path, "ethos-u55"))) == {"MIRROR_PAD"}
+
+
+def test_a_merge_names_both_pads(path):
+    net = Net(IMAGE)
+    net.save(path, net.pad(net.pad(0, ONE), ONE))
+    changes = lower(path, path.with_name("out.tflite")).changes
+    assert dict(changes) == dict.fromkeys(["t2", "t4"], "t2 and t4 merged")
 
 
 def test_a_second_signature_is_lowered_and_verified(path):

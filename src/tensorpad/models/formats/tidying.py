@@ -41,7 +41,8 @@ def _one_round(
             model.replace(both, [_native(both)])
             merged_away.add(first.label)
             comparison = partial(_comparison, model, first, pad, both)
-            yield Change(pad.label, f"merged with {first.label}", True, comparison, first.label)
+            action = f"{first.name} and {pad.name} merged"
+            yield Change(pad.label, action, True, comparison, first.label)
         elif "computed_widths" in pad.traits and accepts(pad):
             model.replace(pad, [_native(pad)])
             yield Change(pad.label, "its widths made constant")

@@ -11,12 +11,14 @@ from tensorpad.ops.pad import pad
 
 _LONGEST_AXIS = 1 << 22
 _LONGEST_CHAIN = 4  # of operators that make one border
+_MOST_PARTS = 16
 
 
 class Handwritten(NamedTuple):
     source: int
     spec: PadSpec
     traits: frozenset[str]
+    parts: tuple[Operator, ...]  # the concatenations that make a part of it
 
 
 class _Link(NamedTuple):
@@ -31,22 +33,21 @@ def recognise(graph: Graph, operator: Operator) -> Handwritten | None:
     """Return the padding that a GATHER or CONCATENATION computes, if it is one."""
     if graph.kind(operator) not in ("GATHER", "CONCATENATION"):
         return None
-    shape, options = graph.shape(operator.outputs[0]), operator.builtinOptions
-    axis = getattr(options, "axis", 0)
-    if not -len(shape) <= axis < len(shape) or getattr(options, "fusedActivationFunction", None):
+    shape, parts = graph.shape(operator.outputs[0]), list[Operator]()
+    if (axis := _axis(graph, operator)) is None:
         return None
-    axis %= len(shape)
     if graph.kind(operator) == "GATHER":
         source, pieces, modes = operator.inputs[0], operator.outputs, ("edge", "symmetric")
         chains = [list(_chain(graph, piece, axis))[:1] for piece in pieces]
     else:
-        pieces, modes = operator.inputs, ("symmetric", "edge")
+        pieces, modes = list(_pieces(graph, operator, parts)), ("symmetric", "edge")
         chains = [list(_chain(graph, piece, axis)) for piece in pieces]
         if (source := _common_source(pieces, chains)) is None:
             return None
         chains = [_up_to(source, piece, chain) for piece, chain in zip(pieces, chains, strict=True)]
     traits = frozenset(link.trait for chain in chains for link in chain if link.trait)
-    if not traits or graph.is_stored(source) or not graph.same_numbers(source, operator.outputs[0]):
+    same_numbers = (graph.same_numbers(source, each.outputs[0]) for each in (operator, *parts))
+    if not traits or graph.is_stored(source) or not all(same_numbers):
         return None
     size, length = graph.shape(source)[axis], shape[axis]
     if size is None or length is None or not 0 < size < length <= _LONGEST_AXIS:
@@ -56,8 +57,31 @@ def recognise(graph: Graph, operator: Operator) -> Handwritten | None:
         widths = (before, length - size - before)
         for mode in (*modes, "reflect", "wrap"):
             if np.array_equal(pad(np.arange(size), widths, mode), indices):
-                return Handwritten(source, PadSpec({axis: widths}, mode, rank=len(shape)), traits)
+                spec = PadSpec({axis: widths}, mode, rank=len(shape))
+                return Handwritten(source, spec, traits, tuple(parts))
     return None
+
+
+def _axis(graph: Graph, operator: Operator) -> int | None:
+    """Return the axis along which a GATHER or CONCATENATION moves data, if it does no more."""
+    rank, options = len(graph.shape(operator.outputs[0])), operator.builtinOptions
+    axis: int = getattr(options, "axis", 0)
+    if not -rank <= axis < rank or getattr(options, "fusedActivationFunction", None):
+        return None
+    return axis % rank
+
+
+def _pieces(graph: Graph, operator: Operator, parts: list[Operator]) -> Iterator[int]:
+    """Yield what is concatenated, looking into the `parts` that add one border at a time."""
+    for piece in operator.inputs:
+        is_private = len(graph.readers[piece]) == 1 and piece not in graph.outputs
+        inner = graph.producers[piece] if graph.made_by(piece) == "CONCATENATION" else None
+        alike = inner and _axis(graph, inner) == _axis(graph, operator)
+        if alike and is_private and len(parts) < _MOST_PARTS:
+            parts.append(inner)
+            yield from _pieces(graph, inner, parts)
+        else:
+            yield piece
 
 
 def _common_source(pieces: Sequence[int], chains: Sequence[Sequence[_Link]]) -> int | None:

@@ -25,14 +25,16 @@ class Site(NamedTuple):
 
 
 def read_pads(graph: Graph) -> list[Pad]:
-    pads = []
+    pads = {}
     for operator in graph.operators():
         if graph.is_pad(operator):
-            pads.append(read_native(graph, operator))
+            pads[operator] = read_native(graph, operator)
         elif found := recognise(graph, operator):
             site = Site(graph, operator, found.source)
-            pads.append(_pad(site, found.spec.modes[0], found.spec, found.traits))
-    return pads
+            pads[operator] = _pad(site, found.spec.modes[0], found.spec, found.traits)
+            for part in found.parts:
+                pads.pop(part, None)
+    return list(pads.values())
 
 
 def is_plain(pad: Pad) -> bool:

@@ -1,20 +1,17 @@
-"""The file: a FlatBuffer, then the weights of a model over 2 GB, then a zip of appended files."""
+"""The file: a FlatBuffer, then the weights of a model over 2 GB, then whatever was appended."""
 
 import mmap
-import shutil
-import zipfile
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from copy import copy
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tensorpad.core.errors import PadError
-from tensorpad.models.formats.tflite import ordering
+from tensorpad.models.formats.tflite import ordering, trailer
 from tensorpad.models.formats.tflite.graph import Graph, Operator, numbers
 
 _IDENTIFIER = b"TFL3"
@@ -46,14 +43,11 @@ class TfliteFile:
 
     def save(self, path: Path, graphs: Sequence[Graph]) -> None:
         model = self._edited(graphs)
-        outside = [(buffer, "offset", buffer.size) for buffer in model.buffers] + [
-            (operator, "largeCustomOptionsOffset", operator.largeCustomOptionsSize)
-            for subgraph in model.subgraphs
-            for operator in subgraph.operators
-        ]
-        outside = [entry for entry in outside if getattr(entry[0], entry[1]) > 1]
+        outside = _outside(model)
         for buffer in model.buffers:
             buffer.data = None if buffer.offset > 1 else buffer.data
+        ends = (getattr(table, field) + size for table, field, size in _outside(self.model))
+        end = max(ends, default=0) or trailer.flatbuffer_end(self._content)
         with path.open("wb") as file:
             file.write(_packed(model))
             for table, field, size in outside:
@@ -61,7 +55,7 @@ class TfliteFile:
                 start = getattr(table, field)
                 setattr(table, field, file.tell())
                 file.write(self._content[start : start + size].data)
-            self._append_files(file)
+            trailer.copy_trailer(self._path, self._content, end, file)
             if outside:  # the offsets are known now, and take the same room as before
                 file.seek(0)
                 file.write(_packed(model))
@@ -96,18 +90,15 @@ class TfliteFile:
         model.buffers, model.operatorCodes = parts.buffers, parts.codes
         return model
 
-    def _append_files(self, file: IO[bytes]) -> None:
-        """A zip's directory holds positions in the whole file, so it is written anew."""
-        archive = None
-        with suppress(zipfile.BadZipFile):
-            archive = zipfile.ZipFile(self._path)
-        if archive is None:
-            return
-        with archive, zipfile.ZipFile(file, "w") as written:
-            written.comment = archive.comment
-            for entry in archive.infolist():
-                with archive.open(entry) as source, written.open(copy(entry), "w") as destination:
-                    shutil.copyfileobj(source, destination)
+
+def _outside(model: Any) -> list[tuple[Any, str, int]]:
+    """Return the table, the field with the offset, and the size of data behind the FlatBuffer."""
+    found = [(buffer, "offset", buffer.size) for buffer in model.buffers] + [
+        (operator, "largeCustomOptionsOffset", operator.largeCustomOptionsSize)
+        for subgraph in model.subgraphs
+        for operator in subgraph.operators or ()
+    ]
+    return [(table, field, size) for table, field, size in found if getattr(table, field) > 1]
 
 
 def excerpt(
