@@ -123,6 +123,27 @@ PyObject* try_pad_like_numpy(PyObject*, PyObject* const* args, Py_ssize_t count)
   return run_into_new_array(job, array, order);
 }
 
+PyObject* try_fill_border(PyObject*, PyObject* const* args, Py_ssize_t count) {
+  if (!check_count(count, 5)) return nullptr;
+  PyArrayObject* array = as_plain_array(args[0]);
+  if (!array || !PyArray_ISWRITEABLE(array) || !PyArray_SIZE(array)) Py_RETURN_NONE;
+  Job job;
+  alignas(16) Byte packed[kMaxPlainFillBytes];
+  set_input(job, array);
+  if (!read_plain_geometry({args[1], args[2], args[3]}, job)) Py_RETURN_NONE;
+  job.out = static_cast<Byte*>(PyArray_DATA(array));
+  for (int a = 0; a < job.rank; ++a) {
+    Axis& axis = job.axes[a];
+    if (axis.map.size > 1 && !axis.in_stride) Py_RETURN_NONE;
+    axis.map.size -= axis.map.before + axis.map.after;
+    if (axis.map.before < 0 || axis.map.after < 0 || axis.map.size < 1) Py_RETURN_NONE;
+    axis.out_stride = axis.in_stride;
+    job.in += axis.map.before * axis.in_stride;
+  }
+  if (!set_plain_fill(args[4], PyArray_DESCR(array), true, packed, job)) Py_RETURN_NONE;
+  return run(job, Py_NewRef(args[0]));
+}
+
 // Each fill is None or a C-contiguous array, and all have one shape that broadcasts to the input's.
 bool set_fills(PyObject* fills, PyArrayObject* array, Job& job) {
   if (!PyTuple_CheckExact(fills) || PyTuple_GET_SIZE(fills) != 2 * job.rank) return false;
@@ -187,6 +208,7 @@ PyObject* empty_like(PyObject*, PyObject* const* args, Py_ssize_t count) {
 
 PyMethodDef array_methods[] = {method("try_pad", try_pad),
                                method("try_pad_like_numpy", try_pad_like_numpy),
+                               method("try_fill_border", try_fill_border),
                                method("pad_into", pad_into),
                                method("empty_like", empty_like),
                                {}};

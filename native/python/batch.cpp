@@ -1,5 +1,4 @@
-// The entry points of the helpers: a whole batch of arrays, tensors or lists, and a border in
-// place.
+// The entry points that pad a whole batch of arrays, tensors or lists.
 #include "../batch.hpp"
 
 #include <new>
@@ -233,37 +232,9 @@ PyObject* try_pad_tensors(PyObject*, PyObject* const* args, Py_ssize_t count) {
   return pad_items(Tensors(args[3], max_threads), args[0], args[1], args[2]);
 }
 
-PyObject* try_fill_border(PyObject*, PyObject* const* args, Py_ssize_t count) {
-  if (!check_count(count, 5)) return nullptr;
-  PyArrayObject* array = PyArray_CheckExact(args[0]) ? as_byte_array(args[0]) : nullptr;
-  if (!array || !PyArray_ISWRITEABLE(array) || !PyArray_NBYTES(array) ||
-      PyArray_ITEMSIZE(array) > kMaxPlainFillBytes) {
-    return decline();
-  }
-  Job job;
-  alignas(16) Byte packed[kMaxPlainFillBytes];
-  set_input(job, array);
-  if (!read_plain_geometry({args[1], args[2], args[3]}, job)) return decline();
-  job.out = static_cast<Byte*>(PyArray_DATA(array));
-  for (int a = 0; a < job.rank; ++a) {
-    Axis& axis = job.axes[a];
-    if (axis.map.size > 1 && !axis.in_stride) return decline();
-    axis.map.size -= axis.map.before + axis.map.after;
-    if (axis.map.before < 0 || axis.map.after < 0 || axis.map.size < 1) return decline();
-    axis.out_stride = axis.in_stride;
-    job.in += axis.map.before * axis.in_stride;
-  }
-  if (!set_plain_fill(args[4], PyArray_DESCR(array), true, packed, job)) return decline();
-  without_gil(job.out_bytes(), [&] { pad(job); });
-  return Py_NewRef(args[0]);
-}
-
 }  // namespace
 
-PyMethodDef batch_methods[] = {method("try_fill_border", try_fill_border),
-
-                               method("try_pad_arrays", try_pad_arrays),
-                               method("try_pad_tensors", try_pad_tensors),
-                               {}};
+PyMethodDef batch_methods[] = {
+    method("try_pad_arrays", try_pad_arrays), method("try_pad_tensors", try_pad_tensors), {}};
 
 }  // namespace tensorpad::python

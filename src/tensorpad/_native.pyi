@@ -31,6 +31,11 @@ def try_pad_like_numpy(
 ) -> NDArray[Any] | None:
     """`numpy.pad` for an exact ndarray and plain, valid arguments; otherwise `None`."""
 
+def try_fill_border(
+    array: object, pad_width: object, mode: object, axes: object, fill: object, /
+) -> NDArray[Any] | None:
+    """`tp.fill_border` for an exact ndarray and plain, valid arguments; otherwise `None`."""
+
 def pad_into(
     array: NDArray[Any],
     out: NDArray[Any],
@@ -128,8 +133,3 @@ def try_pad_tensors(
     /,
 ) -> Any:
     """The same for CPU tensors. A mask is made like the tensor `boolean`."""
-
-def try_fill_border(
-    array: object, pad_width: object, mode: object, axes: object, fill: object, /
-) -> NDArray[Any] | None:
-    """`tp.fill_border` for an exact ndarray and plain, valid arguments; otherwise `None`."""

@@ -355,3 +355,8 @@ def test_under_jax_jit_and_grad():
 def test_what_numpy_would_wrap_as_one_object_is_refused(item):
     with pytest.raises(tp.PadError, match=f"item 0: .* not a {type(item).__name__}"):
         tp.pad_batch([item, item])
+
+
+def test_a_list_beside_double_tensors_keeps_its_digits():
+    torch = pytest.importorskip("torch")
+    assert tp.pad_batch([torch.ones(2, dtype=torch.float64), [0.1]])[1].tolist() == [0.1, 0]

@@ -4,6 +4,7 @@ import array as stdlib_array
 import datetime
 import enum
 import itertools
+import tracemalloc
 from collections import deque
 
 import ml_dtypes
@@ -327,3 +328,27 @@ def test_no_fill_is_silently_changed(dtype, fill):
 def test_a_fill_of_another_type_that_fits(dtype, fill, stored):
     padded = tp.pad(np.zeros(0, dtype), (1, 0), fill=fill)
     assert padded.tobytes() == np.array(stored, dtype).tobytes()
+
+
+def test_out_may_not_overlap_itself():
+    windows = np.lib.stride_tricks.sliding_window_view(np.zeros(5), 3, writeable=True)
+    with pytest.raises(tp.PadError, match="overlap each other"):
+        tp.pad(np.ones((1, 1)), 1, out=windows)
+
+
+def test_a_plane_as_the_fill_is_not_copied():
+    plane = counting((1000, 1000), "i4")
+    tracemalloc.start()
+    padded = tp.pad(plane[None], {0: 1}, fill=plane)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < padded.nbytes + 2**20
+    assert_same(padded, np.stack([plane] * 3))
+
+
+@pytest.mark.parametrize(("dtype", "value"), [("u8", -1), ("i8", 2**63), ("i1", 128), ("?", 2)])
+def test_an_integer_array_as_the_fill_must_fit(dtype, value):
+    array = np.zeros((1, 2), dtype)
+    assert tp.pad(array, {0: (1, 0)}, fill=np.int16([0, 1]))[0].tolist() == [0, 1]
+    with pytest.raises(tp.PadError, match="out of range"):
+        tp.pad(array, {0: 1}, fill=np.array([value, value]))

@@ -73,8 +73,9 @@ def kernel_fills(
     if isinstance(fill, SideValues):
         sides = {a: [_scalar(value, array.dtype) for value in fill.pairs[a]] for a in constant_axes}
     else:
-        # A copy, since a fill may be a view of `out`.
-        value = np.array(exact_fill(fill if constant_axes else None, array.dtype), order="C")
+        value = exact_fill(fill if constant_axes else None, array.dtype)
+        # A copy if there is an `out`, since the fill may be a view of it.
+        value = np.array(value, order="C", copy=keep_empty or None)
         check_fill_shape(value.shape, array.shape, spec.padded_axes)
         shape, sides = value.shape, {axis: [value, value] for axis in constant_axes}
     empty = None if keep_empty or "empty" not in spec.modes else np.zeros(shape, array.dtype)
@@ -103,9 +104,19 @@ def _check_out(out: Any, array: NDArray[Any], shape: tuple[int, ...]) -> None:
         raise PadError(f"out has shape {out.shape}, but the result has shape {shape}")
     if out.dtype != array.dtype:
         raise PadTypeError(f"out has dtype {out.dtype}, but the array has dtype {array.dtype}")
-    if out.size and any(n > 1 and not step for n, step in zip(shape, out.strides, strict=True)):
-        raise PadError("out is a broadcast array, whose elements overlap each other")
+    if out.size and _overlaps_itself(out):
+        raise PadError("out is a broadcast or windowed array, whose elements overlap each other")
     if not out.flags.writeable:
         raise PadError("out is read-only")
     if np.shares_memory(out, array):
         raise PadError("out overlaps the array; fill_border pads in place")
+
+
+def _overlaps_itself(array: NDArray[Any]) -> bool:
+    """Whether some axis steps by less than the axes inside it span, as no slice's does."""
+    span = array.itemsize
+    for step, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if length > 1 and step < span:
+            return True
+        span += step * (length - 1)
+    return False

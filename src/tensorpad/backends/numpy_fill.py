@@ -69,6 +69,11 @@ def _times(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def _integers(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    if type(fill) is np.ndarray and fill.dtype.kind in "biu" and dtype.kind in "biu":
+        converted = fill.astype(dtype)  # a whole plane would be slow as objects
+        if (converted != fill).any():
+            raise ValueError("it is out of range")
+        return converted
     # As objects, so that a list of large integers and floats does not meet in float64.
     values = np.array(fill, object)
     whole = [int(getattr(value, "real", value)) for value in values.flat]

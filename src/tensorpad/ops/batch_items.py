@@ -86,7 +86,11 @@ def _as_array(item: Any, model: Any) -> Any:
     try:
         if model is None or is_numpy_like(model):
             return np.asarray(item)
-        return namespace(model).asarray(item, device=device_of(model))
+        xp, device = namespace(model), device_of(model)
+        array = xp.asarray(item, device=device)
+        if xp.isdtype(array.dtype, "real floating") and model.dtype == xp.float64:
+            return xp.asarray(item, dtype=model.dtype, device=device)  # not by way of float32
+        return array
     except (TypeError, ValueError, OverflowError, RuntimeError) as error:
         raise PadError(f"it is not a rectangular array: {error}") from None
 

@@ -2,20 +2,16 @@
 
 from typing import Any
 
-import numpy as np
 from torch import Tensor, get_num_threads, is_grad_enabled
 from torch.autograd import forward_ad
 
-from tensorpad._native import fingerprint, try_pad_tensor
+from tensorpad._native import try_pad_tensor
 from tensorpad.backends import torch as backend
+from tensorpad.backends.memo import remembered
 from tensorpad.backends.torch.autograd import record
 from tensorpad.backends.torch.routes import PLAIN_TYPES, is_recording, is_transformed
 from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
-
-_MOST_REMEMBERED = 1024
-_NO_ARRAY = np.empty(())
-_specs: dict[bytes | None, PadSpec] = {}
 
 
 def try_pad(
@@ -53,24 +49,15 @@ def try_pad(
     elif not (tensor.requires_grad and is_grad_enabled()):
         return result
 
-    key = fingerprint(_NO_ARRAY, tensor.ndim, pad_width, mode, axes, interior, crop_first)
-    spec = _specs.get(key)
-    if spec is None:
-        try:
-            spec = PadSpec(
-                pad_width,
-                mode,
-                interior=interior,
-                crop_first=crop_first,
-                axes=axes,
-                rank=tensor.ndim,
-            )
-        except PadError:  # a mode that computes, or a fault that `tp.pad` will name
-            return None
-        if len(_specs) >= _MOST_REMEMBERED:
-            _specs.clear()  # in one step, so threads need no lock
-        if key is not None:
-            _specs[key] = spec
+    try:
+        spec = _spec(tensor.ndim, pad_width, mode, axes, interior, crop_first)
+    except PadError:  # a mode that computes, or a fault that `tp.pad` will name
+        return None
     if result is None:
         return backend.pad(tensor, spec, fill, out)
     return record(tensor, None, spec, (result,))
+
+
+@remembered
+def _spec(rank: int, widths: Any, mode: Any, axes: Any, interior: Any, crop_first: Any) -> PadSpec:
+    return PadSpec(widths, mode, interior=interior, crop_first=crop_first, axes=axes, rank=rank)
