@@ -249,6 +249,22 @@ def test_as_hiai(tmp_path):
     assert pad["code"] == 'MirrorPad(x, paddings=[[0, 0], [0, 0], [2, 1], [1, 2]], mode="REFLECT")'
 
 
+@pytest.mark.parametrize(
+    ("order", "layout", "paddings"),
+    [
+        ("NHWC", (), "[[0, 0], [0, 3], [1, 0], [0, 2]]"),
+        ("NHWC", "NHWC", "[[0, 0], [0, 3], [1, 0], [0, 2]]"),
+        ("NCHW", (), "[[0, 0], [1, 0], [0, 2], [0, 3]]"),
+        ("NCHW", "HWC", "[[0, 0], [0, 3], [1, 0], [0, 2]]"),
+        ("NHWC", "NLC", "[[1, 0], [0, 3], [0, 0], [0, 2]]"),
+    ],
+)
+def test_as_hiai_at_rank_three(tmp_path, order, layout, paddings):
+    path = one_pad(tmp_path, (4, 5, 6), [(1, 0), (0, 2), (0, 3)], order=order)
+    (pad,) = inspect(path, dialect="hiai", layout=layout).pads
+    assert pad.code == f"Pad(x, paddings={paddings})"
+
+
 def test_damaged_files(tmp_path):
     net = Net(IMAGE, "NC4HW4")
     net.pad(net.conv(net.pad(0, AROUND, "reflect"), 3), AROUND, fill=1.5, name="y")

@@ -8,6 +8,9 @@ from tensorpad.dialects import NAMES, dialect, render
 from tensorpad.models.pads import Pad
 
 _CHANNELS_FIRST = "NCDHWLT"
+# HiAI has only the axes N, C, H and W, and must be told which three a tensor of rank 3 has.
+_HIAI_LETTERS = str.maketrans("LT", "WW")
+_HIAI_RANK_3 = {"nhwc": "HWC", "nchw": "CHW", "nc4hw4": "CHW"}  # by the trait of a stored order
 
 
 class Translator:
@@ -40,6 +43,9 @@ class Translator:
             raise PadError("its fill is known only at run time")
         spec = pad.spec.replace(fill=pad.fill) if pad.zero and pad.spec.uses_fill else pad.spec
         shape, layout = pad.sizes, self._layouts.get(spec.rank)
+        if self._name == "hiai" and spec.rank == 3:
+            stored = next(filter(None, map(_HIAI_RANK_3.get, pad.traits)), None)
+            layout = layout.translate(_HIAI_LETTERS) if layout else stored
         if layout:
             source, layout = layout, "".join(sorted(layout, key=_CHANNELS_FIRST.index))
             spec = spec.permute(source, layout)
