@@ -1,6 +1,7 @@
 """What `import tensorpad` loads, and which way its packages import each other."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -36,6 +37,17 @@ def test_imports_point_one_way():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("tensorpad."):
                 own = path.relative_to(SOURCE).parts[0]
                 assert layer(node.module.split(".")[1]) <= layer(own), (path, node.module)
+
+
+def test_nothing_among_the_tests_passes_for_an_optional_library():
+    """This folder is on the path, so `importorskip` would find a folder or module of that name."""
+    tests = Path(__file__).parent
+    text = "".join(path.read_text("utf-8") for path in tests.rglob("*.py"))
+    text += "".join(path.read_text("utf-8") for path in SOURCE.rglob("*.py"))
+    optional = set(re.findall(r'(?:importorskip|import_extra)\(\s*"(\w+)', text))
+    assert {"torch", "MNN", "tensorflow"} <= optional
+    names = {path.stem.lower() for path in tests.iterdir()}
+    assert not names & {name.lower() for name in optional | sys.stdlib_module_names}
 
 
 def test_the_api_page_names_everything_public():
