@@ -1,6 +1,7 @@
 """Models saved by TensorFlow, lowered, and run on TensorFlow again. Run `.ci/full formats`."""
 
 import os
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -327,10 +328,44 @@ def test_bad_saved_models_and_outputs():
     for output, message in [("m/inner", "change the input"), ("out.pb", "written as a folder")]:
         with pytest.raises(PadError, match=message):
             lower("m", output, "migraphx")
-    os.remove("m/variables/variables.index")
-    with pytest.raises(PadError, match="weights of m are missing"):
-        lower("m", "out", "migraphx")
+    for name in ("variables.data-00000-of-00001", "variables.index"):
+        os.remove(f"m/variables/{name}")
+        with pytest.raises(PadError, match=f"weights of m are missing: .*{name}"):
+            lower("m", "out", "migraphx", verify=False)
     assert os.listdir() == ["m"]
+
+
+def test_made_up_weights_are_owned_up_to():
+    write_saved_model(CALLS["reflect"])
+    assert "made-up" not in lower("m", "out", "migraphx").verification
+    os.rename("m/saved_model.pb", "graph.pb")
+    assert "on made-up weights" in lower("graph.pb", "out.pb", "migraphx").verification
+
+
+def test_a_model_without_variables_needs_no_checkpoint():
+    module = tf.Module()
+    module.run = tf.function(CALLS["reflect"], [tf.TensorSpec(IMAGE.shape)])
+    tf.saved_model.save(module, "m")
+    shutil.rmtree("m/variables")
+    assert lower("m", "out", "migraphx").verification.endswith("for 1 set of inputs")
+
+
+def test_an_empty_input():
+    write_graph(CALLS["fill"], (2, 0, 5, 3))
+    assert "bit for bit" in lower("m.pb", "out.pb", "migraphx").verification
+    assert_same(run_graph("out.pb", IMAGE[:, :0]), CALLS["fill"](IMAGE[:, :0]))
+
+
+@pytest.mark.parametrize(
+    ("channels", "padding", "warns"), [(0, "VALID", False), (0, "SAME", True), (1, "VALID", True)]
+)
+def test_the_warning_of_a_wrong_fold_into_a_convolution(channels, padding, warns):
+    def call(x):
+        padded = tf.pad(x, [*AROUND[:3], [0, channels]])
+        return tf.nn.conv2d(padded, tf.ones([3, 3, 3 + channels, 2]), 1, padding)
+
+    (pad,) = inspect(write_graph(call), "migraphx").pads
+    assert not pad.problems and bool(pad.warnings) == warns
 
 
 @pytest.mark.skipif("TENSORPAD_SHARED" not in os.environ, reason="needs third-party models")

@@ -119,4 +119,4 @@ def _verify(
     outcome = verification.check_model(model, path, declared, given, exact, trust_original)
     verification.check_rewrites(model, job.rewrites)
     verification.check_changes(model, job.changes)
-    return outcome
+    return f"{outcome}, on made-up weights: the file has none" if model.lacks_weights else outcome

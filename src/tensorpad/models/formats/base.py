@@ -42,6 +42,7 @@ class Model(ABC):
     runtime: ClassVar[str]  # the name of what `runner` uses
     defects: ClassVar[tuple[Rule, ...]] = ()  # the Pads that this runtime gets wrong or refuses
     opset: int | None = None
+    lacks_weights = False  # `runner` then makes some up
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -21,7 +21,6 @@ from tensorpad.models.steps import Step
 from tensorpad.models.worker import WorkerError, isolated
 
 _CANNOT_RUN = "TensorFlow cannot run this Pad"
-_PLACE_TRAITS = frozenset(["in_function", "feeds_max_pool"])
 
 
 class TensorflowModel(Model):
@@ -36,6 +35,7 @@ class TensorflowModel(Model):
         super().__init__(path)
         self._stored = stored = Stored(path)
         self.files += [stored.file, *stored.companions]
+        self.lacks_weights = stored.has_variables and stored.folder is None
         metas = stored.meta_graphs
         self._graphs = [
             Graph(meta.graph_def, meta, "+".join(meta.meta_info_def.tags) if metas[1:] else "")
@@ -96,7 +96,7 @@ class TensorflowModel(Model):
             return None
         if len(spec.padded_axes) > 2 and spec.rank > 6:  # too many, even with neighbours merged
             return None
-        traits = pad.traits & _PLACE_TRAITS | reader.layout_traits(spec)
+        traits = frozenset(reader.place_traits(pad.handle.body, pad.handle.node, spec))
         return replace(pad, operator=writer.operator_for(spec), traits=traits)
 
     def can_write(self, step: Step, pad: Pad) -> bool:

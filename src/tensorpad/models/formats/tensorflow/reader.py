@@ -14,6 +14,7 @@ from tensorpad.models.pads import Pad
 
 INT32, INT64 = 3, 9  # TensorFlow's codes
 MIRRORS = {b"REFLECT": "reflect", b"SYMMETRIC": "symmetric"}
+_CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
 
 
 class Site(NamedTuple):
@@ -51,11 +52,7 @@ def read_pad(graph: Graph, body: Body, node: Any, computed: Mapping[str, NDArray
             found = f"{widths.dtype}{list(widths.shape)}"
             raise PadError(f"{node.op} {node.name!r} needs integers [{rank}, 2], not {found}")
         spec = PadSpec(widths.tolist(), mode, fill=fill)
-        traits.update(layout_traits(spec))
-    if body.function:
-        traits.add("in_function")
-    if "MaxPool" in readers:
-        traits.add("feeds_max_pool")
+    traits.update(place_traits(body, node, spec))
     return Pad(
         node.name,
         mode,
@@ -70,9 +67,19 @@ def read_pad(graph: Graph, body: Body, node: Any, computed: Mapping[str, NDArray
     )
 
 
-def layout_traits(spec: PadSpec) -> set[str]:
-    """Whether a move from NHWC to NCHW changes the widths of a Pad above rank 4."""
-    return {"unlike_middle_axes"} if spec.rank > 4 and len(set(spec.widths[1:4])) > 1 else set()
+def place_traits(body: Body, node: Any, spec: PadSpec | None) -> Iterator[str]:
+    """What an importer minds about a Pad with these widths in the place of `node`."""
+    if body.function:
+        yield "in_function"
+    if spec and spec.rank > 4 and len(set(spec.widths[1:4])) > 1:
+        yield "unlike_middle_axes"  # so a move from NHWC to NCHW changes the widths
+    for reader in (body.nodes[name] for name in body.readers[node.name]):
+        if reader.op == "MaxPool":
+            yield "feeds_max_pool"
+        elif spec and reader.op in _CONVOLUTIONS and node_name(reader.input[0]) == node.name:
+            plane = (2, 3) if attribute(reader, "data_format").s == b"NCHW" else (1, 2)
+            if attribute(reader, "padding").s != b"VALID" or set(spec.padded_axes) - set(plane):
+                yield "misfolds_into_conv"
 
 
 def _storage_traits(node: Any, tensor: Any, widths: NDArray[Any] | None) -> Iterator[str]:

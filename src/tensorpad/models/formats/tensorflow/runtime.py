@@ -11,7 +11,7 @@ from tensorpad.core.errors import PadError
 from tensorpad.models.formats.base import Feed, Runner
 from tensorpad.models.formats.tensorflow.graph import Body, as_shape, attribute, node_name
 from tensorpad.models.formats.tensorflow.library import dtype_name, import_tensorflow
-from tensorpad.models.formats.tensorflow.storage import FINGERPRINT, Stored
+from tensorpad.models.formats.tensorflow.storage import CHECKPOINT, FINGERPRINT, VARIABLES, Stored
 from tensorpad.models.pads import Input, Shape
 from tensorpad.models.worker import isolated
 
@@ -75,7 +75,8 @@ def _ends(graph: Any) -> tuple[dict[str, _Entry], list[str]]:
             readers = [each for each in body.readers[name] if name in _data(body.nodes[each])]
             pending += readers
             ends += [] if readers or name in inputs else [name]
-    return inputs, sorted(ends)
+    unread = (name for name in body.nodes if not body.readers[name] and name not in inputs)
+    return inputs, sorted(ends or unread)  # the padding of an empty input does not read it
 
 
 def _data(node: Any) -> Iterator[str]:
@@ -116,6 +117,8 @@ def _load(tf: Any, session: Any, stored: Stored) -> None:
         loader = SavedModelLoader(str(stored.folder))
         for meta in loader.saved_model.meta_graphs:
             _seed(meta.graph_def)
+            if not (stored.folder / f"{CHECKPOINT}.index").exists():  # nothing is to be restored
+                meta.ClearField("saver_def")
         loader.load(session, _served_graph(stored).meta_info_def.tags, clear_devices=True)
         return
     graph = _served_graph(stored).graph_def if stored.is_saved_model else stored.proto
@@ -124,7 +127,7 @@ def _load(tf: Any, session: Any, stored: Stored) -> None:
     # A graph without its checkpoint runs on made-up weights, positive since some are variances.
     random, assignments = np.random.default_rng(0), []
     for variable in session.graph.get_operations():
-        if variable.type in ("VarHandleOp", "VariableV2"):
+        if variable.type in VARIABLES:
             sizes = [dim.size for dim in variable.get_attr("shape").dim]
             values = random.random(sizes, np.float32) / max(np.prod(sizes[:-1]), 1)
             values, (handle,) = tf.cast(values, variable.get_attr("dtype")), variable.outputs

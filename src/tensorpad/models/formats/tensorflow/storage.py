@@ -12,7 +12,8 @@ from tensorpad.models.formats.tensorflow.library import message_type
 
 _NAMES = ("saved_model.pb", "saved_model.pbtxt")
 _COMPANIONS = ("variables", "assets", "assets.extra", "debug", "keras_metadata.pb")
-FINGERPRINT = "fingerprint.pb"
+CHECKPOINT, FINGERPRINT = "variables/variables", "fingerprint.pb"
+VARIABLES = ("VarHandleOp", "VariableV2")
 # `tf.io.write_graph` writes text whatever the suffix. Every binary node has such a byte.
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _SAVED_MODEL_TEXT = re.compile(r"^\s*(saved_model_schema_version|meta_graphs)\b", re.MULTILINE)
@@ -40,13 +41,16 @@ class Stored:
         is_whole = self.is_saved_model and (path.is_dir() or bool(beside))
         self.folder = self.file.parent if is_whole else None
         self.companions = beside if is_whole else []
+        kinds = {node.op for graph in self.graphs for node in graph.node}
+        self.has_variables = not kinds.isdisjoint(VARIABLES)
         if path.is_dir():
             self.companions = [each for each in path.iterdir() if each.name not in _NAMES]
 
     def write(self, path: Path) -> Path:
         """Write the graph and copy its companions. Return the graph's file."""
         if self.folder is not None:
-            self._require_variables(self.folder)
+            if self.has_variables:
+                _require_checkpoint(self.folder)
             if path.name not in _NAMES:
                 if path.suffix in (".pb", ".pbtxt"):
                     raise PadError(f"a SavedModel is written as a folder, not as {path.name}")
@@ -61,11 +65,14 @@ class Stored:
             path.write_bytes(self.proto.SerializeToString(deterministic=True))
         return path
 
-    def _require_variables(self, folder: Path) -> None:
-        index = folder / "variables" / "variables.index"
-        kinds = {node.op for graph in self.graphs for node in graph.node}
-        if kinds & {"VarHandleOp", "VariableV2"} and not index.is_file():
-            raise PadError(f"the weights of {folder} are missing: there is no {index}")
+
+def _require_checkpoint(folder: Path) -> None:
+    """A checkpoint is an index and shards, whose names say how many they are."""
+    shards = folder.glob(f"{CHECKPOINT}.data-*-of-{'[0-9]' * 5}")
+    count = max((int(shard.name[-5:]) for shard in shards), default=1)
+    for suffix in ("index", *(f"data-{shard:05}-of-{count:05}" for shard in range(count))):
+        if not (file := folder / f"{CHECKPOINT}.{suffix}").is_file():
+            raise PadError(f"the weights of {folder} are missing: there is no {file}")
 
 
 def _from_text(text: str) -> Any:
