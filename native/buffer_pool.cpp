@@ -14,7 +14,6 @@
 namespace tensorpad {
 namespace {
 
-constexpr std::size_t kHugePage = 2 << 20;
 constexpr int kMaxBuffers = 64;
 
 // Precedes each buffer.
@@ -122,6 +121,7 @@ std::size_t pooled_bytes() {
 
 void advise_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
 #ifdef MADV_HUGEPAGE
+  constexpr std::uintptr_t kHugePage = 2 << 20;
   const auto address = reinterpret_cast<std::uintptr_t>(start);
   const std::uintptr_t first = (address + kHugePage - 1) & ~(kHugePage - 1);
   const std::uintptr_t end = (address + bytes) & ~(kHugePage - 1);

@@ -54,7 +54,7 @@ class RowProgram {
   const Kernels& kernels_;
   bool streaming_ = false;  // never if a segment reads or overwrites the output of another
   int count_ = 0;
-  Segment segments_[8];  // three periods are at most seven runs
+  Segment segments_[8];  // end_of_first_period leaves at most this many runs
 };
 
 }  // namespace tensorpad

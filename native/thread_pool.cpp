@@ -49,12 +49,12 @@ int count_usable_cpus() {
 std::atomic<int> chosen_limit{0};
 std::atomic<int> usable_cpus{count_usable_cpus()};
 
-void pause() {
-#if defined(_M_X64)
+void relax() {
+#if defined(_MSC_VER) && defined(_M_X64)
   _mm_pause();
 #elif defined(__x86_64__)
   __builtin_ia32_pause();
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) && defined(__GNUC__)
   asm volatile("yield");
 #endif
 }
@@ -65,7 +65,7 @@ bool spin_until(Ready ready, bool polite) {
   for (const auto start = Clock::now(); Clock::now() - start < kSpinTime;) {
     for (int i = 0; i < 128; ++i) {
       if (ready()) return true;
-      pause();
+      relax();
     }
     if (polite) std::this_thread::yield();
   }

@@ -36,8 +36,9 @@ void Walker::write(int at_level, const Cursor& cursor, Index begin, Index end) c
   for (Index at = begin; at < stop;) {
     const Run run = level.map.run_at(at, stop - at);
     const Cursor first = enter(level, cursor, at, run);
-    if (repeats && !run.step && !first.in_border() && run.length > 4 &&
-        level.slab <= kMaxRepeatedBytes) {
+    const bool alike =
+        first.in_border() ? !level.fill_stride && !is_one_value(at_level, first) : !run.step;
+    if (repeats && alike && run.length > 4 && level.slab <= kMaxRepeatedBytes) {
       write_run(at_level, first, 0, 1);
       repeat_from(at, 1, run.length);
     } else {
