@@ -47,11 +47,13 @@ class Pad(torch.nn.Module):
             check_mode(name)  # the rest cannot be checked before the rank is known
         if "out" in numpy_keywords:
             raise PadTypeError("a module returns a new tensor on each call, and takes no out=")
-        # As Python numbers, which a graph takes as constants.
-        self.pad_width = pad_width.tolist() if hasattr(pad_width, "tolist") else pad_width
+        for name, value in numpy_keywords.items():
+            if _holds_parameter(value):
+                raise PadTypeError(f"a Parameter in {name} would not be learned; only fill is")
+        self.pad_width = _constant(pad_width)
         self.mode = mode
-        self.axes = axes
-        self.interior = interior
+        self.axes = _constant(axes)
+        self.interior = _constant(interior)
         self.crop_first = crop_first
         self.numpy_keywords = numpy_keywords
         if isinstance(fill, torch.Tensor) and not isinstance(fill, torch.nn.Parameter):
@@ -88,3 +90,14 @@ class Pad(torch.nn.Module):
             parts.append("crop_first=True")
         parts += [f"{name}={value!r}" for name, value in self.numpy_keywords.items()]
         return ", ".join(parts)
+
+
+def _constant(value: Any) -> Any:
+    """Return an array as Python numbers, which a graph takes as constants."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _holds_parameter(value: Any) -> bool:
+    if is_sequence(value):
+        return any(map(_holds_parameter, value))
+    return isinstance(value, torch.nn.Parameter)

@@ -144,3 +144,9 @@ def test_export_with_symbolic_shapes(mode):
     exported = export.export(function)(jax.ShapeDtypeStruct(shape, "float32"))
     array = counting((2, 9))
     assert_same(exported.call(array), tp.pad(array, 2, mode, axes=1))
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect"])
+def test_a_result_too_large_to_count_is_refused(mode):
+    with pytest.raises(tp.PadError, match="overflows"):
+        tp.pad(jnp.ones((2, 3)), 10**10, mode)

@@ -187,7 +187,7 @@ class TestKernels:
         with pytest.raises(tp.PadError, match="which is padded"):
             tp.pad(x, 1, fill=(1, 2))
 
-    @pytest.mark.parametrize("fill", [None, 3, (1, 2, 3)])
+    @pytest.mark.parametrize("fill", [None, 3, np.float32(3), (1, 2, 3)])
     def test_the_bridge_to_cupy(self, fill, public, monkeypatch):
         """Without a GPU, NumPy stands in: CuPy has its interface, DLPack included."""
         xp = np if INTERPRETED else pytest.importorskip("cupy")

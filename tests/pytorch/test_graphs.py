@@ -173,6 +173,46 @@ def test_an_export_holds_for_its_whole_range(name):
         check(program.module(), name, shape)
 
 
+class Calling(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+def export_from(least, function):
+    """Export for every length from `least` on, and check the first few."""
+    lengths = [{0: Dim("length", min=least)}]
+    program = torch.export.export(Calling(function), (torch.ones(20),), dynamic_shapes=lengths)
+    exported = program.module()
+    for length in range(least, least + 9):
+        x = torch.arange(float(length))
+        torch.testing.assert_close(exported(x), function(x), rtol=0, atol=0)
+    return program
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric", "wrap"])
+def test_an_export_holds_where_the_widths_come_near_the_least_length(mode):
+    widths = [(0, 3), (0, 4), (0, 5), (3, 0), (4, 0), (5, 0), (-1, 3), (3, -1), (-7, 7)]
+    export_from(6, lambda x: [tp.pad(x, pair, mode) for pair in widths])
+
+
+def test_an_export_takes_constant_widths_that_depend_on_the_length():
+    export_from(2, lambda x: tp.pad(x, tp.same_padding(x.shape[0], 5, 2)))
+    program = export_from(2, lambda x: tp.pad_to_multiple(x, 8))
+    assert torch.ops.aten.constant_pad_nd.default in {node.target for node in program.graph.nodes}
+
+
+def test_a_compiled_pad_takes_numpy_values_for_each_side():
+    sides = (np.float32(1), np.float32(2))
+    pad = torch.compile(
+        lambda x: tp.pad(x, 1, constant_values=sides), backend="eager", fullgraph=True
+    )
+    assert pad(torch.zeros(1)).tolist() == [1, 0, 2]
+
+
 def test_a_strict_export():
     example = (torch.ones(ROOMY[0]),)
     program = torch.export.export(

@@ -47,6 +47,15 @@ def test_mistakes_show_before_the_first_call():
         Pad(1, ("edge", "circular"))
     with pytest.raises(tp.PadError, match="out="):
         Pad(1, out=torch.ones(3))
+    with pytest.raises(tp.PadError, match="would not be learned"):
+        Pad(1, constant_values=(0, torch.nn.Parameter(torch.ones(()))))
+
+
+def test_arguments_may_be_arrays():
+    layer = Pad(np.array([1, 0]), axes=np.array([0, 1]), interior=np.array([0, 1]))
+    assert repr(layer) == "Pad([1, 0], axes=[0, 1], interior=[0, 1])"
+    compiled = torch.compile(layer, backend="eager", fullgraph=True)
+    assert compiled(torch.tensor([[1, 2]])).tolist() == [[0, 0, 0, 0], [0, 1, 0, 2]]
 
 
 def test_a_symbolic_trace_keeps_it_as_one_call():

@@ -7,6 +7,8 @@ import functools
 import importlib.util
 from typing import Any
 
+import numpy as np
+
 from tensorpad.backends import generic
 from tensorpad.backends.generic import as_array
 from tensorpad.backends.generic_fill import fill_like
@@ -22,7 +24,7 @@ _NO_WAIT = -1  # as DLPack's stream: the kernel runs on the stream that CuPy is 
 def pad(array: Any, spec: PadSpec, fill: Any, out: Any) -> Any:
     with array.device:
         if not _can_share(array) or not _has_kernel(array.device.id):
-            return generic.pad(array, spec, fill, out)
+            return _pad_with_operators(array, spec, fill, out)
 
         import cupy
         import torch
@@ -42,11 +44,11 @@ def pad_with_kernel(array: Any, spec: PadSpec, fill: Any, out: Any) -> Any:
     from tensorpad.backends.torch import gpu
 
     if not gpu.can_launch(spec, fill, keep_empty=out is not None):
-        return generic.pad(array, spec, fill, out)
+        return _pad_with_operators(array, spec, fill, out)
     shape = spec.output_shape(array.shape)
     if out is not None:
         check_out(out, array, shape)
-    if fill is not None and spec.uses_fill and not isinstance(fill, (int, float)):
+    if fill is not None and spec.uses_fill and not np.isscalar(fill):
         fill = _as_tensor(fill_like(fill, array).copy())  # a copy has no negative strides
     direct = (
         out is not None
@@ -60,6 +62,15 @@ def pad_with_kernel(array: Any, spec: PadSpec, fill: Any, out: Any) -> Any:
         return result
     out[...] = result
     return out
+
+
+def _pad_with_operators(array: Any, spec: PadSpec, fill: Any, out: Any) -> Any:
+    result = generic.pad(array, spec, fill, out)
+    if out is not None or memory_order(result) == memory_order(array):
+        return result
+    arranged = _allocate(array, result.shape)  # CuPy concatenates in C order
+    arranged[...] = result
+    return arranged
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from jax import lax
 
 from tensorpad.backends.generic import apply_maps, as_array
 from tensorpad.backends.generic_fill import side_fills
-from tensorpad.backends.namespace import check_out
+from tensorpad.backends.namespace import check_out, check_size
 from tensorpad.core.fills import SideValues
 from tensorpad.core.modes import FILL_MODES
 from tensorpad.core.spec import PadSpec
@@ -22,6 +22,7 @@ Config = tuple[tuple[int, int, int], ...]
 
 def pad(array: jax.Array, spec: PadSpec, fill: Any, out: Any) -> Any:
     shape = spec.output_shape(array.shape)
+    check_size(shape, array.dtype.itemsize)  # XLA would abort the process
     if out is not None:
         check_out(out, array, shape)
     sides = side_fills(array, spec, fill)

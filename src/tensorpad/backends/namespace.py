@@ -1,11 +1,14 @@
 """Small steps that every array API library can take, and `torch.compile` can trace."""
 
+import math
 import sys
 from typing import Any
 
 import numpy as np
 
 from tensorpad.core.errors import PadError, PadTypeError
+
+_MOST_BYTES = 2**62
 
 
 def namespace(array: Any) -> Any:
@@ -61,6 +64,14 @@ def known_shape(array: Any) -> tuple[int, ...]:
             remedy = "call compute_chunk_sizes()" if hasattr(array, "chunks") else "compute it"
             raise PadError(f"the length of axis {axis} is unknown; {remedy} before padding")
     return tuple(array.shape)
+
+
+def check_size(shape: tuple[int, ...], itemsize: int) -> None:
+    """Refuse a result whose bytes cannot be counted. Symbolic lengths are left out."""
+    if math.prod(n for n in shape if isinstance(n, int) and n) * itemsize > _MOST_BYTES:
+        raise PadError(
+            f"the size of the result overflows: shape {shape}, {itemsize} bytes an element"
+        )
 
 
 def check_out(out: Any, array: Any, shape: tuple[int, ...]) -> None:

@@ -41,10 +41,12 @@ def pad(tensor: Tensor, spec: PadSpec, fill: Any) -> Tensor:
         result = _Pad.apply(tensor, fill, spec)
     elif (kernels := kernels_for(tensor, fill)) is None:
         result = graph.pad(tensor, spec, fill)
+    elif isinstance(fill, Tensor) and is_differentiated(fill):
+        result = _Pad.apply(tensor, fill, spec)
     else:
         result = kernels.pad(tensor, spec, fill)
-        if is_differentiated(tensor) or (isinstance(fill, Tensor) and is_differentiated(fill)):
-            result = record(tensor, fill, spec, (result,))
+        if is_differentiated(tensor):
+            result = record(tensor, (result, spec))
     return result
 
 
@@ -104,7 +106,7 @@ class _Pad(Function):
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        for_tensor, for_fill = ctx.needs_input_grad[:2]
+        for_tensor, for_fill, _ = ctx.needs_input_grad
         return (
             gradient(upstream, ctx.spec, ctx.layout) if for_tensor else None,
             _fill_gradient(upstream, ctx.spec, ctx.layout, ctx.fill_shape) if for_fill else None,
@@ -133,18 +135,21 @@ class _Pad(Function):
 
 
 class _EagerPad(Function):
-    """`_Pad` for a result that exists, in the older form: much faster, but not for `torch.func`."""
+    """Records a result that exists. Much faster than `_Pad`, but not for fills or `torch.func`."""
 
     @staticmethod
-    def forward(ctx: Any, tensor: Tensor, fill: Any, spec: PadSpec, boxed: tuple[Tensor]) -> Tensor:
-        _Pad.setup_context(ctx, (tensor, fill, spec), None)
-        return boxed[0]  # unboxed, it would count as an input
+    def forward(ctx: Any, tensor: Tensor, done: tuple[Tensor, PadSpec]) -> Tensor:
+        result, ctx.spec = done  # outside a tuple, the result would count as an input
+        ctx.layout = layout_of(tensor.shape, tensor.stride())
+        return result
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        return *_Pad.backward(ctx, upstream), None
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
+        return gradient(upstream, ctx.spec, ctx.layout), None
 
-    jvp = staticmethod(_Pad.jvp)
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, _: None) -> Tensor:
+        return pad(tangent, ctx.spec, None)
 
 
 # Past `Function.apply`, which only decides about `torch.func` and takes as long as a small pad.

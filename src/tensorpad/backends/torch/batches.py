@@ -5,10 +5,11 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 from torch.autograd import Function, forward_ad
 
-import torch
 from tensorpad._native import tensor_as_array, try_pad_tensors
 from tensorpad.backends.batch_mask import data_mask
 from tensorpad.backends.memo import remembered
@@ -20,7 +21,6 @@ from tensorpad.core.arguments import Widths
 from tensorpad.core.batches import BatchLayout
 from tensorpad.core.fills import check_fill_shape
 from tensorpad.core.spec import PadSpec
-from torch import Tensor
 
 _requires_grad = attrgetter("requires_grad")
 _kind = attrgetter("dtype", "device", "ndim", "layout", "is_nested", "is_quantized")

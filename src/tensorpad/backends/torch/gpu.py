@@ -94,7 +94,7 @@ def _kernel_fill(fill: Any, tensor: Tensor, spec: PadSpec) -> tuple[Tensor | Non
     value = stored_fill(fill, tensor)
     check_fill_shape(value.shape, tensor.shape, spec.padded_axes)
     if not value.is_cpu or value.numel() != 1:
-        return value.to(tensor.device), 0
+        return value.to(tensor.device, non_blocking=True), 0  # or it would drain the stream
     if tensor.itemsize > 8:
         return tensor.new_full((), value.item()), 0
     return None, int(as_words(value))

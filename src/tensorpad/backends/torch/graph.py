@@ -15,6 +15,7 @@ from torch import Tensor
 from tensorpad.backends import generic
 from tensorpad.backends.generic_fill import fill_like, side_fills
 from tensorpad.backends.torch.layout import Layout, arranged, memory_order
+from tensorpad.core.fills import SideValues
 from tensorpad.core.modes import FILL_MODES
 from tensorpad.core.runs import AxisMap
 from tensorpad.core.spec import PadSpec
@@ -68,6 +69,8 @@ def _pad(tensor: Tensor, spec: PadSpec, fill: Any) -> Tensor:
 
 def _without_numpy(fill: Any) -> Any:
     """Dynamo traces NumPy's values as it does tensors, so they cannot be read."""
+    if isinstance(fill, SideValues):
+        return SideValues(tuple((_without_numpy(a), _without_numpy(b)) for a, b in fill.pairs))
     if isinstance(fill, (tuple, list)):
         return [_without_numpy(entry) for entry in fill]
     return torch.as_tensor(fill) if isinstance(fill, (np.ndarray, np.generic)) else fill
@@ -85,7 +88,7 @@ def _is_plain_constant(axis_map: AxisMap) -> bool:
     if _always(before >= 0) and _always(after >= 0):
         return True
     # The operator cannot crop more than there is.
-    return bool(axis_map.size + min(before, 0) + min(after, 0) > 0)
+    return all(_holds(axis_map.size + cut > 0) for cut in (0, before, after, before + after))
 
 
 def _plain_number(fill: Any, tensor: Tensor) -> float | None:
@@ -157,11 +160,8 @@ def _can_slice(axis_map: AxisMap) -> bool:
     reach = max(-before, 0) + max(-after, 0)
     if axis_map.period is not None:
         reach += max(before, after, 0)
-    if reach == 0:
-        return True
-    # An export has to hold for its whole range. A compiler checks, and can compile again.
-    roomy = size >= reach + 2
-    return _always(roomy) if torch.compiler.is_exporting() else bool(roomy)
+    # With less room, a mirrored run could end just where the output does, and that is a guard.
+    return reach == 0 or _holds(size >= reach + 3)
 
 
 def _source_indices(axis_map: AxisMap, fill_index: int, device: torch.device) -> Tensor:
@@ -183,6 +183,11 @@ def _source_indices(axis_map: AxisMap, fill_index: int, device: torch.device) ->
         phase = position % torch.full_like(position, mirror + repeats).clamp(min=1)
         index = torch.minimum(phase, mirror - phase)
     return index + axis_map.offset
+
+
+def _holds(condition: Any) -> bool:
+    """An export has to hold for its whole range. A compiler checks, and can compile again."""
+    return _always(condition) if torch.compiler.is_exporting() else bool(condition)
 
 
 def _always(condition: Any) -> bool:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import torch
+from torch import Tensor
 from torch.autograd.graph import increment_version
 
-import torch
 from tensorpad.backends.torch import cpu
 from tensorpad.backends.torch.autograd import is_differentiated
 from tensorpad.backends.torch.checks import check_tensor
@@ -12,7 +13,6 @@ from tensorpad.backends.torch.fills import tensors_in
 from tensorpad.backends.torch.routes import kernels_for
 from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
-from torch import Tensor
 
 
 def check_writable(tensor: Tensor) -> None:

@@ -1,16 +1,13 @@
 """The order of a tensor's axes in memory, and new tensors that keep it."""
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from torch import Tensor
 
-from tensorpad.core.errors import PadError
+from tensorpad.backends.namespace import check_size
 from tensorpad.core.runs import AxisMap
-
-_MOST_BYTES = 2**62
 
 
 class Layout(NamedTuple):
@@ -44,10 +41,7 @@ def layout_of(shape: tuple[int, ...], strides: tuple[int, ...]) -> Layout:
 
 def output_layout(source: Layout, maps: Sequence[AxisMap], itemsize: int) -> Layout:
     shape = tuple(axis_map.length for axis_map in maps)
-    if math.prod(length or 1 for length in shape) * itemsize > _MOST_BYTES:
-        raise PadError(
-            f"the size of the result overflows: shape {shape}, {itemsize} bytes an element"
-        )
+    check_size(shape, itemsize)
     return Layout(shape, source.order)
 
 

@@ -2,8 +2,8 @@
 
 import functools
 import importlib.util
-import subprocess
 import warnings
+from subprocess import CalledProcessError
 from typing import Any, Protocol
 
 import torch
@@ -19,6 +19,8 @@ from tensorpad.core.spec import PadSpec
 # A subclass may hold anything behind its operators: shards, a shape alone, a packed encoding.
 PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 _OLDEST_NVIDIA_GPU = (8, 0)  # that Triton supports
+# What Triton raises without its own parts, a driver or a C compiler.
+_TRITON_FAILURES = (ImportError, RuntimeError, OSError, AssertionError, CalledProcessError)
 
 is_transformed = torch._C._are_functorch_transforms_active
 
@@ -73,14 +75,13 @@ def gpu_kernels(device: int) -> Kernels | None:
         return None
     if not torch.version.hip and torch.cuda.get_device_capability(device) < _OLDEST_NVIDIA_GPU:
         return None
-
-    import triton
-
-    from tensorpad.backends.torch import gpu
-
     try:
+        import triton
+
+        from tensorpad.backends.torch import gpu
+
         triton.runtime.driver.active.get_current_target()  # which compiles Triton's own launcher
-    except (RuntimeError, OSError, AssertionError, subprocess.CalledProcessError) as error:
+    except _TRITON_FAILURES as error:
         warnings.warn(f"Triton cannot run, so pads take slower operators: {error}", stacklevel=2)
         return None
     return gpu

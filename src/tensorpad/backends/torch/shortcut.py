@@ -55,7 +55,7 @@ def try_pad(
         return None
     if result is None:
         return backend.pad(tensor, spec, fill, out)
-    return record(tensor, None, spec, (result,))
+    return record(tensor, (result, spec))
 
 
 @remembered
