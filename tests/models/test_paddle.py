@@ -169,6 +169,14 @@ def test_pad2d(copy, paddings, mode, data_format, problem):
     np.testing.assert_array_equal(on_lite("out.pdmodel", data()), right)
 
 
+def test_a_fill_of_nan(copy):
+    path = copy("json", "even_fill")
+    path.write_text(path.read_text().replace('"-INF"', '"NaN"'))  # as Paddle spells it
+    lower(path, path.name, "paddle-lite", verify=False)
+    right = expected(CASES["even_fill"]._replace(value=np.nan))
+    np.testing.assert_array_equal(on_paddle(path.name, data()), right)
+
+
 def test_branches(copy):
     path = copy("json", "branches")
     assert len({pad.scope for pad in inspect(path, "paddle-lite").refused}) == 2
