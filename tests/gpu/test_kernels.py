@@ -187,6 +187,11 @@ class TestKernels:
         with pytest.raises(tp.PadError, match="which is padded"):
             tp.pad(x, 1, fill=(1, 2))
 
+    def test_a_fill_may_lie_in_out(self, public):
+        out = torch.arange(3 * 4096, device=DEVICE).view(3, -1)
+        tp.pad(out.new_zeros(3, 2), 2047, axes=1, fill=out[0, 1:4, None], out=out)
+        assert out[:, -1].tolist() == [1, 2, 3]
+
     @pytest.mark.parametrize("fill", [None, 3, np.float32(3), (1, 2, 3)])
     def test_the_bridge_to_cupy(self, fill, public, monkeypatch):
         """Without a GPU, NumPy stands in: CuPy has its interface, DLPack included."""

@@ -29,9 +29,9 @@ def pad(tensor: Tensor, spec: PadSpec, fill: Any, out: Tensor | None = None) -> 
         result = graph.pad(tensor, spec, fill, out)
         return result.detach() if out is None else out
     tensor = resolved(tensor)
-    layout = _result_layout(_geometry(spec), tensor.shape, tensor.stride(), tensor.itemsize)
-    if out is not None and is_dense(out):
+    if out is not None and is_dense(out) and not _may_hold(out, fill):
         return launch_pad(tensor, spec, fill, out)
+    layout = _result_layout(_geometry(spec), tensor.shape, tensor.stride(), tensor.itemsize)
     result = launch_pad(tensor, spec, fill, allocate(tensor, layout))
     return result if out is None else out.copy_(result)
 
@@ -76,6 +76,13 @@ def gradient(upstream: Tensor, spec: PadSpec, layout: Layout) -> Tensor:
         pointers = triton.reinterpret(sums, number), triton.reinterpret(upstream, number)
         _launch(gradient_kernel, plan, sums, *pointers)
     return sums
+
+
+def _may_hold(out: Tensor, fill: Any) -> bool:
+    """Whether the kernel could overwrite `fill` while other threads still read it."""
+    return isinstance(fill, Tensor) and (
+        fill.untyped_storage().data_ptr() == out.untyped_storage().data_ptr()
+    )
 
 
 def _launch(kernel: Any, plan: Plan, target: Tensor, *arguments: Any) -> None:
