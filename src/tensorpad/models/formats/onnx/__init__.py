@@ -91,11 +91,22 @@ class OnnxModel(Model):
         for dim in (dim for info in graph.input for dim in info.type.tensor_type.shape.dim):
             if dim.dim_param.isidentifier() and dim.dim_param in named:
                 dim.dim_value = named[dim.dim_param]
+        self._drop_stale_sizes()
         self._graph = self._analyse(always_infer=True)
         for info in (*graph.value_info, *graph.output):
             value = self._graph.main.values.get(info.name)
             if value and value.fact.shape is not None and info.type.HasField("tensor_type"):
                 _declare_sizes(info, value.fact.shape)
+
+    def _drop_stale_sizes(self) -> None:
+        """What was not believed of a model with dynamic inputs is no truer once they are fixed."""
+        for scope in self._graph.scopes:
+            for info in scope.proto.value_info:
+                value = scope.values.get(info.name)
+                sizes = value.fact.shape or () if value else ()
+                for dim, size in zip(info.type.tensor_type.shape.dim, sizes, strict=False):
+                    if dim.dim_value != size:
+                        dim.ClearField("dim_value")
 
     def clean(self, accepts: Callable[[Pad], bool]) -> list[Change]:
         changes, self._unreported = self._unreported, []

@@ -84,6 +84,8 @@ def collapse_squeezes(pad: Pad, accepts: Accepts) -> Change | None:
         return None
     if pad.spec is None or pad.sizes is None or "runtime_fill" in pad.traits:
         return None
+    if node.scope.hides(before.source):
+        return None
     axes = _axes(before, pad)
     if not axes or axes != _axes(after, pad) or axes.intersection(pad.spec.padded_axes):
         return None

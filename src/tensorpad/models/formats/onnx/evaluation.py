@@ -33,6 +33,8 @@ def _slice(node: onnx.NodeProto, x: Array, *operands: Array | None) -> Array:
     starts, ends, axes, steps = map(_given, [node] * 4, names, [*operands, *[None] * 4])
     index = [slice(None)] * x.ndim
     for i, axis in enumerate(axes or range(len(starts))):
+        if steps and steps[i] < 0 and ends[i] >= x.shape[axis]:
+            raise ValueError("runtimes disagree on where this ends")
         start = max(starts[i], -x.shape[axis])  # ONNX clamps it to 0, where Python selects nothing
         index[axis] = slice(start, ends[i], steps[i] if steps else 1)
     return x[tuple(index)]
@@ -123,9 +125,13 @@ def _plain(function: Operator) -> Operator:
 
 
 def _reduction(function: Operator) -> Operator:
-    return lambda node, x, axes=None: function(
-        x, axis=_axes(node, axes), keepdims=bool(attribute(node, "keepdims", 1))
-    ).astype(x.dtype)
+    def reduced(node: onnx.NodeProto, x: Array, axes: Array | None = None) -> Any:
+        axis = _axes(node, axes)
+        if axis is None and attribute(node, "noop_with_empty_axes"):
+            return x
+        return function(x, axis, keepdims=bool(attribute(node, "keepdims", 1))).astype(x.dtype)
+
+    return reduced
 
 
 # These move the elements of their first input, or for Concat of all, and so move its holes alike.

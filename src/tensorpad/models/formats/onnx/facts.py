@@ -1,5 +1,6 @@
 """What is known of an ONNX value before the model runs."""
 
+from collections.abc import Container
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -47,6 +48,17 @@ class Fact(NamedTuple):
             same_rank = len(self.shape) == len(other.shape)
             shape = tuple(a if a == b else None for a, b in pairs) if same_rank else None
         return Fact(self.elem_type if self.elem_type == other.elem_type else 0, shape)
+
+    def contradicts(self, other: "Fact") -> bool:
+        """Whether the two give an axis different sizes."""
+        pairs = zip(self.shape or (), other.shape or (), strict=False)
+        return any(a != b and None not in (a, b) for a, b in pairs)
+
+    def without_sizes(self, axes: Container[int] | None = None) -> "Fact":
+        """Return the type and the rank, and the sizes of any axes that are not among `axes`."""
+        sizes = enumerate(self.shape or ())
+        shape = tuple(None if axes is None or axis in axes else size for axis, size in sizes)
+        return Fact(self.elem_type, self.shape and shape)
 
     def completed_by(self, other: "Fact") -> "Fact":
         """Return this fact with its gaps filled from `other`."""

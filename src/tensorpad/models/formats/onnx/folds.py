@@ -120,8 +120,7 @@ def _apply(node: Node, found: _Fold) -> None:
         proto.attribute.extend(a for a in reader.proto.attribute if a.name not in replaced)
         proto.attribute.extend(onnx.helper.make_attribute(*item) for item in attributes.items())
         reader.proto, reader.scope.edited = proto, True
-    for conversion in found.conversions:
-        output = conversion.output
+    for output in (each.output for each in (node, *found.conversions)):
         output.fact = output.fact._replace(shape=node.source.fact.shape)
         output.scope.removed.add(output.name)  # its declared shape
         output.scope.edited = True

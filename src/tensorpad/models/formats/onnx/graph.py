@@ -170,6 +170,12 @@ class Scope:
             scope = scope.parent
         raise PadError(f"the model reads the value {name!r}, which nothing defines")
 
+    def hides(self, value: Value) -> bool:
+        """Whether a subgraph between this scope and that of `value` has its own of that name."""
+        if self is value.scope or self.parent is None:
+            return False
+        return value.name in self.values or self.parent.hides(value)
+
     def live_nodes(self) -> Iterator[Node]:
         pending = self.nodes[::-1]
         while pending:

@@ -15,6 +15,7 @@ from onnx import numpy_helper
 
 from tensorpad.core.errors import PadError
 from tensorpad.models.formats.onnx import evaluation
+from tensorpad.models.formats.onnx.disputes import disputed_axes
 from tensorpad.models.formats.onnx.facts import (
     MAX_CONSTANT,
     UNKNOWN,
@@ -49,7 +50,8 @@ class Inference:
 
     def __init__(self, graph: Graph, read_tensor: Callable[[onnx.TensorProto], Array]) -> None:
         self._graph, self._read_tensor = graph, read_tensor
-        self._dynamic = not all(value.declared.is_static for value in graph.main.inputs)
+        self._dynamism = max((_dynamism(v.declared) for v in graph.main.inputs), default=0)
+        self._trusts_declared = True  # until a declared size may be wrong
         self._seen: set[Value] = set()
         self._results: dict[object, Sequence[Fact]] = {}
         self._visits = self._depth = 0
@@ -85,11 +87,13 @@ class Inference:
 
     def _learn(self, facts: dict[Value, Fact], value: Value, fact: Fact) -> None:
         declared = value.declared
-        if declared is not UNKNOWN and not (fact.elem_type and fact.is_static):
-            if self._dynamic and declared.is_static and (value.producer or value.scope.parent):
-                # Inputs are often made dynamic by hand, which leaves the other shapes stale.
-                declared = declared._replace(shape=(None,) * len(declared.shape or ()))
-            fact = fact.completed_by(declared)
+        if declared is not UNKNOWN:
+            if fact.contradicts(declared):
+                self._trusts_declared = False
+            # Inputs are often resized or made dynamic by hand, which leaves other shapes stale.
+            stale = not self._trusts_declared or _dynamism(declared) < self._dynamism
+            is_fed = value.producer is None and value.scope is self._graph.main
+            fact = fact.completed_by(declared.without_sizes() if stale and not is_fed else declared)
         facts[value] = fact
         value.fact = value.fact.join(fact) if value in self._seen else fact
         self._seen.add(value)
@@ -131,11 +135,18 @@ class Inference:
             *[fact and _key(fact, body is not None) for fact in inputs],
         )
         if (found := self._results.get(key)) is None:
-            found = self._call(body, proto, inputs) if body else _infer(node, proto, inputs)
+            found = self._call(body, proto, inputs) if body else self._infer(node, proto, inputs)
             self._results[key] = found
         if op == "Split" and inputs and inputs[0]:
             return evaluation.split(proto, inputs[0], found)
         return found
+
+    def _infer(self, node: Node, proto: onnx.NodeProto, inputs: list[Fact | None]) -> list[Fact]:
+        results = _ask_onnx(node, proto, inputs)
+        if results and (axes := disputed_axes(proto, inputs, results[0].shape or ())):
+            self._trusts_declared = False  # they come from the same inference
+            return [fact.without_sizes(axes) for fact in results]
+        return results
 
     def _constant(self, proto: onnx.NodeProto) -> Fact:
         for entry in proto.attribute:
@@ -153,6 +164,11 @@ class Inference:
         carried = [Fact(fact.elem_type) if fact else None for fact in inputs]
         arguments = carried if node.op in ("Loop", "Scan") else []
         results = [self._visit(body, arguments, facts, given) for body in node.subgraphs]
+        if node.op == "Loop" and self._trusts_declared:
+            pairs = zip(node.subgraphs[0].inputs[2:], results[0][1:], strict=False)
+            if any(result.contradicts(facts[value]) for value, result in pairs):
+                self._trusts_declared = False  # the body declares the sizes of its first turn
+                results = [self._visit(node.subgraphs[0], arguments, facts, given)]
         if node.op == "If" and len(results) == 2:
             return [
                 a.join(b)._replace(data=None, holes=None) for a, b in zip(*results, strict=False)
@@ -170,6 +186,13 @@ class Inference:
         results = self._visit(body, inputs, {}, given)
         self._depth -= body.depth + 1
         return results
+
+
+def _dynamism(fact: Fact) -> int:
+    """Return 0 for a fixed shape, 1 if only its first size is free, and 2 if others are."""
+    if fact.shape is None or None in fact.shape[1:]:
+        return 2
+    return int(None in fact.shape)
 
 
 def _key(fact: Fact, with_floats: bool) -> tuple[object, ...]:
@@ -220,7 +243,7 @@ def _predecessors(node: Node, scope: Scope) -> Iterator[Node]:
             yield from _predecessors(inner, scope)
 
 
-def _infer(node: Node, proto: onnx.NodeProto, inputs: Sequence[Fact | None]) -> list[Fact]:
+def _ask_onnx(node: Node, proto: onnx.NodeProto, inputs: Sequence[Fact | None]) -> list[Fact]:
     domain, opset = proto.domain, node.scope.opsets.get(proto.domain, 0)
     if node.op in ALIASES or domain in STANDARD:
         domain, opset = "", 21 if node.op in ALIASES else node.scope.opset

@@ -22,14 +22,15 @@ def enclosing_pair(node: Node) -> tuple[Node, Node] | None:
     before, after = node.source.made_by(*DEQUANTIZE), node.output.sole_reader
     if before is None or after is None or after.op not in QUANTIZE or after.scope is not node.scope:
         return None
+    if any(map(node.scope.hides, filter(None, before.inputs))):
+        return None
     plain = all(
         quantization_of(each) and each.input(2) and each.constant(1).dtype == np.float32
         for each in (before, after)
     )
     narrow = before.constant(2) is not None and before.constant(2).itemsize <= 2
-    return (
-        (before, after) if plain and narrow and before.proto.domain == after.proto.domain else None
-    )
+    alike = before.proto.domain == after.proto.domain
+    return (before, after) if plain and narrow and alike else None
 
 
 def write_quantized(node: Node, pad: Pad, steps: Sequence[Step], before: Node, after: Node) -> None:

@@ -135,6 +135,7 @@ def _is_raw(value: Value) -> bool:
 def _why_not_constant(node: Node) -> str:
     pending = [node.input(WIDTHS)]
     seen: set[Value] = set()
+    reason = ""
     while pending and len(seen) < _MOST_TRACED:
         value = pending.pop()
         if value is None or value in seen or value.fact.constant is not None:
@@ -142,13 +143,16 @@ def _why_not_constant(node: Node) -> str:
         seen.add(value)
         if value.tensor is not None:
             return f"its widths come from {value.name}, which the model lists as an input"
-        if value.is_input and value.scope in node.scope.graph.functions.values():
+        is_argument = value.is_input and value.scope in node.scope.graph.functions.values()
+        if is_argument or (value.producer and value.producer.has_references):
             return "the callers of its function do not all give it the same constant widths"
         if value.producer is None:
             return ""
-        if value.producer.op != "Shape":
+        if value.producer.op in ("Shape", "Size"):
+            reason = "its widths follow from shapes that are not fixed; --shape may fix them"
+        else:
             pending += value.producer.inputs
-    return "its widths follow from shapes that are not fixed; --shape may fix them"
+    return reason
 
 
 def quantization_of(node: Node) -> Quantization | None:

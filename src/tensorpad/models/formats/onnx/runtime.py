@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import onnx
+from onnx.helper import make_attribute
 
 from tensorpad.core.errors import import_extra
 from tensorpad.models.formats.base import Runner
@@ -55,9 +56,11 @@ def _seed(nodes: Iterable[onnx.NodeProto]) -> int:
     """onnxruntime seeds a random node by its position, which a rewrite shifts."""
     count = 0
     for node in nodes:
-        if node.op_type in _RANDOM and all(entry.name != "seed" for entry in node.attribute):
-            seed = float(zlib.crc32(node.output[0].encode()) & 0xFFFFFF)
-            node.attribute.append(onnx.helper.make_attribute("seed", seed))
+        may_train = node.op_type == "Dropout" and len(node.input) == 3
+        is_seeded = any(entry.name == "seed" for entry in node.attribute)
+        if (node.op_type in _RANDOM or may_train) and not is_seeded:
+            seed = zlib.crc32(node.output[0].encode()) & 0xFFFFFF
+            node.attribute.append(make_attribute("seed", seed if may_train else float(seed)))
             count += 1
         count += sum(_seed(entry.g.node) for entry in node.attribute if entry.type == entry.GRAPH)
     return count

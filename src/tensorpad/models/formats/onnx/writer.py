@@ -40,13 +40,6 @@ class Builder:
         self.nodes.append(made)
         return made.output
 
-    def add_like(self, model: Node, source: Value, fact: Fact) -> Value:
-        """Add a node like `model` that reads `source`."""
-        inputs = [source, *model.inputs[1:]]
-        value = self.add(model.proto.op_type, inputs, fact, model.proto.domain or None)
-        self.nodes[-1].proto.attribute.extend(model.proto.attribute)
-        return value
-
     def constant(self, data: Array) -> Value:
         fact = from_array(data)
         if fact.key() not in self._constants:
@@ -74,7 +67,8 @@ class Builder:
         last = last or self.node
         output = last.output
         if not self.nodes or result.producer is not self.nodes[-1]:
-            if not output.is_output:
+            hidden = any(reader.scope.hides(result) for reader in output.readers)
+            if not output.is_output and not hidden:
                 self.graph.redirect(output, result)
                 self.graph.replace(last, self.nodes)
                 return
