@@ -79,6 +79,14 @@ def test_run_time_widths_are_left_and_explained():
     assert onnx.load("out.onnx") == onnx.load("m.onnx")
 
 
+@pytest.mark.parametrize("helps", [True, False])
+def test_fixed_shapes_are_suggested_only_where_they_may_help(helps):
+    net = Net(["h", "w"])
+    half = net.add("Shape", "x") if helps else net.add("CumSum", [1, 1], 0)
+    net.save("m.onnx", net.add("Pad", "x", net.add("Concat", half, half, axis=0)))
+    assert ("--shape" in pads_of("m.onnx", "-t", "nnapi", status=1)[-1]["plan"]) == helps
+
+
 def test_the_plan_knows_of_folds():
     net = Net(IMAGE)
     net.save("m.onnx", net.add("Conv", net.pad("x", AROUND[2:], axes=[2, -1]), data((1, 2, 3, 3))))
@@ -174,6 +182,21 @@ def test_bad_files(model, damage, message):
     model.write_bytes(damage(model.read_bytes()))
     assert message in one_line("inspect", model)
     assert message in one_line("lower", model, "-o", "out.onnx")
+
+
+def test_the_output_replaces_no_other_file_that_is_read(tmp_path):
+    np.save("x.npy", data(IMAGE))
+    (tmp_path / "mine.toml").write_text("[modes]")
+    for option, file in (("--input", "x.npy"), ("--target", "mine.toml")):
+        assert "would change the input" in one_line("lower", "m.onnx", option, file, "-o", file)
+
+
+def test_weights_would_not_be_found_through_a_link_to_another_folder(model):
+    onnx.save(onnx.load(model), model, save_as_external_data=True, size_threshold=0)
+    os.mkdir("elsewhere")
+    os.symlink("elsewhere/real.onnx", "link.onnx")
+    assert "give the real path" in one_line("lower", model, "-o", "link.onnx")
+    assert not os.listdir("elsewhere")
 
 
 def test_bad_weights(model):

@@ -87,10 +87,17 @@ def test_an_absurd_width_is_not_run(tmp_path):
     fails(net, net.pad("x", [(0, 1 << 30)], axes=[3]), tmp_path, "too many to verify")
 
 
-def test_a_custom_operator_cannot_be_run(tmp_path):
+def with_a_custom_operator():
     net = Net(IMAGE)
-    output = net.add("Odd", net.pad("x", AROUND, "wrap"), domain="custom")
-    fails(net, output, tmp_path, "--no-verify", "rknn")
+    return net, net.add("Odd", net.pad("x", AROUND, "wrap"), domain="custom")
+
+
+def test_a_custom_operator_cannot_be_run(tmp_path):
+    fails(*with_a_custom_operator(), tmp_path, "cannot load.*own check.*--no-verify.*Odd", "rknn")
+
+
+def test_a_wrong_rewrite_beside_a_custom_operator(tmp_path, wrong_slices):
+    fails(*with_a_custom_operator(), tmp_path, "rewrite of pad0 gives other values", "rknn")
 
 
 def test_integer_inputs_are_valid_indices(tmp_path):
@@ -119,7 +126,8 @@ def test_a_model_with_noise(tmp_path):
     net = Net(IMAGE)
     padded = net.pad("x", AROUND, "wrap")
     noisy = net.add("Add", padded, net.add("RandomNormalLike", padded))
-    model = net.model(net.add("Mul", noisy, data(6)))
+    thinned = net.add("Dropout", noisy, np.float32(0.5), np.True_)
+    model = net.model(net.add("Mul", thinned, data(6)))
     onnx.save(model, tmp_path / "in.onnx", save_as_external_data=True, size_threshold=0)
     assert "bit for bit" in lower(tmp_path / "in.onnx", tmp_path / "out.onnx", "rknn").verification
 

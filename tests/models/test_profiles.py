@@ -12,6 +12,8 @@ from tensorpad.models.checks import judge
 from tensorpad.models.pads import Pad, Quantization
 from tensorpad.models.targets import load_target
 
+RULE = "[modes]\n[[rules]]\neffect = 'refused'\nmessage = 'no'\n"
+
 
 def verdict(
     target, widths, mode="constant", shape=(1, 4, 8, 8), dtype="float32", fill=None, **more
@@ -28,6 +30,11 @@ def test_every_target_says_where_it_comes_from():
     assert confirmed["qnn-htp"] and confirmed["rknn"] and not confirmed["hiai"]
     for name in confirmed:
         assert f" {name}: " in CliRunner().invoke(main, ["targets", name]).output
+
+
+@pytest.mark.parametrize(("name", "limit"), [("rknn", "up to 19"), ("nnapi", "up to rank 4")])
+def test_a_target_shows_the_limits_that_are_not_of_pads(name, limit):
+    assert limit in CliRunner().invoke(main, ["targets", name]).output
 
 
 @pytest.mark.parametrize(
@@ -66,6 +73,9 @@ def test_a_users_profile(tmp_path):
     assert verdict(path, {2: 1}) == verdict(path, {2: 1}, fill=-3, **quantized) == "accepted"
     assert verdict(path, {1: 1}) == verdict(path, {2: 1}, fill=0, **quantized) == "refused"
     assert verdict(path, {2: -1}) == "unknown"
+    assert load_target(path).name == "mine"
+    path.write_text(f"name = 'camera'\n{text}")
+    assert load_target(path).name == "camera"
 
 
 @pytest.mark.parametrize(
@@ -79,6 +89,9 @@ def test_a_users_profile(tmp_path):
         ("[modes.edge]\nnegative = 1", 'true, false or "unknown"'),
         ("[modes.edge]\naxes = ['h']", "must be an integer"),
         ("[modes]\n[[rules]]\nmessage = 'x'", "needs a message and an effect"),
+        ("dtypes = ['fp16']\n[modes]", "unknown type 'fp16'"),
+        (f"{RULE}other_than_dtypes = ['float']", "unknown type 'float'"),
+        (f"{RULE}traits = ['nonzero-fill']", "did you mean 'nonzero_fill'"),
     ],
 )
 def test_bad_profiles(tmp_path, text, message):

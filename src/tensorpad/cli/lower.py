@@ -11,6 +11,7 @@ from tensorpad.cli import model_options as options
 from tensorpad.cli.model_output import aligned, echo, echo_json, findings, label, pads
 from tensorpad.core.errors import PadError
 from tensorpad.models import Lowering, lower
+from tensorpad.models.lowering import protect
 
 
 @click.command("lower")
@@ -43,7 +44,9 @@ def command(
     The exit status is 1 if a refused Pad is left. If verification fails it is 2, and nothing is
     written.
     """
-    arrays = {name: array for entry in inputs for name, array in _load(entry).items()}
+    files = [_named_file(entry) for entry in inputs]
+    protect([file for _, file in files], output)
+    arrays = {name: array for entry in files for name, array in _load(*entry).items()}
     result = lower(model, output, target, shapes=shapes, inputs=arrays, verify=verify)
     if as_json:
         echo_json(result)
@@ -53,9 +56,13 @@ def command(
         raise SystemExit(1)
 
 
-def _load(entry: str) -> dict[str, NDArray[Any]]:
+def _named_file(entry: str) -> tuple[str, Path]:
     name, file = entry.split("=", 1) if "=" in entry and not Path(entry).is_file() else ("", entry)
-    with open(file, "rb") as stream:
+    return name, Path(file)
+
+
+def _load(name: str, file: Path) -> dict[str, NDArray[Any]]:
+    with file.open("rb") as stream:
         try:
             loaded = np.load(stream)
             return {name: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)

@@ -55,6 +55,12 @@ def _details(target: Target) -> Iterator[tuple[str, str]]:
         yield "types", ", ".join(sorted(target.limits.dtypes))
     if target.limits.max_width is not None:
         yield "widths", f"up to {target.limits.max_width}"
+    if target.max_opset is not None:
+        yield "opsets", f"up to {target.max_opset}"
+    if target.max_rank is not None:
+        yield "rewrites", f"Slice and Concat up to rank {target.max_rank}"
+    if not target.dynamic_fill:
+        yield "rewrites", "a block of fill must have a fixed size"
     yield from ((rule.effect, rule.message) for rule in target.rules)
     yield from (("note", note) for note in target.notes)
 

@@ -14,7 +14,6 @@ from tensorpad.core.files import staged
 from tensorpad.models import verification
 from tensorpad.models.feeds import as_dtype
 from tensorpad.models.formats import reading
-from tensorpad.models.formats.base import Model
 from tensorpad.models.inspection import Inspection, report, why_left
 from tensorpad.models.job import Job, find_input, require_fit
 from tensorpad.models.pads import Input
@@ -54,7 +53,8 @@ def lower(
     """
     job, output = Job(model, target, shapes), Path(output)
     with reading(job.model.path):
-        _protect(job.model, output)
+        sources = [*job.model.files, *_profile_file(target)]
+        protect(sources, output)
         declared = job.model.inputs() if verify else []
         given = _given_inputs(declared, inputs or {}) if verify else {}
         before = job.model.pads()
@@ -66,9 +66,15 @@ def lower(
             verification.require_modest_borders(before)
         with staged(output) as path:
             job.model.save(path)
-            for written in path.parent.iterdir():
-                _protect(job.model, output.resolve().with_name(written.name))
-            outcome = _verify(job, path, declared, given) if verify else "not verified"
+            for companion in set(path.parent.iterdir()) - {path}:
+                if output.resolve().parent != output.parent.resolve():
+                    raise PadError(f"{output} is a link to another folder; give the real path")
+                protect(sources, output.with_name(companion.name))
+            outcome = "not verified"
+            if verify:
+                outcome = verification.verify(
+                    job.model, path, job.rewrites, job.changes, declared, given
+                )
     return Lowering(
         job.model.format,
         job.target.name if job.target else None,
@@ -80,8 +86,14 @@ def lower(
     )
 
 
-def _protect(model: Model, destination: Path) -> None:
-    for source in model.files:
+def _profile_file(target: str | os.PathLike[str] | Target | None) -> list[Path]:
+    paths = [Path(target)] if isinstance(target, (str, os.PathLike)) else []
+    return [path for path in paths if path.is_file()]
+
+
+def protect(sources: Sequence[Path], destination: Path) -> None:
+    """Refuse a destination that is among the files read, or that cannot be replaced."""
+    for source in sources:
         same = destination.exists() and source.exists() and destination.samefile(source)
         if same or destination.resolve().is_relative_to(source.resolve()):
             raise PadError(f"writing {destination} would change the input; choose another output")
@@ -104,19 +116,3 @@ def _given_inputs(
             raise PadError(f"input {entry.name!r} has the type {entry.dtype}, not {array.dtype}")
         given[entry.name] = array.astype(dtype, order="C")
     return given
-
-
-def _verify(
-    job: Job, path: Path, declared: Sequence[Input], given: Mapping[str, NDArray[Any]]
-) -> str:
-    if not job.changes:
-        return "unchanged, so not run"
-    model = job.model
-    trust_original = not any(
-        rule.applies_to(pad, pad.all_traits()) for pad, _ in job.rewrites for rule in model.defects
-    )
-    exact = all(change.exact for change in job.changes)
-    outcome = verification.check_model(model, path, declared, given, exact, trust_original)
-    verification.check_rewrites(model, job.rewrites)
-    verification.check_changes(model, job.changes)
-    return f"{outcome}, on made-up weights: the file has none" if model.lacks_weights else outcome

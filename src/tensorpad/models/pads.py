@@ -10,6 +10,21 @@ from tensorpad.core.spec import PadSpec
 
 Shape: TypeAlias = tuple[int | None, ...]  # None: known only at run time
 
+# The traits that a Pad of any format may have. Formats add their own.
+TRAITS = (
+    "dynamic_shape",
+    "empty_input",
+    "fill_beyond_float32",
+    "fill_out_of_range",
+    "mixed_signs",
+    "negative",
+    "nonzero_fill",
+    "overwide",
+    "quantized",
+    "runtime_fill",
+    "runtime_widths",
+)
+
 
 class Quantization(NamedTuple):
     """The real value of a stored integer is `(stored - zero_point) * scale`."""

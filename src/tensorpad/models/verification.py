@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from tensorpad.core.errors import MissingExtraError, PadError
 from tensorpad.core.spec import PadSpec
 from tensorpad.models import feeds
+from tensorpad.models.formats import one_line
 from tensorpad.models.formats.base import Change, Comparison, Feed, Model
 from tensorpad.models.pads import Input, Pad, Shape, padded_shape
 from tensorpad.models.steps import Step
@@ -28,6 +29,10 @@ _GUESSING_SECONDS = 1
 
 class VerificationError(PadError):
     """The lowered model differs from the original, or the two could not be compared."""
+
+
+class _LoadError(WorkerError):
+    """The runtime refuses a model before it has seen any input."""
 
 
 class Rewrite(NamedTuple):
@@ -53,7 +58,39 @@ def require_modest_borders(pads: Sequence[Pad]) -> None:
                 )
 
 
-def check_rewrites(model: Model, rewrites: Sequence[Rewrite]) -> None:
+def verify(
+    model: Model,
+    lowered: Path,
+    rewrites: Sequence[Rewrite],
+    changes: Sequence[Change],
+    inputs: Sequence[Input],
+    given: Mapping[str, NDArray[Any]],
+) -> str:
+    """Compare the whole models and each changed part, and say what was shown."""
+    if not changes:
+        return "unchanged, so not run"
+    trust_original = not any(
+        rule.applies_to(pad, pad.all_traits()) for pad, _ in rewrites for rule in model.defects
+    )
+    exact = all(change.exact for change in changes)
+    try:
+        outcome = _check_model(model, lowered, inputs, given, exact, trust_original)
+    except _LoadError as error:
+        _check_parts(model, rewrites, changes)
+        raise VerificationError(
+            f"{model.runtime} cannot load the model, with any --input; no changed Pad fails "
+            f"its own check, and --no-verify writes the result: {error}"
+        ) from error
+    _check_parts(model, rewrites, changes)
+    return f"{outcome}, on made-up weights: the file has none" if model.lacks_weights else outcome
+
+
+def _check_parts(model: Model, rewrites: Sequence[Rewrite], changes: Sequence[Change]) -> None:
+    _check_rewrites(model, rewrites)
+    _check_changes(model, changes)
+
+
+def _check_rewrites(model: Model, rewrites: Sequence[Rewrite]) -> None:
     """Run each rewrite by itself, and compare it with `tp.pad`."""
     for pad, steps in dict.fromkeys(rewrites):
         assert pad.spec is not None and pad.sizes is not None
@@ -67,7 +104,7 @@ def check_rewrites(model: Model, rewrites: Sequence[Rewrite]) -> None:
         _require_none(found, f"the rewrite of {pad.label}")
 
 
-def check_changes(model: Model, changes: Sequence[Change]) -> None:
+def _check_changes(model: Model, changes: Sequence[Change]) -> None:
     """Run each cleaned or folded part by itself, before and after."""
     seen = set()
     for change in changes:
@@ -83,7 +120,7 @@ def check_changes(model: Model, changes: Sequence[Change]) -> None:
         _require_none(found, f"{change.pad}, {change.action},")
 
 
-def check_model(
+def _check_model(
     model: Model,
     lowered: Path,
     inputs: Sequence[Input],
@@ -97,6 +134,8 @@ def check_model(
     try:
         runs = isolated(_first_runs, kind, reference, inputs, given, model_bytes=size)
     except WorkerError as error:
+        if trust_original and isinstance(error, _LoadError):
+            raise
         raise VerificationError(
             f"{model.runtime} cannot run the {'original' if trust_original else 'lowered'} model; "
             f"give inputs that it accepts with --input, or pass --no-verify: {error}"
@@ -166,7 +205,13 @@ def _first_runs(
     kind: type[Model], source: Any, inputs: Sequence[Input], given: Mapping[str, NDArray[Any]]
 ) -> list[_Run]:
     """Return the first two feeds that the model accepts, with its outputs."""
-    run, runs, errors = kind.runner(source), [], []
+    try:
+        run = kind.runner(source)
+    except MissingExtraError:
+        raise
+    except Exception as error:
+        raise _LoadError(one_line(error)) from error
+    runs, errors = [], []
     times: list[float] = []
     for feed in feeds.candidates(inputs, given):
         start = time.process_time()

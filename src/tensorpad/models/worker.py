@@ -102,7 +102,7 @@ def _answer(folder: str, memory: int, call: bytes) -> bytes:
         _limit_memory(memory)
         function, arguments = pickle.loads(call)
         return pickle.dumps((None, function(*arguments)))
-    except MissingExtraError as error:
+    except (MissingExtraError, WorkerError) as error:
         return pickle.dumps((error, None))
     except Exception as error:
         return pickle.dumps((WorkerError(one_line(error) or type(error).__name__), None))

@@ -4,19 +4,24 @@
 """
 
 import os
+import re
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_args
 
 from tensorpad.core.errors import PadError
 from tensorpad.core.limits import Limits, ModeLimits
 from tensorpad.core.modes import COPY_MODES, check_mode
+from tensorpad.models.pads import TRAITS
 from tensorpad.models.rules import Effect, Rule
 
 _FOLDER = Path(__file__).parent
 _ANSWER = "answer"  # true, false or "unknown"
 _PROFILE_KEYS: dict[str, Any] = {
+    "name": str,
     "based_on": str,
     "description": str,
     "version": str,
@@ -46,6 +51,7 @@ _RULE_KEYS: dict[str, Any] = {field.name: [str] for field in fields(Rule)} | {
     "min_width": int,
     "rewritable": bool,
 }
+_DTYPE = re.compile(r"bool|object|(u?int|b?float|complex)\d+(_\w+)?")
 _TYPE_NAMES = {str: "a string", int: "an integer", bool: "true or false", dict: "a table"}
 
 
@@ -98,6 +104,7 @@ def _parse(table: dict[str, Any], name: str) -> Target:
     profile = _checked(_with_base(table), _PROFILE_KEYS, "")
     if "modes" not in profile:
         raise PadError("it needs a table for each mode that is accepted, such as [modes.constant]")
+    _check_dtypes(profile.get("dtypes", ()))
     limits = Limits(
         {mode: _mode_limits(mode, entry) for mode, entry in profile.pop("modes").items()},
         nonzero_fill=profile.pop("nonzero_fill", None),
@@ -113,7 +120,7 @@ def _parse(table: dict[str, Any], name: str) -> Target:
         elif not supported:
             message = f"the {subject} must be constant, not set at run time"
             rules.append(Rule("refused", message, traits=(trait,)))
-    return Target(name, limits, tuple(rules), **profile)
+    return Target(profile.pop("name", name), limits, tuple(rules), **profile)
 
 
 def _with_base(table: dict[str, Any]) -> dict[str, Any]:
@@ -146,12 +153,24 @@ def _rule(table: dict[str, Any]) -> Rule:
         raise PadError(f"a rule needs a message and an effect: {', '.join(get_args(Effect))}")
     for mode in entry.get("modes", ()):
         check_mode(mode, COPY_MODES)
-    return Rule(**entry)
+    rule = Rule(**entry)
+    _check_dtypes(rule.dtypes + rule.other_than_dtypes)
+    # A misspelt trait would never apply. One that is unlike all of these may be a format's own.
+    for trait in rule.traits + rule.without_traits:
+        if trait not in TRAITS and (meant := get_close_matches(trait.lower(), TRAITS, 1, 0.85)):
+            raise PadError(f"unknown trait {trait!r}; did you mean {meant[0]!r}?")
+    return rule
+
+
+def _check_dtypes(names: Iterable[str]) -> None:
+    for name in names:
+        if not _DTYPE.fullmatch(name):
+            raise PadError(f"unknown type {name!r}; use NumPy's names, such as float32 and uint8")
 
 
 def _checked(table: dict[str, Any], kinds: dict[str, Any], prefix: str) -> dict[str, Any]:
-    for key in table.keys() - kinds.keys():
-        raise PadError(f"unknown key {prefix}{key}; choose from {', '.join(kinds)}")
+    if unknown := [key for key in table if key not in kinds]:
+        raise PadError(f"unknown key {prefix}{unknown[0]}; choose from {', '.join(kinds)}")
     return {key: _value(value, kinds[key], prefix + key) for key, value in table.items()}
 
 
