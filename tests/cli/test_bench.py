@@ -1,4 +1,5 @@
 import json
+from contextlib import ExitStack
 
 import pytest
 from click.testing import CliRunner
@@ -8,6 +9,20 @@ from tensorpad.bench.workloads import Workload
 from tensorpad.cli import bench, main
 
 SMALL = Workload("small", (6, 5, 3), "float32", ((1, 2), (2, 1), (0, 0)), "edge")
+
+
+@pytest.fixture(autouse=True)
+def keep_the_peers_settings():
+    with ExitStack() as restore:
+        if "jax" in peers.installed_peers():
+            import jax
+
+            restore.callback(jax.config.update, "jax_enable_x64", jax.config.jax_enable_x64)
+        if "torch" in peers.installed_peers():
+            import torch
+
+            restore.callback(torch.set_num_threads, torch.get_num_threads())
+        yield
 
 
 @pytest.fixture
