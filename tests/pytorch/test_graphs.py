@@ -199,9 +199,16 @@ def test_an_export_holds_where_the_widths_come_near_the_least_length(mode):
     export_from(6, lambda x: [tp.pad(x, pair, mode) for pair in widths])
 
 
-def test_an_export_takes_constant_widths_that_depend_on_the_length():
-    export_from(2, lambda x: tp.pad(x, tp.same_padding(x.shape[0], 5, 2)))
-    program = export_from(2, lambda x: tp.pad_to_multiple(x, 8))
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: tp.pad(x, tp.same_padding(x.shape[0], 5, 2)),
+        lambda x: tp.pad_to_multiple(x, 8),
+        lambda x: tp.pad_to_multiple(x, 8, align="center"),
+    ],
+)
+def test_an_export_takes_constant_widths_that_depend_on_the_length(function):
+    program = export_from(2, function)
     assert torch.ops.aten.constant_pad_nd.default in {node.target for node in program.graph.nodes}
 
 

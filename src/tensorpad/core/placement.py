@@ -58,8 +58,8 @@ def round_up(size: int, multiple: int) -> int:
 def split(extra: int, align: str) -> tuple[int, int]:
     """Share out `extra` elements, or a cut if negative. In the center the odd one goes after."""
     if align == "center":
-        before = extra // 2 if extra >= 0 else -(-extra // 2)
-        return before, extra - before
+        halves = extra // 2, (extra + 1) // 2  # in a form whose signs `torch.export` can prove
+        return halves if extra >= 0 else halves[::-1]
     return (0, extra) if align == "start" else (extra, 0)
 
 

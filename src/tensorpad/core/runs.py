@@ -83,7 +83,7 @@ class AxisMap(NamedTuple):
             phase = position % period
         if phase < size:
             return Run(_least(size - phase, most), first + phase, 1)
-        mirrored = period - phase - (mode == "symmetric")
+        mirrored = period - phase - (1 if mode == "symmetric" else 0)
         return Run(_least(period - phase, most), first + mirrored, -1)
 
 

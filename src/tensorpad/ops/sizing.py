@@ -102,7 +102,7 @@ def _pairs_to_multiple(
     else:
         named = parse_axes(axes, rank)
     multiples, aligns = parse_multiple(multiple, named, rank), parse_align(align, named, rank)
-    pairs = [split(round_up(sizes[a], multiples[a]) - sizes[a], aligns[a]) for a in named]
+    pairs = [split(-sizes[a] % multiples[a], aligns[a]) for a in named]
     return named, tuple(pairs)
 
 
