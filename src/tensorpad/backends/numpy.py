@@ -1,7 +1,5 @@
 """NumPy arrays, on the native kernel."""
 
-import math
-import sys
 from collections.abc import Sequence
 from numbers import Number
 from typing import Any
@@ -10,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorpad import _native
+from tensorpad.backends.namespace import check_size
 from tensorpad.backends.numpy_fill import exact_fill
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import SideValues, check_fill_shape
@@ -37,14 +36,14 @@ def pad(array: NDArray[Any], spec: PadSpec, fill: Any, out: Any) -> NDArray[Any]
     if array.dtype.hasobject:  # references and variable-length strings are not plain bytes
         from tensorpad.backends import generic
 
-        _check_size(array, spec.output_shape(array.shape))
+        check_size(spec.output_shape(array.shape), array.itemsize)
         result: NDArray[Any] = generic.pad(array, spec, fill, out)
         return result
     maps = kernel_maps(spec, array.shape)
     shape = tuple(axis_map.length for axis_map in maps)
     fills = kernel_fills(array, spec, fill, keep_empty=out is not None)
     if out is None:
-        _check_size(array, shape)
+        check_size(shape, max(array.itemsize, 1))
         out = _native.empty_like(array, shape)
     else:
         _check_out(out, array, shape)
@@ -87,14 +86,6 @@ def _scalar(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     if value.ndim:
         raise PadError(f"constant_values must hold scalars, not one of shape {value.shape}")
     return value
-
-
-def _check_size(array: NDArray[Any], shape: tuple[int, ...]) -> None:
-    # In floats, and with empty axes counted as 1, as the extension does.
-    if math.prod(float(length or 1) for length in (array.itemsize, *shape)) >= sys.maxsize:
-        raise PadError(
-            f"the size of the result overflows: shape {shape}, {array.itemsize} bytes an element"
-        )
 
 
 def _check_out(out: Any, array: NDArray[Any], shape: tuple[int, ...]) -> None:
