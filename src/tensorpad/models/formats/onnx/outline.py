@@ -1,7 +1,6 @@
 """A large ONNX file without its weights, so that looking at its Pads does not read them."""
 
-from collections.abc import Iterator
-from mmap import mmap
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9  # fields of ModelProto, GraphProto and TensorProto
@@ -18,7 +17,7 @@ class _Field(NamedTuple):
     end: int
 
 
-def outline(data: mmap) -> tuple[bytes, dict[int, range]]:
+def outline(data: memoryview) -> tuple[bytes | memoryview, dict[int, range]]:
     """Return the model without large `raw_data`, and where that lies, by initializer index.
 
     Raises `LookupError` if the file is not well formed.
@@ -26,23 +25,26 @@ def outline(data: mmap) -> tuple[bytes, dict[int, range]]:
     fields = list(_fields(data, 0, len(data)))
     graphs = [field for field in fields if field.number == _GRAPH]
     if len(graphs) != 1:
-        return data[:], {}
+        return data, {}
     (graph,) = graphs
-    pieces, omitted, copied = [], {}, graph.content
+    pieces: list[bytes | memoryview] = []
+    omitted, copied = {}, graph.content
     tensors = (f for f in _fields(data, graph.content, graph.end) if f.number == _INITIALIZER)
     for index, tensor in enumerate(tensors):
         if tensor.end - tensor.content < _LARGE:
             continue
         raw = next((f for f in _fields(data, *tensor[2:]) if f.number == _RAW_DATA), None)
         if raw:
-            rest = data[tensor.content : raw.start] + data[raw.end : tensor.end]
-            pieces += [data[copied : tensor.start], _encoded(_INITIALIZER, rest)]
+            rest = [data[tensor.content : raw.start], data[raw.end : tensor.end]]
+            pieces += [data[copied : tensor.start], *_encoded(_INITIALIZER, rest)]
             omitted[index], copied = range(raw.content, raw.end), tensor.end
-    body = _encoded(_GRAPH, b"".join([*pieces, data[copied : graph.end]]))
-    return data[: graph.start] + body + data[graph.end :], omitted
+    if not omitted:
+        return data, {}
+    body = _encoded(_GRAPH, [*pieces, data[copied : graph.end]])
+    return b"".join([data[: graph.start], *body, data[graph.end :]]), omitted
 
 
-def _fields(data: mmap, position: int, stop: int) -> Iterator[_Field]:
+def _fields(data: memoryview, position: int, stop: int) -> Iterator[_Field]:
     while position < stop:
         tag, body = _varint(data, position)
         if tag & 7 == 2:
@@ -57,7 +59,7 @@ def _fields(data: mmap, position: int, stop: int) -> Iterator[_Field]:
         position = end
 
 
-def _varint(data: mmap, position: int) -> tuple[int, int]:
+def _varint(data: memoryview, position: int) -> tuple[int, int]:
     value = 0
     for shift in range(0, 70, 7):
         byte = data[position]
@@ -67,9 +69,9 @@ def _varint(data: mmap, position: int) -> tuple[int, int]:
     raise IndexError(position)
 
 
-def _encoded(number: int, content: bytes) -> bytes:
-    header, length = bytearray([number << 3 | 2]), len(content)
+def _encoded(number: int, content: Sequence[bytes | memoryview]) -> list[bytes | memoryview]:
+    header, length = bytearray([number << 3 | 2]), sum(map(len, content))
     while length >= 0x80:
         header.append(length & 0x7F | 0x80)
         length >>= 7
-    return bytes([*header, length]) + content
+    return [bytes([*header, length]), *content]

@@ -32,14 +32,15 @@ class _Span(NamedTuple):
 def _parse(path: Path) -> tuple[onnx.ModelProto, dict[int, range]]:
     model = onnx.ModelProto()
     omitted: dict[int, range] = {}
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        try:
-            content, omitted = outline(data) if len(data) > _LARGE_FILE else (data[:], {})
-            model.ParseFromString(content)
-        except (DecodeError, LookupError) as error:
-            if "depth" in str(error).lower():
-                raise PadError(f"subgraphs are nested more than {MAX_DEPTH} deep") from error
-            model.Clear()
+    with path.open("rb") as file:
+        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    try:
+        content, omitted = outline(data) if len(data) > _LARGE_FILE else (data, {})
+        model.ParseFromString(content)
+    except (DecodeError, LookupError) as error:
+        if "depth" in str(error).lower():
+            raise PadError(f"subgraphs are nested more than {MAX_DEPTH} deep") from error
+        model.Clear()
     if not model.HasField("graph") or not model.opset_import:
         raise PadError(f"{path} is truncated, or is not an ONNX model")
     return model, omitted
