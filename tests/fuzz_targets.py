@@ -21,7 +21,7 @@ LOOP = []
 LOOP.append(LOOP)
 JUNK = [
     *(None, True, 1.0, -0.0, 1e300, math.nan, 1j, "", "edge\0", "é", b"wrap", ..., object(), int),
-    *((), [], {}, LOOP, range(2), (0,) * 200, np.uint64(1), np.bool(1), np.timedelta64(1)),
+    *((), [], {}, LOOP, range(2), (0,) * 200, np.uint64(1), np.bool(1), np.timedelta64(1, "s")),
     *(np.ones(()), np.ones((0, 2), int), np.ones(2, "u8"), np.ones(2, object), np.ones(2, "V0")),
     *(np.ma.ones(2, int), np.ones(2, np.dtypes.StringDType()), *EXTREMES),
 ]

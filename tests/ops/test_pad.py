@@ -93,7 +93,7 @@ SIGNALLING_NAN = np.array(0x7FA00001, "u4").view("f4")[()]
         ("f4", SIGNALLING_NAN),
         (">f2", -np.inf),
         ("c8", 1 - 2j),
-        ("M8[s]", np.datetime64("NaT")),
+        ("M8[s]", np.datetime64("NaT", "s")),
         ("U3", "né"),
         (RECORD, (7, (1.5, 2.5), b"abc")),
         (ml_dtypes.bfloat16, 1.5),
@@ -313,7 +313,7 @@ def test_no_fill_is_silently_changed(dtype, fill):
     [
         ("M8[ns]", "2020-01", np.datetime64("2020-01-01")),
         ("M8[D]", datetime.datetime(2020, 1, 1), np.datetime64("2020-01-01")),
-        ("M8[D]", np.datetime64("NaT"), "NaT"),
+        ("M8[D]", np.datetime64("NaT", "s"), "NaT"),
         ("M8[D]", "NaT", "NaT"),
         ("m8[s]", np.timedelta64(2000, "ms"), 2),
         ("m8[s]", datetime.timedelta(minutes=1), 60),

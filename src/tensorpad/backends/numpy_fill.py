@@ -62,6 +62,8 @@ def _times(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     converted = np.array(fill, dtype)
     if np.asarray(fill).dtype.kind in "biu":  # a count of the dtype's own units
         return converted
+    if isinstance(fill, str) and (dtype.kind == "m" or np.isnat(converted)):  # a count, or "NaT"
+        return converted
     given = np.array(fill, dtype.char)  # in the unit that it came with
     if not np.array_equal(converted.astype(given.dtype), given, equal_nan=True):
         raise ValueError("it is out of range, or finer than the unit")
