@@ -120,15 +120,16 @@ inline void shuffle_blocks(const Byte* in, Index in_stride, Byte* out, Index out
   }
 }
 
+// The blocks that go together come from different quarters of the run. The prefetcher then sees
+// four orderly streams; neighbours would be one disorderly stream, at half the speed out of cache.
 void shuffle(const Rows& blocks, const Shuffles& shuffles) {
-  constexpr int kTogether = 4;
   const Rows b = blocks;
-  Index i = 0;
-  for (; i + kTogether <= b.count; i += kTogether) {
-    shuffle_blocks<kTogether>(b.in + i * b.in_stride, b.in_stride, b.out + i * b.out_stride,
-                              b.out_stride, shuffles);
+  const Index quarter = b.count / 4;
+  for (Index i = 0; i < quarter; ++i) {
+    shuffle_blocks<4>(b.in + i * b.in_stride, quarter * b.in_stride, b.out + i * b.out_stride,
+                      quarter * b.out_stride, shuffles);
   }
-  for (; i < b.count; ++i) {
+  for (Index i = 4 * quarter; i < b.count; ++i) {
     shuffle_blocks<1>(b.in + i * b.in_stride, 0, b.out + i * b.out_stride, 0, shuffles);
   }
 }
