@@ -5,7 +5,11 @@
 namespace tensorpad {
 namespace {
 
-constexpr Index kInPlaceRows = 256;  // a border alone touches a line or two of each
+Index rows_per_block(Index row_bytes, bool in_place) {
+  // The borders of long rows are few lines, and it matters more not to interrupt the copy.
+  const Index bytes = row_bytes < 512 ? kBlockBytes : 4 * kBlockBytes;
+  return std::max<Index>(bytes / row_bytes, in_place ? 256 : 1);  // in place there are only borders
+}
 
 bool is_word(Index bytes) { return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8; }
 
@@ -142,11 +146,9 @@ Index RowProgram::passes() const {
 
 void RowProgram::run(const Rows& rows, Index fill_offset, Index fill_stride) const {
   const Index row_bytes = plan_.row().length * plan_.element;
-  const bool one_block = count_ == 1 && segments_[0].kind == Kind::copy;
-  const Index most =
-      one_block || rows.count * row_bytes <= kBlockBytes
-          ? rows.count
-          : std::max<Index>(kBlockBytes / row_bytes, plan_.in_place ? kInPlaceRows : 1);
+  const bool one_pass = count_ == 1 && segments_[0].kind == Kind::copy;
+  const bool one_block = one_pass || rows.count * row_bytes <= kBlockBytes;
+  const Index most = one_block ? rows.count : rows_per_block(row_bytes, plan_.in_place);
   for (Index done = 0; done < rows.count; done += most) {
     Rows block = rows.shifted(done * rows.in_stride, done * rows.out_stride);
     block.count = std::min(most, rows.count - done);
