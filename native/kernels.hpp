@@ -18,6 +18,24 @@ struct Rows {
   }
 };
 
+constexpr Index kMinLibraryCopyBytes = 8192;  // from here on memcpy beats a loop of vectors
+constexpr Byte kSkip = 0x80;  // a shuffle's index that picks nothing, in every instruction set
+
+// A row as a copy of at least a vector, between borders that are a few shuffles. The pieces go from
+// the row's ends inwards, so what each spills is overwritten by the next or by the copy.
+struct Frame {
+  static constexpr int kPieceBytes = 16, kMaxPieces = 6;
+
+  struct Piece {
+    Index in, out;
+    Byte index[kPieceBytes], fill[kPieceBytes];  // the fill is zero where the index picks
+  };
+
+  Index in, out, bytes;  // of the copy
+  int before, count;     // the pieces that precede it, and all of them
+  Piece pieces[kMaxPieces];
+};
+
 // A block of output as byte shuffles of a contiguous block of input.
 struct Shuffles {
   static constexpr Index kMaxBytes = 8192;  // of either block
@@ -52,6 +70,7 @@ struct Kernels {
   // Fills in `index` and `steps` from each output byte's input offset. False if they do not fit.
   bool (*compile)(Shuffles& shuffles, const std::uint16_t* sources);
   void (*shuffle)(const Rows& blocks, const Shuffles& shuffles);
+  void (*copy_framed)(const Rows& rows, const Frame& frame);
 
   // Null without streaming stores, which write long rows past the caches without reading the
   // output first. Other threads see them after a fence.

@@ -1,6 +1,7 @@
 #include "pad.hpp"
 
 #include "plan.hpp"
+#include "row_frame.hpp"
 #include "thread_pool.hpp"
 #include "tile_table.hpp"
 #include "walker.hpp"
@@ -28,6 +29,8 @@ void pad(const Job& job, int max_threads) noexcept {
   Walker walker(plan, kernels, streaming);
   const auto table = TileTable::build(plan, kernels, walker);
   walker.use(table.get());
+  const auto frame = streaming || table ? std::nullopt : find_frame(plan, kernels);
+  if (frame) walker.use(&*frame);
   const Cursor origin{plan.in, plan.out};
 
   const Index work = plan.in_place ? bytes / kInPlaceDiscount : bytes;

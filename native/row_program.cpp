@@ -145,6 +145,7 @@ Index RowProgram::passes() const {
 }
 
 void RowProgram::run(const Rows& rows, Index fill_offset, Index fill_stride) const {
+  if (frame_) return kernels_.copy_framed(rows, *frame_);
   const Index row_bytes = plan_.row().length * plan_.element;
   const bool one_pass = count_ == 1 && segments_[0].kind == Kind::copy;
   const bool one_block = one_pass || rows.count * row_bytes <= kBlockBytes;

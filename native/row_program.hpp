@@ -29,6 +29,8 @@ class RowProgram {
   // About how many times it goes over a block of rows.
   Index passes() const;
 
+  void use(const Frame* frame) { frame_ = frame; }
+
   // Row `i` takes its fill from `fill_offset + i * fill_stride` bytes into the level's.
   void run(const Rows& rows, Index fill_offset, Index fill_stride) const;
 
@@ -52,7 +54,8 @@ class RowProgram {
 
   const Plan& plan_;
   const Kernels& kernels_;
-  bool streaming_ = false;  // never if a segment reads or overwrites the output of another
+  const Frame* frame_ = nullptr;  // does the work of the segments, if there is one
+  bool streaming_ = false;        // never if a segment reads or overwrites the output of another
   int count_ = 0;
   Segment segments_[8];  // end_of_first_period leaves at most this many runs
 };

@@ -30,6 +30,7 @@ class Walker {
 
   const RowProgram& whole_row() const { return whole_row_; }
   void use(const TileTable* table) { table_ = table; }
+  void use(const Frame* frame) { whole_row_.use(frame); }
 
   // Writes the indices from `begin` to `end` of `level`, and all that lies inside them.
   void write(int level, const Cursor& cursor, Index begin, Index end) const;
@@ -46,7 +47,7 @@ class Walker {
   const Plan& plan_;
   const Kernels& kernels_;
   const bool streaming_;
-  const RowProgram whole_row_;
+  RowProgram whole_row_;
   const TileTable* table_ = nullptr;
 };
 

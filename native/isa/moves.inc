@@ -59,11 +59,24 @@ void copy_short(const Rows& rows, Index bytes) {
   });
 }
 
+inline void copy_vectors(const Byte* in, Byte* out, Index bytes) {
+  for_vectors(out, bytes, 1, [=](Index at) { Vector::load(in + at).store(out + at); });
+}
+
+// The C library has the CPU's string move, which Zen 3 and 4 are known to run many times slower
+// when the output lies just past the input within its page.
+void copy_pages(const Rows& rows, Index bytes) {
+  for_rows(rows, [bytes](const Byte* in, Byte* out) {
+    const auto ahead = reinterpret_cast<std::uintptr_t>(out) - reinterpret_cast<std::uintptr_t>(in);
+    if (ahead % 4096 < 64) return copy_vectors(in, out, bytes);
+    std::memcpy(out, in, bytes);
+  });
+}
+
 void copy(const Rows& rows, Index bytes) {
   if (bytes < kVector) return copy_short<kVector / 2>(rows, bytes);
-  for_rows(rows, [bytes](const Byte* in, Byte* out) {
-    for_vectors(out, bytes, 1, [=](Index at) { Vector::load(in + at).store(out + at); });
-  });
+  if (bytes >= kMinLibraryCopyBytes) return copy_pages(rows, bytes);
+  for_rows(rows, [bytes](const Byte* in, Byte* out) { copy_vectors(in, out, bytes); });
 }
 
 template <class Unit>

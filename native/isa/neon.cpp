@@ -17,6 +17,7 @@ struct Vector {
   static Vector broadcast(std::uint64_t word) { return {vreinterpretq_u8_u64(vdupq_n_u64(word))}; }
   void store(Byte* out) const { vst1q_u8(out, bits); }
   Vector shuffled(Vector index) const { return {vqtbl1q_u8(bits, index.bits)}; }
+  Vector operator|(Vector other) const { return {vorrq_u8(bits, other.bits)}; }
   Vector with_picks(const Byte* in, const std::uint16_t* window, Vector index) const {
     return {vqtbx1q_u8(bits, vld1q_u8(in + window[0]), index.bits)};
   }
@@ -27,7 +28,8 @@ using Wide = Vector;
 #include "moves.inc"
 #include "shuffles.inc"
 
-constexpr Kernels kKernels{"neon", kVector, copy, splat, reverse, pick, compile, shuffle};
+constexpr Kernels kKernels{"neon", kVector, copy,    splat,      reverse,
+                           pick,   compile, shuffle, copy_framed};
 
 }  // namespace
 

@@ -2,7 +2,6 @@
 // smallest and largest blocks that one instruction can shuffle freely.
 
 constexpr int kLane = Wide::kBytes, kLanes = kVector / kLane;
-constexpr Byte kSkip = 0x80;  // an index that picks nothing, in every instruction set
 
 // Shuffles that reverse a block's whole elements, counted from its first and from its last byte.
 template <int kSize>
@@ -64,6 +63,24 @@ void pick_ends(const Rows& rows, const Byte* index, Index bytes) {
 }
 
 void pick(const Rows& rows, const Byte* index, Index bytes) { pick_ends<8>(rows, index, bytes); }
+
+inline void write_pieces(const Byte* in, Byte* out, const Frame::Piece* piece, int count) {
+  for (const Frame::Piece* end = piece + count; piece != end; ++piece) {
+    const Narrow picked = Narrow::load(in + piece->in).shuffled(Narrow::load(piece->index));
+    (picked | Narrow::load(piece->fill)).store(out + piece->out);
+  }
+}
+
+void copy_framed(const Rows& rows, const Frame& frame) {
+  const Index from = frame.in, to = frame.out, bytes = frame.bytes, last = bytes - Narrow::kBytes;
+  const int before = frame.before, after = frame.count - before;
+  for_rows(rows, [=, pieces = frame.pieces](const Byte* in, Byte* out) {
+    write_pieces(in, out, pieces, before);
+    copy_vectors(in + from, out + to, bytes);
+    write_pieces(in, out, pieces + before, after);
+    Narrow::load(in + from + last).store(out + to + last);
+  });
+}
 
 // Picks all that one window can give of the `wanted` offsets, and strikes those out.
 inline std::uint16_t cover_lane(std::uint16_t (&wanted)[kLane], Index in_bytes, Byte* index) {

@@ -9,4 +9,5 @@ struct Narrow {
   }
   void store(Byte* out) const { _mm_storeu_si128(reinterpret_cast<__m128i*>(out), bits); }
   Narrow shuffled(Narrow index) const { return {_mm_shuffle_epi8(bits, index.bits)}; }
+  Narrow operator|(Narrow other) const { return {_mm_or_si128(bits, other.bits)}; }
 };

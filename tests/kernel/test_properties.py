@@ -115,6 +115,20 @@ def test_very_wide_pads_and_many_axes(shape, widths, mode):
     assert_same(tp.pad(array, widths, mode), np.pad(array, widths, mode))
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("element", [1, 2, 3, 4, 7, 8, 12, 16, 24])
+def test_narrow_borders_on_more_rows_than_the_cache_holds(mode, element):
+    rng = np.random.default_rng(element)
+    length = int(rng.integers(300, 900)) // element
+    array = noise(rng, (2**20 // (length * element) + 9, length), f"S{element}")
+    sources = np.concatenate([array, noise(rng, (1, 2), array.dtype).repeat(len(array), 0)], 1)
+    values = {"constant_values": sources[0, -2:]} if mode == "constant" else {}
+    marks = {"constant_values": (-2, -1)} if mode == "constant" else {}
+    for widths in (1, 0), (0, 1), (2, 3), rng.integers(0, 48 // element + 1, 2).tolist():
+        expected = sources[:, np.pad(np.arange(length), widths, mode, **marks)]
+        assert_same(tp.pad(array, ((0, 0), widths), mode, **values), expected)
+
+
 def test_a_table_for_rows_that_are_cropped_first():
     array = noise(np.random.default_rng(0), (2000, 5), "u1")
     result = tp.pad(array, (-2, 7), "reflect", axes=1, crop_first=True)
