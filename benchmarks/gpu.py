@@ -23,7 +23,8 @@ import torch
 
 import tensorpad as tp
 from tensorpad.backends.torch import cpu, routes
-from tensorpad.backends.torch.layout import layout_of
+from tensorpad.backends.torch.memory import dense_of
+from tensorpad.core.fills import Fill
 
 TORCH_MODES = {
     "constant": "constant",
@@ -73,14 +74,14 @@ def check_against_the_cpu(device, count):
         gaps = [chance.randint(0, 1) if mode == "constant" else 0 for mode in modes]
         spec = tp.PadSpec(widths, modes, interior=gaps)
         case = f"{spec} of {shape} in order {order}, {dtype}"
-        expected = cpu.pad(tensor, spec, 7)
+        expected = cpu.pad(tensor, spec.geometry, Fill((7,)))
         there = tensor.to(device).requires_grad_(dtype != torch.uint8)
         result = tp.pad(there, spec.replace(fill=7))
         assert torch.equal(result.detach().cpu(), expected), case
         if there.requires_grad:
             upstream = whole_numbers(result.shape, dtype)
             (sums,) = torch.autograd.grad(result, there, upstream.to(device))
-            wanted = cpu.gradient(upstream, spec, layout_of(tensor.shape, tensor.stride()))
+            wanted = cpu.gradient(upstream, spec.geometry, dense_of(tensor))
             # The interpreter truncates to bfloat16, where a GPU rounds.
             assert torch.equal(sums.cpu(), wanted) or (device, dtype) == ("cpu", torch.bfloat16), (
                 case
@@ -292,9 +293,9 @@ def main():
     options = parser.parse_args()
     device = "cpu" if options.rehearse else "cuda"
     if options.rehearse:
-        from tensorpad.backends.torch import gpu, shortcut
+        from tensorpad.backends.torch import gpu, tensors
 
-        routes.cpu, shortcut.try_pad_tensor = gpu, lambda *_: None
+        routes.cpu, tensors.try_pad_tensor = gpu, lambda *_: None
     elif not torch.cuda.is_available() or routes.gpu_kernels(torch.cuda.current_device()) is None:
         parser.error("it needs a GPU that PyTorch and Triton can use; try --rehearse")
     else:

@@ -123,6 +123,20 @@ PyObject* try_pad_like_numpy(PyObject*, PyObject* const* args, Py_ssize_t count)
   return run_into_new_array(job, array, order);
 }
 
+// Whether some axis of the input steps by less than the axes inside it span, as no slice's does.
+bool may_overlap_itself(const Job& job) {
+  for (int a = 0; a < job.rank; ++a) {
+    const Index step = std::abs(job.axes[a].in_stride);
+    Index span = job.element;
+    for (int b = 0; b < job.rank; ++b) {
+      const Index inner = std::abs(job.axes[b].in_stride);
+      if (b != a && inner <= step) span += inner * (job.axes[b].map.size - 1);
+    }
+    if (job.axes[a].map.size > 1 && step < span) return true;
+  }
+  return false;
+}
+
 PyObject* try_fill_border(PyObject*, PyObject* const* args, Py_ssize_t count) {
   if (!check_count(count, 5)) return nullptr;
   PyArrayObject* array = as_plain_array(args[0]);
@@ -130,11 +144,12 @@ PyObject* try_fill_border(PyObject*, PyObject* const* args, Py_ssize_t count) {
   Job job;
   alignas(16) Byte packed[kMaxPlainFillBytes];
   set_input(job, array);
-  if (!read_plain_geometry({args[1], args[2], args[3]}, job)) Py_RETURN_NONE;
+  if (may_overlap_itself(job) || !read_plain_geometry({args[1], args[2], args[3]}, job)) {
+    Py_RETURN_NONE;
+  }
   job.out = static_cast<Byte*>(PyArray_DATA(array));
   for (int a = 0; a < job.rank; ++a) {
     Axis& axis = job.axes[a];
-    if (axis.map.size > 1 && !axis.in_stride) Py_RETURN_NONE;
     axis.map.size -= axis.map.before + axis.map.after;
     if (axis.map.before < 0 || axis.map.after < 0 || axis.map.size < 1) Py_RETURN_NONE;
     axis.out_stride = axis.in_stride;

@@ -10,7 +10,7 @@
 namespace tensorpad::python {
 namespace {
 
-// The fields of a BatchLayout.
+// The fields of a BatchPlan.
 enum Field { kModes, kAligns, kLengths, kMultiples, kCrop, kMaskAxes, kFieldCount };
 
 bool read_align(PyObject* object, Align& align) {

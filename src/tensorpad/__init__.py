@@ -4,11 +4,11 @@ import importlib
 from types import ModuleType
 
 from tensorpad.core.errors import PadError
-from tensorpad.core.inference import infer_shape
 from tensorpad.core.spec import PadSpec
 from tensorpad.ops.batching import pad_batch
 from tensorpad.ops.borders import fill_border
 from tensorpad.ops.collator import Collator
+from tensorpad.ops.infer_shape import infer_shape
 from tensorpad.ops.pad import pad
 from tensorpad.ops.settings import set_num_threads, set_pool_limit, show_config
 from tensorpad.ops.sizing import pad_to, pad_to_multiple, same_padding, unpad

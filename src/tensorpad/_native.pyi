@@ -116,9 +116,9 @@ def tensor_as_array(tensor: Tensor, /) -> NDArray[Any]:
 # native/python/batch.cpp
 
 def try_pad_arrays(
-    items: Sequence[object], layout: tuple[Any, ...], fill: NDArray[Any] | None, /
+    items: Sequence[object], plan: tuple[Any, ...], fill: NDArray[Any] | None, /
 ) -> Any:
-    """`tp.pad_batch` with a `BatchLayout`, or `None` unless the batch is plain and valid.
+    """`tp.pad_batch` with a `BatchPlan`, or `None` unless the batch is plain and valid.
 
     The items are exact ndarrays of one dtype, or lists and tuples of integers that fit int64.
     `fill` is C-contiguous, and is read as bytes.
@@ -126,7 +126,7 @@ def try_pad_arrays(
 
 def try_pad_tensors(
     items: Sequence[object],
-    layout: tuple[Any, ...],
+    plan: tuple[Any, ...],
     fill: NDArray[Any] | None,
     boolean: object,
     max_threads: int,

@@ -1,12 +1,15 @@
 """The pad as a PyTorch module."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tensorpad.core.arguments import is_sequence
 from tensorpad.core.errors import PadTypeError, import_extra
+from tensorpad.core.fills import leaves, map_leaves
 from tensorpad.core.modes import check_mode
+from tensorpad.core.request import check_keywords
 from tensorpad.ops.pad import pad
+from tensorpad.ops.signatures import Axes, Mode
 
 if TYPE_CHECKING:
     import torch
@@ -14,8 +17,6 @@ else:
     torch = import_extra("torch", "torch")
 
 __all__ = ["Pad"]
-
-torch.fx.wrap("pad")  # `symbolic_trace` knows no ranks, so it keeps the call whole
 
 
 class Pad(torch.nn.Module):
@@ -34,32 +35,32 @@ class Pad(torch.nn.Module):
     def __init__(
         self,
         pad_width: Any,
-        mode: str | Sequence[str] = "constant",
+        mode: Mode = "constant",
         *,
-        axes: int | Sequence[int] | None = None,
+        axes: Axes = None,
         fill: Any = None,
         interior: int | Sequence[int] = 0,
         crop_first: bool = False,
         **numpy_keywords: Any,
     ) -> None:
         super().__init__()
-        for name in [mode] if isinstance(mode, str) else mode if is_sequence(mode) else []:
-            check_mode(name)  # the rest cannot be checked before the rank is known
         if "out" in numpy_keywords:
             raise PadTypeError("a module returns a new tensor on each call, and takes no out=")
+        self.mode = _constant(mode)
+        if not callable(mode):  # the rest cannot be checked before the rank is known
+            check_keywords(numpy_keywords, [check_mode(name) for name in leaves(self.mode)])
         for name, value in numpy_keywords.items():
-            if _holds_parameter(value):
+            if any(isinstance(leaf, torch.nn.Parameter) for leaf in leaves(value)):
                 raise PadTypeError(f"a Parameter in {name} would not be learned; only fill is")
         self.pad_width = _constant(pad_width)
-        self.mode = mode
         self.axes = _constant(axes)
         self.interior = _constant(interior)
         self.crop_first = crop_first
-        self.numpy_keywords = numpy_keywords
+        self.numpy_keywords = _own(numpy_keywords)
         if isinstance(fill, torch.Tensor) and not isinstance(fill, torch.nn.Parameter):
             self.register_buffer("fill", fill)
         else:
-            self.fill = fill
+            self.fill = _own(fill)
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         padded: torch.Tensor = pad(
@@ -93,11 +94,18 @@ class Pad(torch.nn.Module):
 
 
 def _constant(value: Any) -> Any:
-    """Return an array as Python numbers, which a graph takes as constants."""
-    return value.tolist() if hasattr(value, "tolist") else value
+    """Return a copy in Python's own numbers, which a graph takes as constants."""
+    if isinstance(value, Mapping):
+        return {key: _constant(entry) for key, entry in value.items()}
+    return map_leaves(lambda leaf: leaf.tolist() if hasattr(leaf, "tolist") else _own(leaf), value)
 
 
-def _holds_parameter(value: Any) -> bool:
-    if is_sequence(value):
-        return any(map(_holds_parameter, value))
-    return isinstance(value, torch.nn.Parameter)
+def _own(value: Any) -> Any:
+    """Return a copy that the caller cannot change later. Tensors stay shared, as in any module."""
+    if isinstance(value, Mapping):
+        return {key: _own(entry) for key, entry in value.items()}
+
+    def copied(leaf: Any) -> Any:
+        return leaf if isinstance(leaf, torch.Tensor) or callable(leaf) else copy.copy(leaf)
+
+    return map_leaves(copied, value)

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 import tensorpad as tp
-from computed_strategies import noise
+from support.computed_strategies import noise
 
 torch = pytest.importorskip("torch")
 every_mode = pytest.mark.parametrize(

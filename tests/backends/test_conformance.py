@@ -4,20 +4,14 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from computed_strategies import computed_modes, noise
-from libraries import LOADERS
-from reference import assert_same, reference_pad
-from strategies import MODES, counting, shapes, specs
+from support.computed_strategies import computed_modes, noise
+from support.reference import assert_same, reference_pad
+from support.strategies import MODES, counting, shapes, specs
 from tensorpad import dialects
-
-
-@pytest.fixture(params=LOADERS, scope="module")
-def library(request):
-    return LOADERS[request.param](request.param)
 
 
 def for_examples(library):
@@ -58,9 +52,14 @@ def test_computed_modes_equal_those_on_numpy(library):
         array = noise(data.draw(shapes(1, 2, min_size=1, max_size=7)), dtype)
         spec = data.draw(specs(array.shape, ("edge",), max_width=8))
         mode, keywords = data.draw(computed_modes(array.ndim))
+        if library.name == "tf-dynamic" and "reflect_type" in keywords:  # it must fit the axis
+            assume(all(np.abs(spec.widths).sum(axis=1) < array.shape))
         call = partial(tp.pad, pad_width=spec.widths, mode=mode, crop_first=spec.crop_first)
         result, expected = library.run(partial(call, **keywords), array), call(array, **keywords)
-        rounds = mode == "mean" or (mode == "linear_ramp" and not library.has_64_bits)
+        is_exact = "float64" not in library.lacks and not library.name.startswith(
+            "tf-"
+        )  # it drops `+ 0`
+        rounds = mode == "mean" or (mode == "linear_ramp" and not is_exact)
         if dtype == "float32" and rounds:  # each library sums in its own order
             np.testing.assert_allclose(result, expected, atol=3e-5)
         else:
@@ -107,10 +106,12 @@ def test_cases_that_other_tools_get_wrong(library, values, widths, mode, keyword
     assert pad(library, np.array(values, "int32"), widths, mode, **keywords).tolist() == expected
 
 
-@pytest.mark.parametrize("dtype", ["bool", "uint16", "int64", "float64", "complex64"])
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "uint16", "float16", "int64", "float64", "complex64"]
+)
 def test_any_dtype_in_any_mode(library, dtype):
-    if dtype in ("int64", "float64") and not library.has_64_bits:
-        pytest.skip("64-bit types are off")
+    if dtype in library.lacks:
+        pytest.skip("it lacks this dtype")
     array = noise((1, 2, 1, 2, 2), dtype)
     spec = tp.PadSpec([(1, 0), (0, 1), (1, 0), (0, 2), (3, 0)], MODES)
     assert_same(pad(library, array, spec), reference_pad(array, spec.widths, MODES))
@@ -120,7 +121,7 @@ def test_data_and_fills_keep_their_bits(library):
     odd_floats = np.array([0x7FC01234, 0x80000000, 1], "uint32").view("float32")
     assert_same(pad(library, odd_floats, 4, "reflect"), np.pad(odd_floats, 4, "reflect"))
     assert np.signbit(pad(library, odd_floats, 1, fill=-0.0)[0])
-    for dtype in ("int64", "uint64") if library.has_64_bits else ("int32", "uint32"):
+    for dtype in {"int32", "uint32", "int64", "uint64"}.difference(library.lacks):
         largest = int(np.iinfo(dtype).max)
         assert pad(library, np.ones(1, dtype), (1, 0), fill=largest).tolist() == [largest, 1]
 
@@ -147,7 +148,10 @@ def test_a_fill_per_channel(library, native):
     ],
 )
 def test_bad_arguments(library, dtype, widths, keywords, message):
-    with pytest.raises(tp.PadError, match=message):
+    expected = pytest.raises(tp.PadError, match=message)
+    if library.name == "tf-dynamic" and "fill" not in keywords:  # it shows when the graph runs
+        expected = pytest.raises(pytest.importorskip("tensorflow").errors.InvalidArgumentError)
+    with expected:
         pad(library, counting((2, 3), dtype), widths, **keywords)
 
 
@@ -171,8 +175,8 @@ def test_out(library, mode):
 def test_the_result_is_never_a_view(library, mode, widths):
     native = library.from_numpy(counting((3,)))
     result = tp.pad(native, widths, mode)
-    if not library.name.startswith("jax"):
-        result[-1] = 0.0
+    if library.is_writable:
+        result[-1] = result[-1] * 0
     assert library.to_numpy(native).tolist() == [1, 2, 3]
 
 
@@ -181,8 +185,8 @@ def test_a_function_as_mode(library):
         vector[: widths[0]] = vector[widths[0]] * keywords["scale"]
 
     array = counting((4, 5))
-    if library.name.startswith("jax"):
-        with pytest.raises(tp.PadError, match="writes in place, which jax does not allow"):
+    if not library.is_writable and library.name != "dask":
+        with pytest.raises(tp.PadError, match=r"writes in place, which (jax|tensorflow) does not"):
             pad(library, array, 2, copy_ends, scale=2)
     else:
         expected = np.pad(array, 2, copy_ends, scale=2)
@@ -220,6 +224,10 @@ def test_opencv_dialect(library):
         return dialects.opencv.copy_make_border(image, 1, 2, 0, 1, 0, (300, 20.5, -1))
 
     image = counting((2, 4, 3), "uint8")
+    if library.name == "tf-dynamic":
+        with pytest.raises(tp.PadError, match="the number of channels comes from a traced size"):
+            library.run(call, image)
+        return
     assert_same(library.run(call, image), call(image))
 
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from computed_strategies import COMPUTED
-from reference import assert_same, reference_pad
-from strategies import MODES, counting, shapes, specs
+from support.computed_strategies import COMPUTED, DTYPES
+from support.reference import assert_same, reference_pad
+from support.strategies import MODES, counting, shapes, specs
 
 da = pytest.importorskip("dask.array")
 dask = pytest.importorskip("dask")
@@ -200,3 +200,18 @@ def test_the_zarr_example(tmp_path, monkeypatch):
     runpy.run_path(str(example), run_name="__main__")
     assert zarr.open_array(target).chunks == (8, 8)
     assert_same(zarr.open_array(target)[...], np.pad(array, 5, "reflect"))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("dtype", [*DTYPES, ">i2", "m8[s]", "object"])
+def test_a_computed_mode_keeps_the_dtype_of_every_chunk(dtype, masked):
+    array = counting((3, 4), dtype)
+    source = da.from_array(np.ma.array(array, mask=False) if masked else array, 2)
+    modes = [(mode, {}) for mode in COMPUTED] + [("reflect", {"reflect_type": "odd"})]
+    for mode, keywords in modes[array.dtype.kind in "mO" :]:
+        padded = tp.pad(source, (1, 4), mode, **keywords)
+        chunks = dask.compute(*padded.to_delayed().flat, scheduler="synchronous")
+        assert {padded.dtype, *(chunk.dtype for chunk in chunks)} == {array.dtype}, mode
+        values = np.asarray(padded.compute(scheduler="synchronous"))
+        np.testing.assert_array_equal(values, tp.pad(array, (1, 4), mode, **keywords))

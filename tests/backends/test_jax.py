@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import tensorpad as tp
-from computed_strategies import COMPUTED, noise
-from reference import assert_same
-from strategies import MODES, counting
+from support.computed_strategies import COMPUTED, noise
+from support.reference import assert_same
+from support.strategies import MODES, counting
 
 jax = pytest.importorskip("jax")
 jnp = jax.numpy

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from reference import assert_same, reference_pad
-from strategies import counting, shapes, specs
+from support.computed_strategies import arrays, computed_modes, plain_widths
+from support.reference import assert_same, reference_pad
+from support.strategies import counting, shapes, specs
 
 _ = None  # `tolist` shows a masked element so
 
@@ -125,3 +126,21 @@ def test_objects_are_shared_and_counted():
     result = tp.pad(array, 2, "wrap")
     assert all(entry is item for entry in result)
     assert sys.getrefcount(item) == references + 5
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("mask", [np.ma.nomask, False])
+@given(st.data(), arrays())
+def test_with_nothing_masked_a_computed_mode_is_that_of_the_plain_array(mask, data, array):
+    mode, keywords = data.draw(computed_modes(array.ndim))
+    widths = data.draw(plain_widths(array.ndim))
+    result = tp.pad(np.ma.array(array, mask=mask), widths, mode, **keywords)
+    assert not np.ma.getmaskarray(result).any()
+    assert_same(result.data, tp.pad(array, widths, mode, **keywords))
+
+
+@pytest.mark.parametrize("mode", ["mean", "median", "maximum"])
+def test_infinity_is_a_value_like_any_other(mode):
+    assert tp.pad(np.ma.array([5, np.inf]), 1, mode).tolist() == [np.inf, 5, np.inf, np.inf]
+    readings = np.ma.array([5, np.inf, 1], mask=[0, 0, 1])
+    assert tp.pad(readings, (1, 0), mode).tolist() == [np.inf, 5, np.inf, None]

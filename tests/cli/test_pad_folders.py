@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pad_command import run, succeeds
+from support.pad_command import run, succeeds
 
 
 @pytest.fixture(autouse=True)

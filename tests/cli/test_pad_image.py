@@ -4,8 +4,8 @@ import zlib
 import numpy as np
 import pytest
 
-from pad_command import refuses, run, succeeds
-from reference import assert_same
+from support.pad_command import refuses, run, succeeds
+from support.reference import assert_same
 
 Image = pytest.importorskip("PIL.Image")
 ImageOps = pytest.importorskip("PIL.ImageOps")

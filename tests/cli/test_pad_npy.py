@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pad_command import refuses, run, succeeds
-from reference import assert_same, reference_pad
-from strategies import counting, shapes, specs
+from support.pad_command import refuses, run, succeeds
+from support.reference import assert_same, reference_pad
+from support.strategies import counting, shapes, specs
 from tensorpad.cli import pad_npy
 
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from reference import assert_same, reference_pad
-from strategies import MODES, counting, shapes, specs
+from support.reference import assert_same, reference_pad
+from support.strategies import MODES, counting, shapes, specs
 from tensorpad import PadError, PadSpec
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 
 import tensorpad as tp
-from reference import assert_same, reference_pad
-from strategies import counting, shapes, specs
+from support.reference import assert_same, reference_pad
+from support.strategies import counting, shapes, specs
 from tensorpad import PadError, PadSpec
 
 SHAPED_SPECS = shapes(max_size=4).flatmap(lambda shape: specs(shape).map(lambda s: (shape, s)))

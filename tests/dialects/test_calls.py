@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from dialects import cases
-from reference import assert_same
-from strategies import counting
+from support import dialect_cases as cases
+from support.reference import assert_same
+from support.strategies import counting
 from tensorpad import PadError
 from tensorpad import dialects as d
-from tensorpad.backends.memo import MOST_REMEMBERED
+from tensorpad.core.cache import MOST_ENTRIES
 from tensorpad.dialects.common.runner import runner
 
 X = counting((1, 2, 3, 4))
@@ -45,24 +45,12 @@ def wanted(name, x=X):
     return result[0, 0] if name == "opencv" else result
 
 
-@pytest.mark.parametrize(
-    ("library", "convert"),
-    [
-        ("numpy", "asarray"),
-        ("numpy.ma", "array"),
-        ("torch", "from_numpy"),
-        ("jax.numpy", "asarray"),
-        ("dask.array", "from_array"),
-        ("array_api_strict", "asarray"),
-    ],
-)
-def test_every_kind_of_array(library, convert):
-    x = getattr(pytest.importorskip(library), convert)(X)
+def test_every_kind_of_array(library):
     for name, call in CALLS.items():
+        if library.name == "xarray" and name == "pad3d":
+            continue  # it indexes with None
         for _ in ("checked", "remembered"):
-            result = call(x)
-            assert type(result) is type(x)
-            assert_same(result, wanted(name))
+            assert_same(library.run(call, X), wanted(name))
 
 
 def test_lists_are_arrays_too():
@@ -167,7 +155,7 @@ def test_ragged_inputs_are_checked_once(library, convert):
         checked.append(shape[1])
         return d.torch.parse(*arguments, shape=shape, **context)
 
-    run = runner(parse)
+    run = runner(d.torch.pad, parse)
     for length in [9, 8, 3, 20]:
         x = counting((length, length))
         assert_same(
@@ -200,8 +188,8 @@ def test_arguments_may_change_between_calls():
 
 def test_more_calls_than_the_memo_holds():
     x = counting((1,))
-    fills = [d.torch.pad(x, (1, 0), value=fill)[0] for fill in range(MOST_REMEMBERED + 2)]
-    assert fills == list(range(MOST_REMEMBERED + 2))
+    fills = [d.torch.pad(x, (1, 0), value=fill)[0] for fill in range(MOST_ENTRIES + 2)]
+    assert fills == list(range(MOST_ENTRIES + 2))
 
 
 def test_no_dialect_imports_its_system():

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 
-from dialects import cases, peer_server
+from support import dialect_cases as cases
+from support import peer_server
 
 ENVIRONMENTS = os.environ.get("TENSORPAD_PEERS")
 pytestmark = pytest.mark.skipif(not ENVIRONMENTS, reason="run by .ci/full peers")

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from computed_strategies import arrays, keywords_for, plain_widths
-from reference import assert_same
+from support.computed_strategies import arrays, keywords_for, plain_widths
+from support.reference import assert_same
 from tensorpad.core.modes import MODES
 from tensorpad.dialects.numpy import pad
 

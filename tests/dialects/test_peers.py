@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 
 import tensorpad as tp
-from dialects import cases
-from reference import assert_same
-from strategies import counting
+from support import dialect_cases as cases
+from support.reference import assert_same
+from support.strategies import counting
 from tensorpad.dialects import onnx as onnx_dialect
 from tensorpad.dialects.common.call import X, code_of
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from reference import assert_same
-from strategies import counting, shapes, specs
+from support.reference import assert_same
+from support.strategies import counting, shapes, specs
 from tensorpad import PadError, PadSpec
 from tensorpad.dialects import (
     megengine,

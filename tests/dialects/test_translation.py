@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dialects import cases
-from reference import assert_same
-from strategies import counting
+from support import dialect_cases as cases
+from support.reference import assert_same
+from support.strategies import counting
 from tensorpad import PadError, PadSpec, dialects
 from tensorpad.dialects import NAMES, dialect, render, translate
 

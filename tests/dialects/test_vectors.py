@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from reference import assert_same, reference_pad
-from strategies import counting
+from support.reference import assert_same, reference_pad
+from support.strategies import counting
 from tensorpad import PadError
 from tensorpad.dialects import megengine, migraphx, mnn, nd4j, paddle, paddle_lite, tensorflow
 

@@ -18,8 +18,9 @@ if os.environ.get("TRITON_INTERPRET") == "1":
 
 from triton.backends.compiler import GPUTarget  # noqa: E402
 
+from support.torch_routes import pad_with  # noqa: E402
 from tensorpad.backends.torch import gpu, gpu_plan  # noqa: E402
-from tensorpad.backends.torch.layout import layout_of  # noqa: E402
+from tensorpad.backends.torch.memory import dense_of  # noqa: E402
 from tensorpad.core.runs import AxisMap  # noqa: E402
 
 TARGETS = {"sm_90": GPUTarget("cuda", 90, 32), "gfx942": GPUTarget("hip", "gfx942", 64)}
@@ -47,9 +48,9 @@ def build(request, monkeypatch):
 
     def build(tensor, spec, fill=None):
         built.clear()
-        result = gpu.pad(tensor, spec, fill)
+        result = pad_with(gpu, tensor, spec, fill)
         if tensor.is_floating_point():
-            gpu.gradient(result, spec, layout_of(tensor.shape, tensor.stride()))
+            gpu.gradient(result, spec.geometry, dense_of(tensor))
         return list(built)
 
     return build

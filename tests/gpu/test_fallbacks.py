@@ -3,12 +3,13 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import tensorpad as tp
-from reference import assert_same
-from strategies import counting
-from tensorpad.backends import cupy, generic
+from support.reference import assert_same
+from support.strategies import counting
+from tensorpad.backends import cupy
 
 
 def test_a_triton_that_cannot_be_imported_gives_a_warning(tmp_path):
@@ -27,10 +28,10 @@ def test_a_triton_that_cannot_be_imported_gives_a_warning(tmp_path):
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])
-def test_cupys_operators_keep_the_memory_order(order, monkeypatch):
-    """NumPy stands in, with results in C order as CuPy's concatenation gives them."""
-    monkeypatch.setattr(generic, "pad", lambda array, spec, *_: tp.pad(array, spec).copy("C"))
-    array, spec = counting((2, 3, 4)).transpose(order), tp.PadSpec(1, "wrap", rank=3)
-    result, expected = cupy._pad_with_operators(array, spec, None, None), tp.pad(array, spec)
+def test_cupys_operators_keep_the_memory_order(order):
+    """NumPy stands in, with a result in C order as CuPy's concatenation gives it."""
+    array = counting((2, 3, 4)).transpose(order)
+    expected = tp.pad(array, 1, "wrap")
+    result = cupy.CupyBackend(np, (np.ndarray,)).arranged(expected.copy("C"), array)
     assert_same(result, expected)
     assert result.strides == expected.strides

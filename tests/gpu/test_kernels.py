@@ -13,15 +13,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from reference import assert_same
-from strategies import MODES, counting, shapes, specs
+from support.reference import assert_same
+from support.strategies import MODES, counting, shapes, specs
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("triton")
 
+from support.torch_routes import pad_with  # noqa: E402
 from tensorpad.backends import cupy  # noqa: E402
-from tensorpad.backends.torch import cpu, gpu, gpu_plan, routes, shortcut  # noqa: E402
-from tensorpad.backends.torch.layout import layout_of  # noqa: E402
+from tensorpad.backends.torch import cpu, gpu, gpu_plan, routes, tensors  # noqa: E402
+from tensorpad.backends.torch.memory import dense_of  # noqa: E402
+from tensorpad.core.fills import Fill  # noqa: E402
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 DEVICE = "cpu" if INTERPRETED else "cuda"
@@ -47,8 +49,8 @@ def noise(shape, dtype, order=None):
 
 
 def check_both_ways(tensor, spec, fill=None, same_order=True):
-    expected = cpu.pad(tensor, spec, fill)
-    actual = gpu.pad(on_device(tensor), spec, fill)
+    expected = pad_with(cpu, tensor, spec, fill)
+    actual = pad_with(gpu, on_device(tensor), spec, fill)
     assert_same(*(x.cpu().flatten().clone().view(torch.uint8) for x in (actual, expected)))
     assert actual.stride() == expected.stride()
     if (
@@ -56,23 +58,19 @@ def check_both_ways(tensor, spec, fill=None, same_order=True):
         and spec.rank
         and actual.numel()
     ):
-        layout, upstream = (
-            layout_of(tensor.shape, tensor.stride()),
-            noise(actual.shape, tensor.dtype),
-        )
+        source, upstream = dense_of(tensor), noise(actual.shape, tensor.dtype)
         upstream = torch.empty_like(expected).copy_(upstream) if same_order else upstream
-        sums = gpu.gradient(on_device(upstream), spec, layout)
-        assert torch.equal(sums.cpu(), cpu.gradient(upstream, spec, layout))
+        sums = gpu.gradient(on_device(upstream), spec.geometry, source)
+        assert torch.equal(sums.cpu(), cpu.gradient(upstream, spec.geometry, source))
 
 
 class TestKernels:
     __test__ = CAN_RUN
 
     @pytest.fixture(autouse=True)
-    def forget_plans(self):
-        yield
-        gpu._pad_plan.cache_clear()
-        gpu._gradient_plan.cache_clear()
+    def forget_plans(self, monkeypatch):
+        for name in ("_pad_plan", "_gradient_plan"):
+            monkeypatch.setattr(gpu, name, getattr(gpu, name).__wrapped__)
 
     @pytest.fixture
     def public(self, monkeypatch):
@@ -81,7 +79,7 @@ class TestKernels:
         monkeypatch.setattr(gpu, "_launch", lambda *args: (launches.append(args[1]), launch(*args)))
         if INTERPRETED:
             monkeypatch.setattr(routes, "cpu", gpu)
-            monkeypatch.setattr(shortcut, "try_pad_tensor", lambda *_: None)
+            monkeypatch.setattr(tensors, "try_pad_tensor", lambda *_: None)
         return launches
 
     @settings(max_examples=settings().max_examples // 4)  # the interpreter is slow
@@ -156,8 +154,8 @@ class TestKernels:
     )
     def test_a_gradient_is_summed_in_float32_or_wider(self, dtype):
         upstream = torch.tensor([2048, 1, 1, -2048, 5]).to(dtype) * (1j if dtype.is_complex else 1)
-        spec, layout = tp.PadSpec([(3, 0)], "edge"), layout_of((2,), (1,))
-        assert gpu.gradient(upstream.to(DEVICE), spec, layout).abs().tolist() == [2, 5]
+        spec, source = tp.PadSpec([(3, 0)], "edge"), dense_of(torch.ones(2))
+        assert gpu.gradient(upstream.to(DEVICE), spec.geometry, source).abs().tolist() == [2, 5]
 
     def test_a_pad_and_its_backward_are_one_launch_each(self, public):
         x = torch.zeros(3, device=DEVICE, requires_grad=True)
@@ -199,11 +197,14 @@ class TestKernels:
         if INTERPRETED:
             monkeypatch.setattr(cupy, "_DLPACK_GPUS", (1,))
             monkeypatch.setattr(cupy, "_NO_WAIT", None)
+        backend = cupy.CupyBackend(np, (np.ndarray,)) if INTERPRETED else cupy.BACKEND
         array = np.asfortranarray(counting((4, 5, 3)))
         spec = tp.PadSpec(((1, 2), (3, 0), (0, 0)), ("reflect", "constant", "constant"))
         expected = tp.pad(array, spec.replace(fill=fill))
         for out in (None, xp.empty(expected.shape, "f"), xp.empty(expected.shape, "f")[::-1]):
-            result = cupy.pad_with_kernel(xp.asarray(array), spec, fill, out)
+            there, geometry = xp.asarray(array), spec.geometry
+            checked = backend.checked_fill(Fill((fill,)), there, geometry)
+            result = backend.move_with_kernel(there, geometry, checked, out)
             assert result.tolist() == expected.tolist()
             assert result.flags.f_contiguous if out is None else result is out
         assert len(public) == 3

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-import fuzz_targets
+from support import fuzz_targets
 
 
 @pytest.mark.parametrize("target", [fuzz_targets.widths, fuzz_targets.extension])

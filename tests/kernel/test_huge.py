@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tensorpad as tp
-from strategies import MODES
+from support.strategies import MODES
 
 
 @pytest.mark.usefixtures("isa")

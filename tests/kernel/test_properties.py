@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from reference import assert_same, reference_pad
-from strategies import MODES, shapes, specs
+from support.reference import assert_same, reference_pad
+from support.strategies import MODES, shapes, specs
 
 pytestmark = pytest.mark.usefixtures("isa")
 

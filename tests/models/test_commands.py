@@ -12,8 +12,8 @@ pytest.importorskip("onnxruntime")
 
 import onnx
 
-from damage import survives_damage
-from onnx_graphs import Net, data, spatial
+from support.damage import survives_damage
+from support.onnx_graphs import Net, data, spatial
 from tensorpad.cli import main
 
 IMAGE = (1, 2, 5, 6)

@@ -15,8 +15,8 @@ pytest.importorskip("flatbuffers")
 import MNN
 
 import tensorpad as tp
-from damage import survives_damage
-from mnn_graphs import Net, as_json, convert, data, kinds, run, run_session
+from support.damage import survives_damage
+from support.mnn_graphs import Net, as_json, convert, data, kinds, run, run_session
 from tensorpad.cli import main
 from tensorpad.models import inspect, lower
 

@@ -12,7 +12,7 @@ import pytest
 if "TENSORPAD_COMPILERS" not in os.environ:
     pytest.skip("needs the compilers of .ci/parts/npu", allow_module_level=True)
 
-from onnx_graphs import Net, spatial
+from support.onnx_graphs import Net, spatial
 from tensorpad.models import inspect, lower
 
 ENVIRONMENTS = {"qnn-htp": "qnn", "rknn": "rknn", "openvino": "openvino"}

@@ -10,7 +10,7 @@ pytest.importorskip("onnxruntime")
 
 import onnx
 
-from onnx_graphs import Net, assert_same_outputs, data, operators, run, spatial
+from support.onnx_graphs import Net, assert_same_outputs, data, operators, run, spatial
 from tensorpad.models import lower
 
 ROW = np.array([[[[1, 2, 3, 4]]]], np.float32)

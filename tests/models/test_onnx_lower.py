@@ -15,7 +15,7 @@ import onnx
 from onnx import helper
 
 import tensorpad as tp
-from onnx_graphs import Net, assert_same_outputs, data, operators, run, spatial, typed
+from support.onnx_graphs import Net, assert_same_outputs, data, operators, run, spatial, typed
 from tensorpad.models import inspect, lower
 
 TARGETS = [

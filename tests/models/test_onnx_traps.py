@@ -8,7 +8,7 @@ pytest.importorskip("onnxruntime")
 
 import onnx
 
-from onnx_graphs import assert_same_outputs, data, operators
+from support.onnx_graphs import assert_same_outputs, data, operators
 from tensorpad.models import inspect, lower
 
 HEADER = '<ir_version: 9, opset_import: ["": 19, "com.microsoft": 1]>'

@@ -8,7 +8,7 @@ pytest.importorskip("onnxruntime")
 
 import onnx
 
-from onnx_graphs import Net, data, spatial
+from support.onnx_graphs import Net, data, spatial
 from tensorpad.models import VerificationError, lower
 from tensorpad.models.formats.onnx import evaluation, windows
 from tensorpad.models.rewrites import slices

@@ -15,9 +15,9 @@ import paddle
 from paddle.base.proto.framework_pb2 import ProgramDesc
 
 import tensorpad as tp
-from damage import survives_damage
 from models.paddle_tools import export
 from models.paddle_tools.export import CASES, MODES, PLANE
+from support.damage import survives_damage
 from tensorpad.models import inspect, lower
 
 PEERS = os.environ.get("TENSORPAD_PEERS")

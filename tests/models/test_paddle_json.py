@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from damage import survives_damage
+from support.damage import survives_damage
 from tensorpad import PadError
 from tensorpad.models import inspect, lower
 

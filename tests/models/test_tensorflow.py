@@ -16,7 +16,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from damage import survives_damage
+from support.damage import survives_damage
 from tensorpad import PadError
 from tensorpad.models import inspect, lower
 

@@ -16,9 +16,9 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 import tensorpad as tp
-from damage import survives_damage
+from support.damage import survives_damage
+from support.tflite_graphs import ZERO_POINTS, Net, around, data, kinds, load, packed, run
 from tensorpad.models import inspect, list_targets, lower
-from tflite_graphs import ZERO_POINTS, Net, around, data, kinds, load, packed, run
 
 IMAGE = (1, 5, 6, 2)
 AROUND = around((2, 1), (1, 2))

@@ -9,8 +9,8 @@ import pytest
 
 pytest.importorskip("ai_edge_litert")
 
+from support.tflite_graphs import Net, around, vela
 from tensorpad.models import inspect, lower
-from tflite_graphs import Net, around, vela
 
 # Vela 4.2 needs an environment of its own; TENSORPAD_VELA4 is the path of its program.
 PROGRAMS = {"": Path(sys.executable).with_name("vela"), "vela4": os.environ.get("TENSORPAD_VELA4")}

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from array_kinds import KINDS, as_kind
-from reference import assert_same
-from strategies import MODES, counting
+from support.libraries import load
+from support.reference import assert_same
+from support.strategies import MODES, counting
 from tensorpad._native import try_pad_arrays, try_pad_tensors
-from tensorpad.core.batches import parse_layout
+from tensorpad.core.batch_plan import parse_batch
 
 
 @st.composite
@@ -100,23 +100,24 @@ def test_lists_of_ids_are_int64_arrays(rows, align, length):
         assert_same(ours, wanted)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_ragged_on_two_axes_without_broadcasting(kind):
-    items = [as_kind(kind, np.int32(item)) for item in ([[1, 1, 1]], [[2], [2]])]
+def test_ragged_on_two_axes_without_broadcasting(library):
+    items = [library.from_numpy(np.int32(item)) for item in ([[1, 1, 1]], [[2], [2]])]
     batch, mask = tp.pad_batch(items, return_mask=True)
     expected = np.int32([[[1, 1, 1], [0, 0, 0]], [[2, 0, 0], [2, 0, 0]]])
-    assert type(batch) is type(items[0])
-    assert_same(batch, expected)
-    assert_same(mask, expected > 0)
+    read_mask = np.asarray if library.name.startswith(("astropy", "pint")) else library.to_numpy
+    assert_same(library.values(batch, items[0]), expected)
+    assert_same(read_mask(mask), expected > 0)
     batch, mask = tp.pad_batch(items, "edge", align="end", return_mask=True, mask_axes=-1)
-    assert_same(batch, np.int32([[[1] * 3] * 2, [[2] * 3] * 2]))
-    assert_same(mask, [[True, True, True], [False, False, True]])
+    assert_same(library.values(batch, items[0]), np.int32([[[1] * 3] * 2, [[2] * 3] * 2]))
+    assert_same(read_mask(mask), [[True, True, True], [False, False, True]])
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "array_api_strict"])
-def test_mixed_dtypes_are_promoted(kind):
-    items = [as_kind(kind, np.int16([1, 2])), [], as_kind(kind, np.float32([3.7]))]
-    assert_same(tp.pad_batch(items, fill=0.5), np.float32([[1, 2], [0.5, 0.5], [3.7, 0.5]]))
+def test_mixed_dtypes_are_promoted(library):
+    if not library.promotes:
+        pytest.skip("it promotes no integer to a float")
+    items = [library.from_numpy(np.int16([1, 2])), [], library.from_numpy(np.float32([3.7]))]
+    batch = library.values(tp.pad_batch(items, fill=0.5), items[0])
+    assert_same(batch, np.float32([[1, 2], [0.5, 0.5], [3.7, 0.5]]))
 
 
 @pytest.mark.parametrize(
@@ -170,17 +171,19 @@ def test_a_fixed_length_is_not_rounded():
 @pytest.mark.parametrize("kind", ["numpy", "torch"])
 def test_a_fill_per_channel(kind):
     pixel = np.uint8([[[1, 2, 3]]])
-    batch = tp.pad_batch([as_kind(kind, pixel)], shape=(1, 2, 3), fill=(10, 20, 30))
+    batch = tp.pad_batch([load(kind).from_numpy(pixel)], shape=(1, 2, 3), fill=(10, 20, 30))
     assert batch.tolist() == [[[[1, 2, 3], [10, 20, 30]]]]
-    batch = tp.pad_batch([as_kind(kind, pixel.T)], shape=(3, 1, 2), fill=[[[7]], [[8]], [[9]]])
+    batch = tp.pad_batch(
+        [load(kind).from_numpy(pixel.T)], shape=(3, 1, 2), fill=[[[7]], [[8]], [[9]]]
+    )
     assert batch.tolist() == [[[[1, 7]], [[2, 8]], [[3, 9]]]]
     with pytest.raises(tp.PadError, match="item 0: fill has length 3 on axis 2"):
-        tp.pad_batch([as_kind(kind, pixel)], multiple=4, fill=(10, 20, 30))
+        tp.pad_batch([load(kind).from_numpy(pixel)], multiple=4, fill=(10, 20, 30))
 
 
 @pytest.mark.parametrize("kind", ["numpy", "torch"])
 def test_fills_are_exact(kind):
-    items = [as_kind(kind, [1, 2]), as_kind(kind, [3])]
+    items = [load(kind).from_numpy(np.int64([1, 2])), load(kind).from_numpy(np.int64([3]))]
     assert tp.pad_batch(items, fill=2**63 - 1).tolist() == [[1, 2], [3, 2**63 - 1]]
     with pytest.raises(tp.PadError, match="does not fit"):
         tp.pad_batch(items, fill=1.7)
@@ -305,12 +308,12 @@ def test_tensors_whose_memory_is_not_their_values():
 @given(batches(modes=["constant"]))
 def test_the_route_for_other_devices_gives_the_same_on_the_cpu(case):
     torch = pytest.importorskip("torch")
-    from tensorpad.backends.torch.batches import _try_by_copies
+    from tensorpad.backends.torch.batching import _try_by_copies
 
     items = [torch.from_numpy(item.copy("K")) for item in case[0]]
     options = case[1] | {"shape": None, "crop": False}
-    layout = parse_layout(items[0].ndim, **{k: v for k, v in options.items() if k != "fill"})
-    copied = _try_by_copies(items, layout, options["fill"])
+    plan = parse_batch(items[0].ndim, *[v for k, v in options.items() if k != "fill"])
+    copied = _try_by_copies(items, plan, options["fill"])
     assert all(map(torch.equal, copied, tp.pad_batch(items, **options)))
 
 
@@ -321,16 +324,16 @@ JUNK = st.sampled_from(
 
 @given(st.integers(0, 5), JUNK, JUNK | st.sampled_from([np.ones(0), np.ones(5), np.ones((1, 1))]))
 def test_the_extension_declines_what_python_would_never_pass(field, junk, fill):
-    layout = list(parse_layout(1, "constant", "start", None, 1, False, False, None))
-    layout[field] = junk
+    plan = list(parse_batch(1, "constant", "start", None, 1, False, False, None))
+    plan[field] = junk
     for items in [np.ones(2), np.ones(1)], [[1, 1], [1]]:
-        for result in try_pad_arrays(items, tuple(layout), None), try_pad_arrays(items, junk, fill):
+        for result in try_pad_arrays(items, tuple(plan), None), try_pad_arrays(items, junk, fill):
             assert result is None or np.sum(result[0] if type(result) is tuple else result) in (
                 3,
                 4,
             )
-        assert try_pad_arrays([*items, 1.5], tuple(layout), fill) is None
-        assert try_pad_tensors(items, tuple(layout), fill, junk, 1) is None
+        assert try_pad_arrays([*items, 1.5], tuple(plan), fill) is None
+        assert try_pad_tensors(items, tuple(plan), fill, junk, 1) is None
 
 
 def test_under_torch_compile():

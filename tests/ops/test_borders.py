@@ -6,22 +6,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from array_kinds import MUTABLE_KINDS, as_kind
-from reference import assert_same, reference_pad
-from strategies import counting, shapes, specs
+from support.reference import assert_same, reference_pad
+from support.strategies import counting, shapes, specs
 
 
 def stale(interior, widths):
     return reference_pad(interior, widths, "constant", fill=77)
 
 
-@pytest.mark.parametrize("kind", MUTABLE_KINDS)
 @given(data=st.data(), shape=shapes(max_rank=3), fill=st.sampled_from([None, 5]))
-def test_the_buffer_becomes_the_pad_of_its_interior(kind, data, shape, fill):
+def test_the_buffer_becomes_the_pad_of_its_interior(writable, data, shape, fill):
     interior, spec = counting(shape), data.draw(specs(shape, negative=False, interior=False))
-    buffer = as_kind(kind, stale(interior, spec.widths))
+    buffer = writable.from_numpy(stale(interior, spec.widths))
     assert tp.fill_border(buffer, spec.widths, spec.modes, fill=fill) is buffer
-    assert_same(buffer, reference_pad(interior, spec.widths, spec.modes, fill))
+    assert_same(writable.to_numpy(buffer), reference_pad(interior, spec.widths, spec.modes, fill))
 
 
 @given(st.data(), shapes(min_rank=1), st.sampled_from(["uint8", ">f8", "object"]))
@@ -40,11 +38,10 @@ def test_a_strided_view_is_written_and_nothing_around_it(data, shape, dtype):
     assert_same(whole, wanted)
 
 
-@pytest.mark.parametrize("kind", MUTABLE_KINDS)
-def test_axes_and_a_fill_per_channel(kind):
-    image = as_kind(kind, np.ones((1, 3, 2), "uint8"))
+def test_axes_and_a_fill_per_channel(writable):
+    image = writable.from_numpy(np.ones((1, 3, 2), "uint8"))
     tp.fill_border(image, 1, axes=1, fill=(8, 9))
-    assert np.asarray(image).tolist() == [[[8, 9], [1, 1], [8, 9]]]
+    assert writable.to_numpy(image).tolist() == [[[8, 9], [1, 1], [8, 9]]]
 
 
 def numbered(line, widths, axis, keywords):
@@ -57,12 +54,11 @@ def test_computed_modes(mode):
     assert_same(tp.fill_border(stale(interior, [(2, 2)] * 2), 2, mode), np.pad(interior, 2, mode))
 
 
-@pytest.mark.parametrize("kind", MUTABLE_KINDS)
-def test_empty_mode_leaves_its_sides_as_they_are(kind):
-    buffer = as_kind(kind, counting((3, 3)))
-    assert_same(tp.fill_border(buffer, 1, "empty"), counting((3, 3)))
+def test_empty_mode_leaves_its_sides_as_they_are(writable):
+    buffer = writable.from_numpy(counting((3, 3)))
+    assert_same(writable.to_numpy(tp.fill_border(buffer, 1, "empty")), counting((3, 3)))
     tp.fill_border(buffer, 1, ["empty", "wrap"])
-    assert np.asarray(buffer).tolist() == [[1, 2, 3], [5, 5, 5], [7, 8, 9]]
+    assert writable.to_numpy(buffer).tolist() == [[1, 2, 3], [5, 5, 5], [7, 8, 9]]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "U3", "M8[s]", "i1,f8"])
@@ -107,13 +103,13 @@ def test_a_fill_taken_from_the_buffer_is_read_before_writing():
     assert grid[[0, -1]].tolist() == [[3, 2, 1]] * 2
 
 
-@pytest.mark.parametrize("kind", ["jax.numpy", "dask.array"])
-def test_immutable_arrays_are_refused(kind):
+def test_immutable_arrays_are_refused(library):
+    if library.is_writable:
+        pytest.skip("its arrays are mutable")
     with pytest.raises(tp.PadError, match="in place"):
-        tp.fill_border(as_kind(kind, np.ones(4)), 1)
+        tp.fill_border(library.from_numpy(np.ones(4, "float32")), 1)
 
 
-@pytest.mark.parametrize("kind", MUTABLE_KINDS)
 @pytest.mark.parametrize(
     ("arguments", "fill", "message"),
     [
@@ -127,11 +123,11 @@ def test_immutable_arrays_are_refused(kind):
         ((tp.PadSpec(1, rank=3),), None, "rank 3"),
     ],
 )
-def test_bad_arguments_change_nothing(kind, arguments, fill, message):
-    buffer = as_kind(kind, counting((4, 3), "uint8"))
+def test_bad_arguments_change_nothing(writable, arguments, fill, message):
+    buffer = writable.from_numpy(counting((4, 3), "uint8"))
     with pytest.raises(tp.PadError, match=message):
         tp.fill_border(buffer, *arguments, fill=fill)
-    assert_same(buffer, counting((4, 3), "uint8"))
+    assert_same(writable.to_numpy(buffer), counting((4, 3), "uint8"))
 
 
 def test_what_cannot_be_written_is_refused():
@@ -194,3 +190,19 @@ def test_under_torch_compile():
 def test_a_border_can_be_masked():
     grid = np.ma.array([1, 2, 3, 4], mask=[0, 0, 1, 0])
     assert tp.fill_border(grid, 1, fill=np.ma.masked).tolist() == [None, 2, None, None]
+
+
+@pytest.mark.parametrize(
+    ("mode", "keywords"),
+    [
+        ("constant", {"constant_values": ((1, 2), (3, 4))}),
+        ("reflect", {"reflect_type": "odd"}),
+        ("symmetric", {"reflect_type": "even"}),
+        ("maximum", {"stat_length": 1}),
+        ("linear_ramp", {"end_values": (9, -1)}),
+    ],
+)
+def test_the_keywords_of_numpy(writable, mode, keywords):
+    interior = counting((2, 3))
+    buffer = tp.fill_border(writable.from_numpy(stale(interior, [(2, 2)] * 2)), 2, mode, **keywords)
+    assert_same(writable.to_numpy(buffer), np.pad(interior, 2, mode, **keywords))

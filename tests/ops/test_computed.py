@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from computed_strategies import COMPUTED, arrays, computed_modes, noise, plain_widths
-from reference import assert_same
+from support.computed_strategies import COMPUTED, arrays, computed_modes, noise, plain_widths
+from support.reference import assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 ODD = {"reflect_type": "odd"}

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import tensorpad as tp
-from reference import assert_same, reference_pad
-from strategies import MODES, counting
+from support.reference import assert_same, reference_pad
+from support.strategies import MODES, counting
 
 FIVE = [1, 2, 3, 4, 5]
 
@@ -352,3 +352,67 @@ def test_an_integer_array_as_the_fill_must_fit(dtype, value):
     assert tp.pad(array, {0: (1, 0)}, fill=np.int16([0, 1]))[0].tolist() == [0, 1]
     with pytest.raises(tp.PadError, match="out of range"):
         tp.pad(array, {0: 1}, fill=np.array([value, value]))
+
+
+@pytest.mark.parametrize("dtype", ["float32", object])
+@pytest.mark.parametrize("mode", ["edge", "maximum"])
+def test_no_array_that_overlaps_itself_is_written(dtype, mode):
+    memory = np.zeros(6, dtype)
+    windows = np.lib.stride_tricks.sliding_window_view(memory, 3, writeable=True)
+    for array, target in (
+        (np.ones((2, 1), dtype), windows),
+        (np.ma.ones((2, 1), dtype), np.ma.array(windows)),
+    ):
+        with pytest.raises(tp.PadError, match="overlap each other"):
+            tp.pad(array, 1, mode, out=target)
+        with pytest.raises(tp.PadError, match="overlap each other"):
+            tp.fill_border(target, 1, mode)
+    assert not memory.any()
+
+
+def test_interleaved_axes_do_not_overlap():
+    out = np.lib.stride_tricks.as_strided(np.zeros(8, "u1"), (2, 3), (3, 2))
+    assert tp.pad(np.uint8([[1], [2]]), {1: 1}, out=out).tolist() == [[0, 1, 0], [0, 2, 0]]
+
+
+@pytest.mark.parametrize(
+    ("keywords", "hint"),
+    [
+        ({"value": 1}, "did you mean 'fill'"),
+        ({"dim": 0}, "did you mean 'axes'"),
+        ({"axis": 0}, "did you mean 'axes'"),
+        ({"mode": "antisymmetric"}, "'symmetric' with reflect_type=\"odd\""),
+    ],
+)
+@pytest.mark.parametrize("function", [tp.pad, tp.fill_border])
+def test_another_librarys_word_gets_a_hint(function, keywords, hint):
+    with pytest.raises(tp.PadError, match=hint):
+        function(np.ones(4), 1, **keywords)
+
+
+class Duck:
+    def __array__(self, dtype=None, copy=None):
+        return np.array([1, 2])
+
+    def __array_function__(self, *arguments):
+        return NotImplemented
+
+
+class Subclass(np.ndarray):
+    pass
+
+
+@pytest.mark.parametrize("array", [Duck(), np.array([1, 2]).view(Subclass)], ids=type)
+def test_an_unknown_wrapper_is_named_when_it_is_dropped(array):
+    for call in tp.pad, tp.pad_to_multiple, lambda x, _: tp.pad_batch([x], shape=3):
+        with pytest.warns(UserWarning, match=type(array).__name__) as caught:
+            assert type(call(array, 3)) is np.ndarray
+        assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+def test_plain_containers_give_numpy_arrays_without_a_warning(tmp_path):
+    pandas, image = pytest.importorskip("pandas"), pytest.importorskip("PIL.Image")
+    mapped = np.memmap(tmp_path / "file", "u1", "w+", shape=2)
+    for array in [[1]], pandas.Series([1]), pandas.DataFrame([[1]]), image.new("L", (1, 1)), mapped:
+        assert type(tp.pad(array, 1)) is np.ndarray

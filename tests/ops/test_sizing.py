@@ -4,9 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from array_kinds import KINDS, as_kind
-from reference import assert_same
-from strategies import MODES, counting, shapes, specs
+from support.reference import assert_same
+from support.strategies import MODES, counting, shapes, specs
 
 ALIGNS = st.sampled_from(["start", "center", "end"])
 
@@ -80,16 +79,15 @@ def test_unpad_takes_the_spellings_of_pad():
     assert_same(tp.unpad(array, {0: 1}), array[1:2])
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_array(kind):
+def test_every_kind_of_array(library):
+    def to_multiple(x):
+        return tp.pad_to_multiple(x, 4, "reflect", align="center", return_widths=True)
+
     plain = counting((3, 5))
-    array = as_kind(kind, plain)
-    padded, widths = tp.pad_to_multiple(array, 4, "reflect", align="center", return_widths=True)
-    restored = tp.unpad(padded, widths)
-    cropped = tp.pad_to(array, (4, 2), fill=7, crop=True)
-    assert type(padded) is type(restored) is type(cropped) is type(array)
+    padded = library.run(lambda x: to_multiple(x)[0], plain)
     assert_same(padded, np.pad(plain, [(0, 1), (1, 2)], "reflect"))
-    assert_same(restored, plain)
+    assert_same(library.run(lambda x: tp.unpad(*to_multiple(x)), plain), plain)
+    cropped = library.run(lambda x: tp.pad_to(x, (4, 2), fill=7, crop=True), plain)
     assert_same(cropped, np.pad(plain[:, :2], [(0, 1), (0, 0)], constant_values=7))
 
 

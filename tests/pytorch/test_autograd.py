@@ -6,16 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from reference import assert_same, reference_pad
-from strategies import MODES, shapes, specs
+from support.reference import assert_same, reference_pad
+from support.strategies import MODES, shapes, specs
 
 torch = pytest.importorskip("torch")
 
 from torch import func  # noqa: E402
 from torch.autograd import forward_ad, gradcheck, gradgradcheck  # noqa: E402
 
-from tensorpad.backends.torch import graph  # noqa: E402
-from tensorpad.backends.torch.layout import layout_of  # noqa: E402
+from support.torch_routes import pad_with_operators  # noqa: E402
+from tensorpad.backends.torch.memory import dense_of  # noqa: E402
+from tensorpad.backends.torch.operators import OPERATORS  # noqa: E402
 from tensorpad.nn import Pad  # noqa: E402
 
 WIDTHS = ((1, 2), (5, -1))
@@ -60,8 +61,7 @@ def test_the_gradient_is_the_transposed_map(data, dtype):
     upstream.random_(-99, 100)  # whole numbers add up exactly in float32, but not in half types
     expected = reference_gradient(shape, spec, upstream)
     assert torch.equal(gradient(shape, spec, upstream, order), expected)
-    layout = layout_of(shape, expected.stride())
-    assert torch.equal(graph.gradient(upstream, spec, layout), expected)
+    assert torch.equal(OPERATORS.gradient(upstream, spec.geometry, dense_of(expected)), expected)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -204,7 +204,7 @@ def test_transforms_nest(outer, inner):
 
     x = noise(2, 2, 2).detach()
     ours = loss(lambda x, fill: tp.pad(x, spec.widths, spec.modes, fill=fill))
-    theirs = loss(lambda x, fill: graph.pad(x, spec, fill))
+    theirs = loss(lambda x, fill: pad_with_operators(x, spec, fill))
     torch.testing.assert_close(outer(inner(ours))(x), outer(inner(theirs))(x))
 
 

@@ -12,14 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from reference import assert_same, reference_pad
-from strategies import MODES, counting, shapes, specs
+from support.reference import assert_same, reference_pad
+from support.strategies import MODES, counting, shapes, specs
 from tensorpad import _native
 
 torch = pytest.importorskip("torch")
 
-from tensorpad.backends.torch import graph  # noqa: E402
-from tensorpad.backends.torch.layout import memory_order  # noqa: E402
+from support.torch_routes import pad_with_operators  # noqa: E402
+from tensorpad.backends.torch.memory import dense_of  # noqa: E402
 
 DTYPES = sorted(
     {
@@ -58,8 +58,8 @@ def test_any_pad_of_any_view(data):
     assert_same(
         result, reference_pad(array, spec.widths, spec.modes, 7, spec.interior, spec.crop_first)
     )
-    assert result.permute(memory_order(tensor)).is_contiguous()
-    assert graph.pad(tensor, spec, 7).permute(memory_order(tensor)).is_contiguous()
+    assert result.permute(dense_of(tensor).order).is_contiguous()
+    assert pad_with_operators(tensor, spec, 7).permute(dense_of(tensor).order).is_contiguous()
 
 
 @pytest.mark.filterwarnings("ignore:ComplexHalf")
@@ -92,7 +92,9 @@ def test_every_dtype_keeps_its_bits(dtype):
         (torch.float32, -0.0),
     ],
 )
-@pytest.mark.parametrize("pad", [tp.pad, lambda x, w, fill: graph.pad(x, tp.PadSpec([w]), fill)])
+@pytest.mark.parametrize(
+    "pad", [tp.pad, lambda x, w, fill: pad_with_operators(x, tp.PadSpec([w]), fill)]
+)
 def test_a_fill_is_exact(dtype, fill, pad):
     result = pad(torch.zeros(1, dtype=dtype), (1, 0), fill=fill)
     assert_same(result.view(torch.uint8), torch.tensor([fill, 0], dtype=dtype).view(torch.uint8))

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorpad as tp
-from reference import assert_same, reference_pad
-from strategies import MODES, counting, shapes, specs
+from support.reference import assert_same, reference_pad
+from support.strategies import MODES, counting, shapes, specs
 
 torch = pytest.importorskip("torch")
 
@@ -18,7 +18,9 @@ from torch._dynamo.testing import CompileCounterWithBackend  # noqa: E402
 from torch._subclasses import FakeTensorMode  # noqa: E402
 from torch.export import Dim  # noqa: E402
 
-from tensorpad.backends.torch import graph  # noqa: E402
+from support.torch_routes import pad_with_operators  # noqa: E402
+from tensorpad.backends.slicing import source_indices  # noqa: E402
+from tensorpad.backends.torch.operators import OPERATORS  # noqa: E402
 from tensorpad.nn import Pad  # noqa: E402
 
 # Each is (pad_width, mode, keywords), for tensors of shape (batch, 3, height, width).
@@ -58,7 +60,7 @@ def test_operators_follow_the_reference(data):
     spec = data.draw(specs(shape))
     array = counting(shape)
     expected = reference_pad(array, spec.widths, spec.modes, 9, spec.interior, spec.crop_first)
-    assert_same(graph.pad(torch.tensor(array), spec, 9), expected)
+    assert_same(pad_with_operators(torch.tensor(array), spec, 9), expected)
 
 
 @given(st.data())
@@ -70,7 +72,8 @@ def test_computed_indices_follow_the_runs(data):
         for length, start, step in axis_map.runs()
         for at in range(length)
     ]
-    assert graph._source_indices(axis_map, -1, "cpu").tolist() == expected
+    indices = source_indices(OPERATORS, axis_map, torch.ones(1))
+    assert torch.where(indices < size, indices, -1).tolist() == expected
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -61,3 +61,12 @@ def test_arguments_may_be_arrays():
 def test_a_symbolic_trace_keeps_it_as_one_call():
     traced = torch.fx.symbolic_trace(torch.nn.Sequential(Pad(1, "symmetric")))
     assert traced(torch.tensor([1, 2])).tolist() == [1, 1, 2, 2]
+
+
+def test_it_shares_nothing_with_its_arguments():
+    widths, modes, axes, fill, ends = [[1, 0]], ["constant"], [0], np.array([7.0]), [1, 2]
+    layers = Pad(widths, modes, axes=axes, fill=fill), Pad({0: widths[0]}, constant_values=ends)
+    widths[0][0], modes[0], axes[0], fill[0], ends[0] = 5, "edge", 1, 8, 9
+    assert [layer(torch.zeros(1)).tolist() for layer in layers] == [[7, 0], [1, 0]]
+    with pytest.raises(tp.PadError, match="did you mean 'fill'"):
+        Pad(1, value=3)

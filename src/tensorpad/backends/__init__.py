@@ -1,64 +1,84 @@
-"""One module per array library, chosen by the array's type."""
+"""One back end per array library, chosen by the array's type."""
 
 import importlib
 import sys
-from typing import Any, Protocol, cast
+from typing import Any
 
-from tensorpad.core.spec import PadSpec
+import numpy as np
 
+from tensorpad.backends.base import Backend
+from tensorpad.backends.numpy import BACKEND as NUMPY
+from tensorpad.core import foreign
+from tensorpad.core.dtypes import IN_NUMPY
+from tensorpad.core.errors import import_extra
 
-class Backend(Protocol):
-    """What an array library's module provides."""
-
-    def as_array(self, array: Any) -> Any:
-        """Return `array` as this library's array, without a copy if it is one."""
-
-    def pad(self, array: Any, spec: PadSpec, fill: Any, out: Any) -> Any:
-        """Apply `spec`. `fill` replaces `spec.fill`: None, a scalar, an array or `SideValues`."""
-
-
-# (library, its array class, our module). The first match wins.
+# (library, its class, our module). The first match wins, and NumPy takes what none matches.
 _BACKENDS = (
-    ("numpy.ma", "MaskedArray", "masked"),
-    ("numpy", "ndarray", "numpy"),
-    ("numpy", "generic", "numpy"),
+    ("astropy.units", "Quantity", "astropy"),
+    ("astropy.utils.masked", "Masked", "astropy_masked"),
     ("cupy", "ndarray", "cupy"),
-    ("jax", "Array", "jax"),  # tracers too
     ("dask.array", "Array", "dask"),
+    ("jax", "Array", "jax"),  # tracers too
+    ("jax._src.export.shape_poly", "_DimExpr", "jax"),
+    ("mlx.core", "array", "mlx"),
+    ("numpy.ma", "MaskedArray", "numpy.masked"),
+    ("paddle", "Tensor", "paddle"),
+    ("pint.facets.plain", "PlainQuantity", "pint"),
+    ("tensorflow", "Tensor", "tensorflow"),
+    ("tensorflow", "TensorShape", "tensorflow"),
+    ("tensorflow", "Variable", "tensorflow"),
+    ("torch.distributed.tensor", "DTensor", "torch.distributed"),
+    ("torch.fx", "Proxy", "torch.fx"),
+    ("torch", "SymInt", "torch"),
+    ("torch", "Tensor", "torch"),
+    ("xarray", "DataArray", "xarray"),
+    ("xarray", "Dataset", "xarray"),
+    ("xarray", "Variable", "xarray"),
 )
-_NUMPY_BACKENDS = ("numpy", "masked")
+__all__ = ["NUMPY", "active_compiler", "as_tensor", "backend_for"]
+
 _by_type: dict[type, Backend] = {}
 
 
-def backend_for(array: object) -> Backend:
-    """Return the back end for `array`. Lists and other array-likes go to NumPy."""
-    if _is_instance(array, "torch", "Tensor"):
-        # Apart from the table: `torch.compile` follows an import statement but not importlib,
-        # and would compile again whenever the cache grew.
-        import tensorpad.backends.torch as tensors
-
-        return tensors
-    kind = type(array)
-    if kind not in _by_type:
-        module = importlib.import_module(f"{__name__}.{_backend_name(array)}")
-        _by_type[kind] = cast(Backend, module)
-    return _by_type[kind]
+def backend_for(value: Any) -> Backend:
+    """Return the back end for an array or a symbol. Lists and other array-likes go to NumPy."""
+    compiler = active_compiler()
+    if compiler is not None:  # it follows no importlib, and would compile again as the cache grew
+        return compiler if compiler.owns(value) else NUMPY
+    backend = _by_type.get(type(value))
+    if backend is None:
+        backend = _by_type[type(value)] = _find(value)
+    return backend
 
 
-def is_numpy_like(value: object) -> bool:
-    """Whether `value` is NumPy's, or something that only NumPy can make an array of."""
-    if isinstance(value, (int, float, complex)):
-        return True
-    return not _is_instance(value, "torch", "Tensor") and _backend_name(value) in _NUMPY_BACKENDS
+def active_compiler() -> Backend | None:
+    """Return PyTorch's back end while `torch.compile` is tracing this code."""
+    torch = sys.modules.get("torch")
+    if torch is None or not torch.compiler.is_dynamo_compiling():
+        return None
+
+    from tensorpad.backends.torch import BACKEND
+
+    return BACKEND
 
 
-def _backend_name(array: object) -> str:
-    for library, class_name, backend in _BACKENDS:
-        if _is_instance(array, library, class_name):
+def as_tensor(array: Any) -> Any:
+    """Return a NumPy array as a tensor if PyTorch has its dtype, and anything else as it is."""
+    if type(array) is not np.ndarray or array.dtype.name not in IN_NUMPY:
+        return array
+    native = array.astype(array.dtype.newbyteorder("="), copy=False)
+    return import_extra("torch", "torch").from_numpy(native)
+
+
+def _find(value: Any) -> Backend:
+    for library, class_name, module in _BACKENDS:
+        # A library that was never imported cannot have made the value.
+        if isinstance(value, getattr(sys.modules.get(library), class_name, ())):
+            backend: Backend = importlib.import_module(f"{__name__}.{module}").BACKEND
             return backend
-    return "generic" if hasattr(array, "__array_namespace__") else "numpy"
+    if NUMPY.owns(value) or not hasattr(value, "__array_namespace__"):
+        return NUMPY
+    return Backend(value.__array_namespace__(), (type(value),))
 
 
-def _is_instance(array: object, library: str, class_name: str) -> bool:
-    # A library that was never imported cannot have made the array.
-    return isinstance(array, getattr(sys.modules.get(library), class_name, ()))
+foreign.reader_for, foreign.active_compiler = backend_for, active_compiler

@@ -1,35 +1,60 @@
-"""CuPy arrays: on the Triton kernel where PyTorch can reach the GPU, else by the generic path.
+"""CuPy arrays: on the Triton kernel where PyTorch can reach the GPU, else by CuPy's operators.
 
 CuPy owns every buffer. PyTorch only lends views of them, through DLPack, to launch the kernel.
 """
 
-import functools
 import importlib.util
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tensorpad.backends import generic
-from tensorpad.backends.generic import as_array
-from tensorpad.backends.generic_fill import fill_like
-from tensorpad.backends.namespace import check_out, memory_order, namespace
-from tensorpad.core.spec import PadSpec
-
-__all__ = ["as_array", "pad"]
+from tensorpad.backends.base import Backend
+from tensorpad.core.cache import cached
+from tensorpad.core.fills import Fill
+from tensorpad.core.geometry import Geometry
+from tensorpad.core.memory import addresses, inverse, memory_order
+from tensorpad.core.request import Request
 
 _DLPACK_GPUS = (2, 10)  # CUDA and ROCm; PyTorch takes no managed memory
 _NO_WAIT = -1  # as DLPack's stream: the kernel runs on the stream that CuPy is using
 
 
-def pad(array: Any, spec: PadSpec, fill: Any, out: Any) -> Any:
-    with array.device:
-        if not _can_share(array) or not _has_kernel(array.device.id):
-            return _pad_with_operators(array, spec, fill, out)
+class CupyBackend(Backend):
+    def has_doubles(self, array: Any) -> bool:
+        return True
 
-        import cupy
+    def to_numpy(self, value: Any) -> Any:
+        return value.get()
+
+    def to_device(self, array: Any, like: Any) -> Any:
+        return self.xp.asarray(array, device=like.device)
+
+    def addresses(self, array: Any) -> NDArray[Any]:
+        return addresses(array.data.ptr, array.shape, array.strides, array.itemsize)
+
+    def arranged(self, result: Any, like: Any) -> Any:
+        if _order(result) == _order(like):
+            return result
+        arranged = self._allocate(like, result.shape)  # CuPy concatenates in C order
+        arranged[...] = result
+        return arranged
+
+    def _allocate(self, like: Any, shape: tuple[int, ...]) -> Any:
+        order = _order(like)
+        return self.xp.empty([shape[a] for a in order], dtype=like.dtype).transpose(inverse(order))
+
+    def pad(self, array: Any, request: Request, out: Any = None) -> Any:
+        with array.device:
+            return super().pad(array, request, out)
+
+    def move(self, array: Any, geometry: Geometry, fill: Fill, out: Any = None) -> Any:
+        if not _can_share(array) or not _has_kernel(array.device.id):
+            return super().move(array, geometry, fill, out)
+
         import torch
 
-        stream, device = cupy.cuda.get_current_stream().ptr, array.device.id
+        stream, device = self.xp.cuda.get_current_stream().ptr, array.device.id
         # Given the null stream, `ExternalStream` would make a new one.
         same = (
             torch.cuda.ExternalStream(stream, device)
@@ -37,43 +62,32 @@ def pad(array: Any, spec: PadSpec, fill: Any, out: Any) -> Any:
             else torch.cuda.default_stream(device)
         )
         with torch.cuda.stream(same):
-            return pad_with_kernel(array, spec, fill, out)
+            return self.move_with_kernel(array, geometry, fill, out)
+
+    def move_with_kernel(self, array: Any, geometry: Geometry, fill: Fill, out: Any) -> Any:
+        from tensorpad.backends.torch import gpu
+
+        if not gpu.can_launch(geometry, fill, in_place=out is not None):
+            return super().move(array, geometry, fill, out)
+        value = fill.values[0]
+        if isinstance(value, np.ndarray) and not value.ndim and value == value:
+            value = value.item()  # it travels as bits, without a transfer
+        elif value is not None:
+            value = _as_tensor(self.constant(value, array).copy())  # it has no negative strides
+        direct = out is not None and _can_share(out) and gpu.is_dense(_as_tensor(out))
+        result = out if direct else self._allocate(array, geometry.output_shape(array.shape))
+        gpu.launch_pad(_as_tensor(array), geometry, value, _as_tensor(result))
+        if out is None or direct:
+            return result
+        out[...] = result
+        return out
 
 
-def pad_with_kernel(array: Any, spec: PadSpec, fill: Any, out: Any) -> Any:
-    from tensorpad.backends.torch import gpu
-
-    if not gpu.can_launch(spec, fill, keep_empty=out is not None):
-        return _pad_with_operators(array, spec, fill, out)
-    shape = spec.output_shape(array.shape)
-    if out is not None:
-        check_out(out, array, shape)
-    if fill is not None and spec.uses_fill and not np.isscalar(fill):
-        fill = _as_tensor(fill_like(fill, array).copy())  # a copy has no negative strides
-    direct = (
-        out is not None
-        and _can_share(out)
-        and gpu.is_dense(_as_tensor(out))
-        and not namespace(array).may_share_memory(out, array)
-    )
-    result = out if direct else _allocate(array, shape)
-    gpu.launch_pad(_as_tensor(array), spec, fill, _as_tensor(result))
-    if out is None or direct:
-        return result
-    out[...] = result
-    return out
+def _order(array: Any) -> tuple[int, ...]:
+    return memory_order(array.shape, [abs(step) // array.itemsize for step in array.strides])
 
 
-def _pad_with_operators(array: Any, spec: PadSpec, fill: Any, out: Any) -> Any:
-    result = generic.pad(array, spec, fill, out)
-    if out is not None or memory_order(result) == memory_order(array):
-        return result
-    arranged = _allocate(array, result.shape)  # CuPy concatenates in C order
-    arranged[...] = result
-    return arranged
-
-
-@functools.cache
+@cached
 def _has_kernel(device: int) -> bool:
     if not all(importlib.util.find_spec(name) for name in ("triton", "torch")):
         return False
@@ -100,7 +114,12 @@ def _as_tensor(array: Any) -> Any:
     return torch.utils.dlpack.from_dlpack(array.__dlpack__(stream=_NO_WAIT))
 
 
-def _allocate(array: Any, shape: tuple[int, ...]) -> Any:
-    order = memory_order(array)
-    stored = namespace(array).empty([shape[axis] for axis in order], dtype=array.dtype)
-    return stored.transpose([order.index(axis) for axis in range(len(order))])
+def __getattr__(name: str) -> CupyBackend:
+    """Import CuPy only for `BACKEND`, so that the class can be tried with NumPy in its place."""
+    if name != "BACKEND":
+        raise AttributeError(name)
+
+    import array_api_compat.cupy as xp
+    import cupy
+
+    return CupyBackend(xp, (cupy.ndarray,))

@@ -1,55 +1,176 @@
-"""JAX arrays and tracers: XLA's Pad or the generic path, compiled as one program."""
+"""JAX arrays and tracers. A pad is compiled as one program, so an eager call is one dispatch."""
 
+import operator
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
+from jax import export, lax
 
-from tensorpad.backends.generic import apply_maps, as_array
-from tensorpad.backends.generic_fill import side_fills
-from tensorpad.backends.namespace import check_out, check_size
-from tensorpad.core.fills import SideValues
+from tensorpad.backends.base import Backend
+from tensorpad.backends.line import Line
+from tensorpad.core.cache import cached, key_of
+from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.fills import ZERO, Fill
+from tensorpad.core.geometry import Geometry
+from tensorpad.core.memory import check_size
 from tensorpad.core.modes import FILL_MODES
-from tensorpad.core.spec import PadSpec
-
-__all__ = ["as_array", "pad"]
+from tensorpad.core.request import End, Request, Settings
+from tensorpad.core.runs import AxisMap
+from tensorpad.core.sizes import is_nonnegative
 
 Config = tuple[tuple[int, int, int], ...]
 
 
-def pad(array: jax.Array, spec: PadSpec, fill: Any, out: Any) -> Any:
-    shape = spec.output_shape(array.shape)
-    check_size(shape, array.dtype.itemsize)  # XLA would abort the process
-    if out is not None:
-        check_out(out, array, shape)
-    sides = side_fills(array, spec, fill)
-    if spec.extended_axes and spec.mode in FILL_MODES and not isinstance(fill, SideValues):
-        value = sides[spec.extended_axes[0]][0]
-        if value is None or value.size == 1:
-            config = tuple((*w, gap) for w, gap in zip(spec.widths, spec.interior, strict=True))
-            value = np.zeros((), array.dtype) if value is None else value.reshape(())
-            traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(fill))
-            return (_pad_with_traced_fill if traced else lax.pad)(array, value, config)
-    return _concatenate(array, sides, spec)
+class JaxLine(Line):
+    """Keeps XLA from rounding otherwise than NumPy, which would move an integer result by one."""
+
+    def grow(self, mode: str, before: int, after: int, setting: tuple[Any, Any]) -> None:
+        with jax.enable_x64(True) if self.kind in ("bool", "integer") else nullcontext():
+            super().grow(mode, before, after, setting)
+
+    def climb(self, steps: Any, rise: Any, width: int) -> Any:
+        product = super().climb(steps, rise, width)
+        return jnp.where(product == product, product, rise)  # not fused with the next sum
+
+    def divide(self, values: Any, count: int) -> Any:
+        # A divisor that is visibly constant would become a multiplication by its reciprocal.
+        return values / jnp.where(values == values, self.library.constant(count, values), values)
+
+    def count(self, width: int, like: Any) -> Any:
+        return lax.optimization_barrier(super().count(width, like))
 
 
-@partial(jax.jit, static_argnames="spec")
-def _concatenate(array: jax.Array, sides: list[tuple[Any, Any]], spec: PadSpec) -> Any:
-    return apply_maps(array, spec, spec.axis_maps(array.shape), sides)
+class JaxBackend(Backend):
+    line_type = JaxLine
+    is_mutable = False
+    has_symbols = True
+
+    def shape(self, array: Any) -> Any:
+        return array.shape
+
+    def dtype(self, array: Any) -> Any:
+        return array.dtype
+
+    def device(self, array: Any) -> None:
+        return None  # it may be a sharding, which fits no other shape
+
+    def place(self, array: Any) -> Any:
+        is_tied = not isinstance(array, jax.core.Tracer) and array.committed
+        return array.devices() if is_tied else None
+
+    def has_doubles(self, array: Any) -> bool:
+        return bool(jax.dtypes.canonicalize_dtype("float64") == "float64")
+
+    def entries(self, value: Any) -> Any:
+        if isinstance(value, jax.core.Tracer) or not self.owns(value):
+            return super().entries(value)
+        return list(np.asarray(value)) if value.ndim else value  # `jit` would trace the indexing
+
+    def as_size(self, value: Any, name: str) -> Any:
+        if self.is_symbol(value):
+            return value
+        try:
+            return operator.index(value)
+        except jax.errors.TracerIntegerConversionError:
+            raise PadTypeError(
+                f"{name} is traced, but it sets the output's shape, which must be known when "
+                "the function is compiled; pass Python integers, or use static_argnums"
+            ) from None
+
+    def is_symbol(self, value: Any) -> bool:
+        return export.is_symbolic_dim(value)
+
+    def proves_nonnegative(self, size: Any) -> bool:
+        try:
+            return bool(size >= 0)
+        except jax.core.InconclusiveDimensionOperation:
+            return False
+
+    def require_nonnegative(self, size: Any, rule: str) -> Any:
+        try:
+            from jax._src.export.shape_poly import shape_assertion
+        except ImportError:
+            raise PadError(f"{rule}; give symbolic_shape the constraint {size} >= 0") from None
+        shape_assertion(jnp.asarray(size) >= 0, error_message=rule)
+        return size
+
+    def larger(self, one: Any, other: Any) -> Any:
+        return jax.core.max_dim(one, other)
+
+    def apply(self, array: Any, request: Request, fill: Fill, out: Any) -> Any:
+        geometry, settings = request.geometry, request.settings
+        numbers = settings and key_of(
+            [s[:] if isinstance(s, End) else s for pair in settings for s in pair]
+        )
+        is_traced = not all(type(width) is int for pair in geometry.widths for width in pair)
+        if is_traced or request.function is not None or (settings and numbers is None):
+            return super().apply(array, request, fill, out)
+        if fill is not ZERO and not isinstance(array, jax.core.Tracer):
+            fill = _on_device(array.dtype, *fill.values)
+        return _program((geometry, settings, numbers))(array, *fill.values)
+
+    def unpad(self, array: Any, slices: tuple[slice, ...]) -> Any:
+        for axis, cut in enumerate(slices):
+            if cut.stop is not None:
+                array = self.window(array, axis, cut.start, cut.stop - cut.start)
+        return array[tuple(slice(None, None, cut.step) for cut in slices)]
+
+    def has_own_pad(self, array: Any, axis_map: AxisMap, fill: Fill) -> bool:
+        if axis_map.mode not in FILL_MODES or not is_nonnegative(axis_map.length):
+            return False
+        return fill.is_uniform and (fill.values[0] is None or fill.values[0].size == 1)
+
+    def own_pad(self, array: Any, maps: Mapping[int, AxisMap], fill: Any) -> Any:
+        untouched = AxisMap(0, 0, 0)
+        per_axis = [maps.get(axis, untouched) for axis in range(array.ndim)]
+        config = tuple((one.before, one.after, one.interior) for one in per_axis)
+        if fill is None or maps[min(maps)].mode == "empty":
+            return lax.pad(array, np.zeros((), array.dtype), config)
+        return _pad_with_fill(array, jnp.reshape(fill, ()), config)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, jax.errors.JaxRuntimeError) and "RESOURCE_EXHAUSTED" in str(error)
+
+
+@cached
+def _on_device(dtype: np.dtype[Any], *values: Any) -> Fill:
+    """A transfer takes longer than a small pad."""
+    with jax.ensure_compile_time_eval():
+        return Fill(values).map(
+            lambda value: jnp.array(value) if type(value) is np.ndarray else value
+        )
+
+
+@cached
+def _program(pad: tuple[Geometry, Settings | None, Hashable]) -> Callable[..., Any]:
+    """The last of `pad` is a key that tells apart the settings that are equal, as 0.0 and -0.0."""
+    request = Request(pad[0], settings=pad[1])
+
+    def tensorpad(array: Any, *fills: Any) -> Any:
+        # XLA would abort the process.
+        check_size(request.geometry.output_shape(array.shape), array.dtype.itemsize)
+        return Backend.apply(BACKEND, array, request, Fill(fills), None)
+
+    return jax.jit(tensorpad)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(2,))
-def _pad_with_traced_fill(array: jax.Array, fill: jax.Array, config: Config) -> jax.Array:
+def _pad_with_fill(array: jax.Array, fill: jax.Array, config: Config) -> jax.Array:
     """`lax.pad`, whose own gradient fails when only the fill is differentiated."""
     return lax.pad(array, fill, config)
 
 
-@_pad_with_traced_fill.defjvp
+@_pad_with_fill.defjvp
 def _tangent(config: Config, values: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     array, fill = tangents
     inside = lax.pad(jnp.ones(array.shape, bool), False, config)
     tangent = jnp.where(inside, lax.pad(array, np.zeros((), array.dtype), config), fill)
-    return _pad_with_traced_fill(*values, config), tangent
+    return _pad_with_fill(*values, config), tangent
+
+
+BACKEND = JaxBackend(jnp, (jax.Array,))

@@ -17,7 +17,7 @@ from rich.progress import Progress, TaskID
 from rich.text import Text
 
 from tensorpad.cli.pad_npy import pad_npy
-from tensorpad.cli.pad_options import Request, literal
+from tensorpad.cli.pad_options import PadOptions, literal
 from tensorpad.cli.text import printable
 from tensorpad.core.errors import PadError, import_extra
 from tensorpad.core.modes import check_mode
@@ -54,19 +54,19 @@ def _names(text: str) -> str | list[str]:
     help="Where --to and --multiple put the data: start (default), center or end.",
 )
 @click.option("--crop", is_flag=True, help="Let --to cut an axis that is too long.")
-def command(sources: Sequence[str], output: str, **options: Any) -> None:
+def command(sources: Sequence[str], output: str, **given: Any) -> None:
     """Pad .npy arrays and PNG, JPEG or TIFF images.
 
     OUT is a file, or a folder for several inputs. Give one of --width, --to and --multiple.
     Height comes before width, and negative widths crop.
     """
-    request = _request(options)
+    options = _checked(given)
     _unwind_when_terminated()
     into_folder = len(sources) > 1 or os.path.isdir(output) or output.endswith(("/", os.sep))
     console = Console(stderr=True)
     hidden = not console.is_terminal
     with Progress(console=console, auto_refresh=False, transient=True, disable=hidden) as progress:
-        run = _Run(request, progress, progress.add_task("Padding", total=len(sources)))
+        run = _Run(options, progress, progress.add_task("Padding", total=len(sources)))
         if into_folder:
             written = run.pad_into_folder([Path(source) for source in sources], Path(output))
             summary = f"{written} of {len(sources)} files padded"
@@ -79,24 +79,24 @@ def command(sources: Sequence[str], output: str, **options: Any) -> None:
         raise click.exceptions.Exit(2)
 
 
-def _request(options: dict[str, Any]) -> Request:
+def _checked(given: dict[str, Any]) -> PadOptions:
     """Check what does not depend on a file, so that a mistake is reported once."""
-    if sum(options[name] is not None for name in ("width", "to", "multiple")) != 1:
+    if sum(given[name] is not None for name in ("width", "to", "multiple")) != 1:
         raise PadError("give one of --width, --to and --multiple")
-    if options["crop"] and options["to"] is None:
+    if given["crop"] and given["to"] is None:
         raise PadError("--crop goes with --to; a negative --width crops by itself")
-    if options["align"] and options["width"] is not None:
+    if given["align"] and given["width"] is not None:
         raise PadError("--align goes with --to or --multiple")
-    options["align"] = options["align"] or "start"
-    request = Request(**options)
-    for mode in _listed(request.mode):
+    given["align"] = given["align"] or "start"
+    options = PadOptions(**given)
+    for mode in _listed(options.mode):
         check_mode(mode)
-    for align in _listed(request.align):
+    for align in _listed(options.align):
         parse_align(align, [0], 1)
-    if request.fill is not None and "constant" not in _listed(request.mode):
+    if options.fill is not None and "constant" not in _listed(options.mode):
         click.echo("Warning: only constant mode uses --fill", err=True)
-        return dataclasses.replace(request, fill=None)
-    return request
+        return dataclasses.replace(options, fill=None)
+    return options
 
 
 def _unwind_when_terminated() -> None:
@@ -113,8 +113,8 @@ def _listed(names: str | list[str]) -> list[str]:
 class _Run:
     """Pads files one by one under a progress bar. A bad file is reported and passed over."""
 
-    def __init__(self, request: Request, progress: Progress, task: TaskID) -> None:
-        self.request, self.progress, self.task = request, progress, task
+    def __init__(self, options: PadOptions, progress: Progress, task: TaskID) -> None:
+        self.options, self.progress, self.task = options, progress, task
         self.finished = 0
 
     def pad_into_folder(self, sources: Sequence[Path], folder: Path) -> int:
@@ -140,7 +140,7 @@ class _Run:
         self._advance(0)
         try:
             with warnings.catch_warnings(record=True, action="default") as notes:
-                before, after = _pad_file(source, destination, self.request, self._advance)
+                before, after = _pad_file(source, destination, self.options, self._advance)
         except (PadError, OSError, MemoryError) as error:
             about_source = isinstance(error, OSError) and error.filename == str(source)
             reason = getattr(error, "strerror", None) if about_source else str(error)
@@ -168,15 +168,15 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 
 def _pad_file(
-    source: Path, destination: Path, request: Request, report: Callable[[float], None]
+    source: Path, destination: Path, options: PadOptions, report: Callable[[float], None]
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     if source.exists() and not source.is_file():
         raise PadError("it is a folder; name its files" if source.is_dir() else "it is not a file")
     with source.open("rb") as file:
         is_array = file.read(len(MAGIC_PREFIX)) == MAGIC_PREFIX
     if is_array or source.suffix.lower() == ".npy":
-        return pad_npy(source, destination, request, report)
+        return pad_npy(source, destination, options, report)
     import_extra("PIL", "image")
     from tensorpad.cli.pad_image import pad_image
 
-    return pad_image(source, destination, request)
+    return pad_image(source, destination, options)

@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageColor
 
-from tensorpad.backends.numpy_fill import exact_fill
 from tensorpad.cli import image_files
-from tensorpad.cli.pad_options import Request, literal
+from tensorpad.cli.pad_options import PadOptions, literal
+from tensorpad.core.conversion import exact_fill
 from tensorpad.core.errors import PadError
-from tensorpad.core.files import staged
 from tensorpad.core.modes import COPY_MODES
 from tensorpad.core.spec import PadSpec
+from tensorpad.files import staged
 from tensorpad.ops.pad import pad
 
 
 def pad_image(
-    source: Path, destination: Path, request: Request
+    source: Path, destination: Path, options: PadOptions
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Pad one file, and return the shapes before and after."""
     image = image_files.read(source)
     file_format = image_files.output_format(source, destination, image)
     pixels = np.asarray(image)
-    _, widths, modes, _ = request.arguments(pixels.shape, usual_axes=(0, 1))
+    _, widths, modes, _ = options.arguments(pixels.shape, usual_axes=(0, 1))
     if any(pair != (0, 0) for pair in widths[2:]):
         raise PadError("axis 2 holds the channels; an image is padded on axes 0 and 1 only")
     shape = PadSpec(widths).output_shape(pixels.shape)
@@ -32,7 +32,7 @@ def pad_image(
     palette = image.getpalette()
     if palette is not None and not set(modes).issubset(COPY_MODES):
         raise PadError(f"a palette's indices can only be copied; use {', '.join(COPY_MODES)}")
-    fill = None if request.fill is None else _fill(request.fill, image)
+    fill = None if options.fill is None else _fill(options.fill, image)
     if palette is not None and image.mode == "P":
         fill = _palette_index(fill, palette, image)
     if isinstance(fill, (tuple, list)):

@@ -14,14 +14,14 @@ import numpy as np
 from numpy.lib.format import open_memmap
 from numpy.typing import NDArray
 
-from tensorpad.backends.numpy_fill import exact_fill
-from tensorpad.cli.pad_options import Request, literal
+from tensorpad.cli.pad_options import PadOptions, literal
 from tensorpad.core.arguments import Arguments
+from tensorpad.core.conversion import exact_fill
 from tensorpad.core.errors import PadError
-from tensorpad.core.files import staged
 from tensorpad.core.fills import check_fill_shape
 from tensorpad.core.modes import COPY_MODES
 from tensorpad.core.spec import PadSpec
+from tensorpad.files import staged
 from tensorpad.ops.pad import pad
 
 BLOCK_BYTES = 64 << 20
@@ -30,15 +30,15 @@ _LONGEST_HEADER = 1 << 20
 
 
 def pad_npy(
-    source: Path, destination: Path, request: Request, report: Callable[[float], None]
+    source: Path, destination: Path, options: PadOptions, report: Callable[[float], None]
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Pad one file, telling `report` the fraction done. Return the shapes before and after."""
     if destination.suffix.lower() not in (".npy", "", source.suffix.lower()):
         raise PadError(f"an array is written as .npy, not as {destination.suffix}")
     array = _open(source)
-    before, arguments = array.shape, request.arguments(array.shape)
+    before, arguments = array.shape, options.arguments(array.shape)
     shape = PadSpec(arguments.widths).output_shape(before)
-    fill = _fill(request.fill, array, arguments)
+    fill = _fill(options.fill, array, arguments)
     with staged(destination) as path:
         out = _create(path, shape, array)
         for done in _pad_blocks(np.asarray(array), arguments, fill, np.asarray(out)):
@@ -68,7 +68,9 @@ def _open(path: Path) -> NDArray[Any]:
 def _fill(text: str | None, array: NDArray[Any], arguments: Arguments) -> NDArray[Any] | None:
     if text is None:
         return None
-    fill = exact_fill(text if array.dtype.kind in "SUMm" else literal(text), array.dtype)
+    fill: NDArray[Any] = exact_fill(
+        text if array.dtype.kind in "SUMm" else literal(text), array.dtype
+    )
     padded = [axis for axis, pair in enumerate(arguments.widths) if pair != (0, 0)]
     check_fill_shape(fill.shape, array.shape, padded)
     return fill.reshape((1,) * (array.ndim - fill.ndim) + fill.shape)

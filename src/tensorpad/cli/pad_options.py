@@ -34,7 +34,7 @@ def literal(text: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Request:
+class PadOptions:
     """What to do to each file. One of `width`, `to` and `multiple` is set."""
 
     width: Any

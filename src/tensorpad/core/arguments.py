@@ -1,21 +1,22 @@
 """Every spelling of widths, axes and modes, reduced to one entry per array axis."""
 
-import operator
 import reprlib
 from array import array
 from collections import deque
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from math import isnan
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from tensorpad.core import foreign
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.modes import MODES, check_mode
+from tensorpad.core.sizes import is_fixed, is_negative
 
 T = TypeVar("T")
 Widths: TypeAlias = tuple[tuple[int, int], ...]
-
-# Arrays that do not iterate over plain rows: JAX's give tracers under `jit`, a data frame gives
-# its column names, and a `numpy.matrix` more matrices.
-_ODD_ITERATION = ("addressable_shards", "columns", "getA")
+# An array's rank, or the names of its axes if it has them.
+Dims: TypeAlias = int | tuple[Hashable, ...]
 
 
 class Arguments(NamedTuple):
@@ -23,28 +24,29 @@ class Arguments(NamedTuple):
 
     axes: tuple[int, ...]
     widths: Widths
-    modes: tuple[str, ...]
+    modes: tuple[Any, ...]
     interior: tuple[int, ...]
 
 
 def parse_arguments(
-    rank: int,
+    dims: Dims,
     pad_width: Any,
     mode: Any = "constant",
     axes: Any = None,
     interior: Any = 0,
     known_modes: tuple[str, ...] = MODES,
 ) -> Arguments:
-    """Check the arguments of `tp.pad` for an array of `rank` axes, and spell them out."""
+    """Check the arguments of `tp.pad` for an array with `dims`, and spell them out."""
+    rank = rank_of(dims)
     if isinstance(pad_width, Mapping):
         if axes is not None:
             raise PadError("give axes or a dict as pad_width, not both")
-        named = parse_axes(tuple(pad_width), rank, "pad_width")
+        named = parse_axes(tuple(pad_width), dims, "pad_width")
         pairs = [as_pairs(entry, 1, "pad_width")[0] for entry in pad_width.values()]
     else:
-        named = parse_axes(axes, rank)
+        named = parse_axes(axes, dims)
         pairs = as_pairs(pad_width, len(named), "pad_width")
-    widths = [(as_int(before, "pad_width"), as_int(after, "pad_width")) for before, after in pairs]
+    widths = [(as_size(front, "pad_width"), as_size(back, "pad_width")) for front, back in pairs]
 
     mode = as_plain(mode)
     modes = [check_mode(name, known_modes) for name in per_axis(mode, len(named), "mode")]
@@ -65,20 +67,33 @@ def parse_arguments(
     )
 
 
-def parse_axes(axes: Any, rank: int, name: str = "axes") -> tuple[int, ...]:
+def rank_of(dims: Dims) -> int:
+    return dims if isinstance(dims, int) else len(dims)
+
+
+def parse_axes(axes: Any, dims: Dims, name: str = "axes") -> tuple[int, ...]:
     """Return `axes` as distinct non-negative numbers. `None` means all of them."""
+    rank = rank_of(dims)
     if axes is None:
         return tuple(range(rank))
     axes = as_plain(axes)
     found: list[int] = []
     for entry in axes if is_sequence(axes) else (axes,):
-        axis = as_int(entry, name)
+        axis = as_int(entry, name) if isinstance(dims, int) else _named_axis(entry, dims, name)
         if not -rank <= axis < rank:
             raise PadError(f"{name} names axis {axis}, but the array has rank {rank}")
         if axis % rank in found:
             raise PadError(f"{name} names axis {axis % rank} twice")
         found.append(axis % rank)
     return tuple(found)
+
+
+def _named_axis(entry: Any, names: tuple[Hashable, ...], name: str) -> int:
+    if hasattr(entry, "__index__") or not isinstance(entry, Hashable):
+        return as_int(entry, name)
+    if entry not in names:
+        raise PadError(f"{name} names the dimension {entry!r}, but the array has {names}")
+    return names.index(entry)
 
 
 def as_pairs(value: Any, count: int, name: str) -> list[tuple[Any, Any]]:
@@ -118,38 +133,67 @@ def spread(values: Sequence[T], axes: Sequence[int], rank: int, default: T) -> t
     return tuple(entries)
 
 
-def as_int(value: Any, name: str) -> int:
-    """Return `value` as an integer. Floats and booleans are mistakes, not integers."""
+def as_size(value: Any, name: str) -> Any:
+    """Return `value` as an integer or a tracer's symbol. Floats and booleans are mistakes."""
     if type(value) is int:
         return value
-    if type(value).__name__ == "SymInt":  # PyTorch's; `index` would fix it to its current value
-        return cast(int, value)
     if not isinstance(value, bool):
         try:
-            return operator.index(value)
+            return foreign.reader_for(value).as_size(value, name)
+        except PadError:
+            raise
         except TypeError:
-            if _is_jax_tracer(value):
-                raise PadTypeError(
-                    f"{name} is traced, but it sets the output's shape, which must be known when "
-                    "the function is compiled; pass Python integers, or use static_argnums"
-                ) from None
+            pass
     raise PadTypeError(f"{name} must hold integers, not {reprlib.repr(value)}")
+
+
+def as_int(value: Any, name: str) -> int:
+    """Return `value` as an integer that is the same on every run of a graph."""
+    size = as_size(value, name)
+    number: int = size if type(size) is int else foreign.reader_for(size).fix(size, name)
+    return number
 
 
 def as_plain(value: Any) -> Any:
     """Turn an array of any library into a list of its entries; leave the rest alone."""
-    if isinstance(value, (int, float, tuple, list, str)):  # symbols among them have no attributes
+    if value is None or isinstance(value, (int, float, tuple, list, str)):
         return value
-    if not hasattr(value, "ndim"):
-        return list(value) if isinstance(value, (deque, array)) else value
-    if not _is_jax_tracer(value) and any(hasattr(value, mark) for mark in _ODD_ITERATION):
-        value = value.__array__()
-    return list(value) if value.ndim else value
-
-
-def _is_jax_tracer(value: object) -> bool:
-    return hasattr(value, "_trace")
+    if isinstance(value, (deque, array)):
+        return list(value)
+    return foreign.reader_for(value).entries(value)
 
 
 def is_sequence(value: object) -> bool:
     return isinstance(value, (tuple, list, range))
+
+
+def parse_lengths(shape: Any) -> list[Any] | None:
+    """Return the lengths in a user's `shape`: integers, names, symbols, and `None` if unknown."""
+    if shape is None:
+        return None
+    if isinstance(shape, (str, bytes, Mapping, Set)) or not isinstance(shape, Iterable):
+        raise PadTypeError(f"shape must be a sequence of lengths, not {reprlib.repr(shape)}")
+    lengths = foreign.reader_for(shape).lengths(shape)
+    return None if lengths is None else [_length(size, axis) for axis, size in enumerate(lengths)]
+
+
+def known_lengths(shape: Any) -> list[int | None] | None:
+    """Return the same with `None` for every name and symbol."""
+    lengths = parse_lengths(shape)
+    return lengths and [n if type(n) is int and is_fixed(n) else None for n in lengths]
+
+
+def _length(size: Any, axis: int) -> Any:
+    if size is None or (isinstance(size, float) and isnan(size)):  # NaN is some libraries' unknown
+        return None
+    if isinstance(size, Real) or hasattr(size, "ndim"):
+        size = as_size(size, "shape")
+        if is_negative(size):
+            raise PadError(f"axis {axis} has length {size}; write None for an unknown length")
+    elif not (size.strip() if isinstance(size, str) else _does_arithmetic(size)):
+        raise PadTypeError(f"axis {axis} has the length {reprlib.repr(size)}")
+    return size
+
+
+def _does_arithmetic(value: object) -> bool:
+    return all(hasattr(value, name) for name in ("__add__", "__sub__", "__mul__"))

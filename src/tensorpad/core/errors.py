@@ -1,11 +1,18 @@
-"""The errors that tensorpad raises for bad input."""
+"""The errors that tensorpad raises for bad input, and its warnings."""
 
 import importlib
-from types import ModuleType
+import sys
+import warnings
+from types import FrameType, ModuleType
+from typing import TYPE_CHECKING
 
 
 class PadError(ValueError):
     """An argument, array or file that cannot be padded. The message names the cause."""
+
+    if not TYPE_CHECKING:
+        # A tracer that adds its own traceback to an error keeps the class only if it has this.
+        __init__ = Exception.__init__
 
 
 class PadTypeError(PadError, TypeError):
@@ -14,6 +21,15 @@ class PadTypeError(PadError, TypeError):
 
 class MissingExtraError(PadError, ImportError):
     """A `PadError` for an optional dependency that is not installed."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called tensorpad."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("tensorpad."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -1,18 +1,64 @@
 """The forms that a fill takes, apart from any array library."""
 
 import math
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any
+import reprlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from tensorpad.core.errors import PadError
+import numpy as np
+
+from tensorpad.core import foreign
+from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.sizes import is_negative
 
 
-@dataclass(frozen=True)
-class SideValues:
-    """NumPy's `constant_values` when they differ: a (before, after) pair per array axis."""
+class Fill(NamedTuple):
+    """What the constant borders hold: one value for all, or two for each axis, before and after.
 
-    pairs: tuple[tuple[Any, Any], ...]
+    A value is `None` for zero. The parser leaves the others as the user gave them. A back end then
+    checks them once, which leaves scalars and arrays that the padded array's dtype holds exactly.
+    """
+
+    values: tuple[Any, ...]
+
+    @property
+    def is_uniform(self) -> bool:
+        return len(self.values) == 1
+
+    def sides(self, axis: int) -> tuple[Any, ...]:
+        """Return the values before and after the data on `axis`."""
+        return self.values * 2 if len(self.values) == 1 else self.values[2 * axis : 2 * axis + 2]
+
+    def map(self, function: Callable[[Any], Any]) -> "Fill":
+        """Return the fill with `function` applied to each value but `None`."""
+        return Fill(tuple([None if value is None else function(value) for value in self.values]))
+
+
+ZERO = Fill((None,))
+
+
+def leaves(value: Any, depth: int = 0) -> Iterator[Any]:
+    """Yield what nested lists and tuples hold."""
+    if isinstance(value, (tuple, list)):
+        _check_depth(depth)
+        for entry in value:
+            yield from leaves(entry, depth + 1)
+    else:
+        yield value
+
+
+def map_leaves(function: Callable[[Any], Any], value: Any, depth: int = 0) -> Any:
+    """Return nested lists and tuples with `function` applied to what they hold."""
+    if not isinstance(value, (tuple, list)):
+        return function(value)
+    _check_depth(depth)
+    entries = [map_leaves(function, entry, depth + 1) for entry in value]
+    return entries if isinstance(value, list) else tuple(entries)
+
+
+def _check_depth(depth: int) -> None:
+    if depth > 64:
+        raise PadError("the lists are nested more deeply than an array has axes")
 
 
 def check_fill_shape(
@@ -23,12 +69,18 @@ def check_fill_shape(
     if lead < 0:
         raise PadError(f"fill has rank {len(fill_shape)}, but the array has rank {len(shape)}")
     for axis, length in enumerate(fill_shape, lead):
-        if length == 1:
+        if not _differ(length, 1):
             continue
         if axis in padded_axes:
             raise PadError(f"fill has length {length} on axis {axis}, which is padded; it needs 1")
-        if length != shape[axis]:
+        if _differ(length, shape[axis]):
             raise PadError(f"fill has length {length} on axis {axis}; the array has {shape[axis]}")
+
+
+def _differ(one: int, other: int) -> bool:
+    if type(one) is type(other) is int:
+        return one != other
+    return is_negative(one - other) or is_negative(other - one)
 
 
 def freeze_fill(fill: Any) -> Any:
@@ -37,10 +89,13 @@ def freeze_fill(fill: Any) -> Any:
         return tuple(freeze_fill(entry) for entry in fill)
     if type(fill) in (int, float) or not hasattr(fill, "ndim"):
         return fill
-
-    import numpy as np
-
-    values = np.array(fill)
+    try:
+        values = np.array(foreign.reader_for(fill).to_numpy(fill))
+    except TypeError as error:
+        raise PadTypeError(
+            f"a PadSpec holds plain values, and cannot hold the fill {reprlib.repr(fill)}: "
+            f"{error}; give it to tp.pad instead"
+        ) from None
     return freeze_fill(list(values)) if values.ndim else values[()]
 
 

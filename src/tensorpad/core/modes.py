@@ -1,12 +1,21 @@
-"""The names of the modes."""
+"""The names of the modes, and how far a mirror reaches."""
+
+from typing import Literal, TypeAlias, get_args
 
 from tensorpad.core.errors import PadError, PadTypeError
 
-FILL_MODES = ("constant", "empty")
 # Each output element is an input element or the fill, so these modes work on bytes.
-COPY_MODES = ("constant", "edge", "reflect", "symmetric", "wrap", "empty")
-COMPUTED_MODES = ("linear_ramp", "maximum", "minimum", "mean", "median")
-MODES = COPY_MODES + COMPUTED_MODES
+CopyMode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap", "empty"]
+Statistic: TypeAlias = Literal["maximum", "minimum", "mean", "median"]
+ModeName: TypeAlias = Literal[CopyMode, "linear_ramp", Statistic]
+
+COPY_MODES: tuple[str, ...] = get_args(CopyMode)
+STATISTICS: tuple[str, ...] = get_args(Statistic)
+MODES: tuple[str, ...] = get_args(ModeName)
+FILL_MODES = ("constant", "empty")
+MIRRORS = ("reflect", "symmetric")
+# The names that the mirrors go by once a call with `reflect_type="odd"` is parsed.
+ODD_MIRRORS = {"reflect": "odd reflect", "symmetric": "odd symmetric"}
 
 _NAMES_ELSEWHERE = {
     "replicate": "edge",
@@ -23,6 +32,17 @@ _NAMES_ELSEWHERE = {
     "min": "minimum",
     "ramp": "linear_ramp",
 }
+_ODD_ELSEWHERE = {"antisymmetric": "symmetric", "antireflect": "reflect", "odd": "reflect"}
+
+
+def skipped(mode: str) -> int:
+    """Return 1 if the mode mirrors about the end element without repeating it, and otherwise 0."""
+    return 1 if mode in ("reflect", "odd reflect") else 0
+
+
+def reach(mode: str, size: int) -> int:
+    """Return the widest border that mirrors or wraps an axis of `size` only once."""
+    return size - skipped(mode)
 
 
 def check_mode(mode: object, known: tuple[str, ...] = MODES) -> str:
@@ -34,6 +54,8 @@ def check_mode(mode: object, known: tuple[str, ...] = MODES) -> str:
     choices = f"choose from {', '.join(known)}"
     if mode in MODES:
         raise PadError(f"mode {mode!r} computes new values and cannot be used here; {choices}")
+    if mirror := _ODD_ELSEWHERE.get(mode.lower()):
+        raise PadError(f'unknown mode {mode!r}; did you mean {mirror!r} with reflect_type="odd"?')
 
     from difflib import get_close_matches
 

@@ -4,45 +4,50 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tensorpad.core.arguments import (
+    Dims,
     Widths,
-    as_int,
     as_plain,
+    as_size,
     is_sequence,
     parse_axes,
     per_axis,
+    rank_of,
     spread,
 )
+from tensorpad.core.cache import cached
 from tensorpad.core.errors import PadError
+from tensorpad.core.sizes import is_fixed, is_negative, is_zero, larger, require_nonnegative
 
 # The position of each name is the number of halves of the padding that go before the data.
 ALIGNMENTS = ("start", "center", "end")
 
 
-def parse_shape(shape: Any, rank: int) -> list[int | None]:
+def parse_shape(shape: Any, dims: Dims) -> list[int | None]:
     """Return a target length, or `None`, for each axis."""
+    rank = rank_of(dims)
     if not isinstance(shape, Mapping) and not is_sequence(as_plain(shape)):
         shape = [None] * rank if shape is None else [shape]
-    entries = _each_axis(shape, tuple(range(rank)), rank, "shape", None)
-    lengths = [None if entry is None else as_int(entry, "shape") for entry in entries]
+    entries = _each_axis(shape, tuple(range(rank)), dims, "shape", None)
+    lengths = [None if entry is None else as_size(entry, "shape") for entry in entries]
     for axis, length in enumerate(lengths):
-        if length is not None and length < 0:
+        if length is not None and is_negative(length):
             raise PadError(f"shape is {length} on axis {axis}; give a length, or None")
     return lengths
 
 
-def parse_multiple(multiple: Any, axes: Sequence[int], rank: int) -> list[int]:
+def parse_multiple(multiple: Any, axes: Sequence[int], dims: Dims) -> list[int]:
     """Return the multiple for each axis: 1 where `axes` leaves it out."""
-    entries = _each_axis(multiple, axes, rank, "multiple", 1)
-    multiples = [1 if entry is None else as_int(entry, "multiple") for entry in entries]
+    entries = _each_axis(multiple, axes, dims, "multiple", 1)
+    multiples = [1 if entry is None else as_size(entry, "multiple") for entry in entries]
     for axis, entry in enumerate(multiples):
-        if entry < 1:
+        if is_negative(entry - 1):
             raise PadError(f"multiple must be 1 or more, but is {entry} on axis {axis}")
     return multiples
 
 
-def parse_align(align: Any, axes: Sequence[int], rank: int) -> list[str]:
+def parse_align(align: Any, axes: Sequence[int], dims: Dims) -> list[str]:
     """Return one of `ALIGNMENTS` for each axis."""
-    names = _each_axis(align, axes, rank, "align", "start")
+    names = _each_axis(align, axes, dims, "align", "start")
     for name in names:
         if not isinstance(name, str) or name not in ALIGNMENTS:
             raise PadError(
@@ -56,10 +61,9 @@ def round_up(size: int, multiple: int) -> int:
 
 
 def split(extra: int, align: str) -> tuple[int, int]:
-    """Share out `extra` elements, or a cut if negative. In the center the odd one goes after."""
+    """Share out `extra` elements, which are not negative. In the center the odd one goes after."""
     if align == "center":
-        halves = extra // 2, (extra + 1) // 2  # in a form whose signs `torch.export` can prove
-        return halves if extra >= 0 else halves[::-1]
+        return extra // 2, (extra + 1) // 2  # in a form whose signs a tracer can prove
     return (0, extra) if align == "start" else (extra, 0)
 
 
@@ -69,34 +73,50 @@ def widths_to(
     """Return the widths that bring `sizes` to `target`."""
     widths = []
     for axis, (size, length, align) in enumerate(zip(sizes, target, aligns, strict=True)):
-        if length is not None and not crop and size > length:
+        extra = 0 if length is None else length - size
+        if not crop and is_negative(extra):
             raise PadError(
                 f"axis {axis} has length {size}, more than the target's {length}; "
                 "ask for crop to cut it"
             )
-        widths.append((0, 0) if length is None else split(length - size, align))
+        if not crop:
+            extra = require_nonnegative(extra, f"axis {axis} must not be longer than its target")
+        if align == "center":
+            # Tracers divide negative numbers in different ways, so a cut is halved on its own.
+            before = larger(extra, 0) // 2 - larger(-extra, 0) // 2
+            widths.append((before, extra - before))
+        else:
+            widths.append(split(extra, align))
     return tuple(widths)
 
 
-def interior_slices(sizes: Sequence[int], widths: Widths, gaps: Sequence[int]) -> list[slice]:
+@cached
+def data_slices(gaps: tuple[int, ...], sizes: Sequence[int], widths: Widths) -> tuple[slice, ...]:
     """Return where the data lies in a padded array of `sizes`."""
     slices = []
     for axis, (size, (before, after), gap) in enumerate(zip(sizes, widths, gaps, strict=True)):
-        if before < 0 or after < 0:
+        if is_negative(before) or is_negative(after):
             raise PadError(f"pad_width {(before, after)} on axis {axis} must not be negative here")
         span = size - before - after
-        if span < 0:
+        if is_negative(span):
             raise PadError(
                 f"pad_width {(before, after)} is more than the length {size} of axis {axis}"
             )
-        if gap and span and (span - 1) % (gap + 1):
+        if gap and is_fixed(span) and span and (span - 1) % (gap + 1):
             raise PadError(f"interior {gap} cannot have given {span} elements on axis {axis}")
-        slices.append(slice(before, size - after, gap + 1 if gap and span > 1 else None))
-    return slices
+        if gap or not (is_zero(before) and is_zero(after)):
+            rule = f"pad_width must lie within axis {axis}, and not be negative"
+            before, after = require_nonnegative(before, rule), require_nonnegative(after, rule)
+            span = require_nonnegative(size - before - after, rule)
+            step = gap + 1 if gap and not is_negative(span - 2) else None
+            slices.append(slice(before, before + span, step))
+        else:
+            slices.append(slice(None))
+    return tuple(slices)
 
 
-def _each_axis(value: Any, axes: Sequence[int], rank: int, name: str, default: Any) -> Any:
+def _each_axis(value: Any, axes: Sequence[int], dims: Dims, name: str, default: Any) -> Any:
     """Spell out one value, a value for each of `axes`, or an `{axis: value}` dict."""
     if isinstance(value, Mapping):
-        axes, value = parse_axes(tuple(value), rank, name), list(value.values())
-    return spread(per_axis(value, len(axes), name), axes, rank, default)
+        axes, value = parse_axes(tuple(value), dims, name), list(value.values())
+    return spread(per_axis(value, len(axes), name), axes, rank_of(dims), default)

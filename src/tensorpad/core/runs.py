@@ -1,9 +1,21 @@
 """The one rule of padding: which input index, if any, each output index reads."""
 
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tensorpad.core.modes import FILL_MODES
+from tensorpad.core.errors import PadError
+from tensorpad.core.modes import FILL_MODES, MIRRORS, reach, skipped
+from tensorpad.core.sizes import (
+    is_at_least,
+    is_fixed,
+    is_negative,
+    is_nonnegative,
+    is_zero,
+    larger,
+    require_nonnegative,
+    smaller,
+)
 
 
 class Run(NamedTuple):
@@ -27,7 +39,7 @@ class AxisMap(NamedTuple):
     @property
     def span(self) -> int:
         """The length of the data with its interior padding."""
-        return self.size + max(self.size - 1, 0) * self.interior if self.interior else self.size
+        return self.size + larger(self.size - 1, 0) * self.interior if self.interior else self.size
 
     @property
     def length(self) -> int:
@@ -37,19 +49,51 @@ class AxisMap(NamedTuple):
     @property
     def period(self) -> int | None:
         """The distance at which the whole output repeats, in the modes where it does."""
-        if self.mode == "reflect":
-            return max(2 * self.size - 2, 1)
-        if self.mode == "symmetric":
-            return 2 * self.size
+        if self.mode in MIRRORS:
+            period: int = larger(2 * reach(self.mode, self.size), 1)
+            return period
         return self.size if self.mode == "wrap" else None
 
-    def cropped_first(self) -> "AxisMap":
-        """Return the map that extends only what the negative widths leave."""
+    @property
+    def mirror(self) -> int:
+        """The sum of the two positions within a period that read the same element."""
+        return 2 * self.size - 1 - skipped(self.mode)
+
+    def checked(self, axis: int, crop_first: bool = False) -> "AxisMap":
+        """Return the map to apply on `axis`, or raise if the pad has no result there."""
+        size, widths, length = self.size, (self.before, self.after), self.length
+        crops = not (is_nonnegative(self.before) and is_nonnegative(self.after))
+        if crops and is_negative(length):
+            raise PadError(
+                f"pad_width {widths} on axis {axis} of length {size} gives the negative length "
+                f"{length}"
+            )
+        if is_fixed(length) and length > sys.maxsize:
+            raise PadError(
+                f"pad_width {widths} on axis {axis} of length {size} gives the length {length}, "
+                "which overflows"
+            )
+        if crops:
+            require_nonnegative(length, f"pad_width must not cut more than axis {axis} has")
         if self.mode in FILL_MODES:
-            return self  # both orders agree
-        front, back = max(-self.before, 0), max(-self.after, 0)
-        size = self.size - front - back
-        return AxisMap(size, self.before + front, self.after + back, self.mode, 0, front)
+            return self  # cropping first gives the same
+        result = self._cropped_first() if crops and crop_first else self
+        if is_at_least(0, result.size) and is_at_least(length, 1):
+            state = "is empty" if is_zero(size) else f"has length {size} and is cropped to nothing"
+            raise PadError(
+                f"axis {axis} {state}, so mode {self.mode.removeprefix('odd ')!r} cannot extend it "
+                f"by {widths}; only 'constant' and 'empty' can"
+            )
+        if result is not self and not is_fixed(result.size):
+            rule = f"crop_first must leave something of axis {axis} to extend"
+            require_nonnegative(result.size - smaller(length, 1), rule)
+        return result
+
+    def _cropped_first(self) -> "AxisMap":
+        """Return the map that extends only what the negative widths leave."""
+        front, back = larger(-self.before, 0), larger(-self.after, 0)
+        before, after = larger(self.before, 0), larger(self.after, 0)
+        return AxisMap(self.size - front - back, before, after, self.mode, 0, front)
 
     def runs(self, start: int = 0, stop: int | None = None) -> Iterator[Run]:
         """Yield the runs that make up the outputs from `start` to `stop`."""
@@ -83,8 +127,7 @@ class AxisMap(NamedTuple):
             phase = position % period
         if phase < size:
             return Run(_least(size - phase, most), first + phase, 1)
-        mirrored = period - phase - (1 if mode == "symmetric" else 0)
-        return Run(_least(period - phase, most), first + mirrored, -1)
+        return Run(_least(period - phase, most), first + self.mirror - phase, -1)
 
 
 def _least(one: int, other: int) -> int:

@@ -4,12 +4,25 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tensorpad.core.arguments import Widths, as_plain, is_sequence, parse_arguments
+import numpy as np
+
+from tensorpad.core.arguments import (
+    Widths,
+    as_int,
+    as_plain,
+    is_sequence,
+    known_lengths,
+    parse_arguments,
+    parse_axes,
+    spread,
+)
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import fill_key, freeze_fill
-from tensorpad.core.modes import COPY_MODES
+from tensorpad.core.geometry import Geometry
+from tensorpad.core.layouts import permutation
+from tensorpad.core.merging import merge
+from tensorpad.core.modes import COPY_MODES, FILL_MODES
 from tensorpad.core.runs import AxisMap
-from tensorpad.core.shapes import checked_axis_map
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -55,14 +68,18 @@ class PadSpec:
         return len(self.widths)
 
     @property
+    def geometry(self) -> Geometry:
+        return Geometry(self.widths, self.modes, self.interior, self.crop_first)
+
+    @property
     def padded_axes(self) -> tuple[int, ...]:
         """The axes that change: extended, cropped or spread out."""
-        return tuple(a for a in range(self.rank) if self.widths[a] != (0, 0) or self.interior[a])
+        return self.geometry.padded_axes
 
     @property
     def extended_axes(self) -> tuple[int, ...]:
         """The axes that gain elements. Only there does the mode matter."""
-        return tuple(a for a in range(self.rank) if max(self.widths[a]) > 0 or self.interior[a])
+        return self.geometry.extended_axes
 
     @property
     def mode(self) -> str | None:
@@ -75,7 +92,7 @@ class PadSpec:
     @property
     def uses_fill(self) -> bool:
         """Whether the fill can appear in the output."""
-        return any(self.modes[axis] == "constant" for axis in self.extended_axes)
+        return bool(self.geometry.constant_axes)
 
     @property
     def fills_with_zero(self) -> bool:
@@ -84,18 +101,39 @@ class PadSpec:
 
     def axis_maps(self, shape: Sequence[int]) -> tuple[AxisMap, ...]:
         """Return each axis's index map for an input of `shape`, or raise if there is no result."""
-        if len(shape) != self.rank:
-            raise PadError(f"the pad is for rank {self.rank}, but the array has rank {len(shape)}")
-        return tuple(self.axis_map(axis, size) for axis, size in enumerate(shape))
+        self._check_rank(len(shape))
+        return self.geometry.axis_maps(shape)
 
     def axis_map(self, axis: int, size: int) -> AxisMap:
         """Return the index map of `axis` where it has `size` elements."""
-        before, after = self.widths[axis]
-        axis_map = AxisMap(size, before, after, self.modes[axis], self.interior[axis])
-        return checked_axis_map(axis, axis_map, self.crop_first)
+        return self.geometry.axis_map(axis, size)
 
     def output_shape(self, shape: Sequence[int]) -> tuple[int, ...]:
         return tuple(axis_map.length for axis_map in self.axis_maps(shape))
+
+    def as_arguments(
+        self,
+        rank: int,
+        mode: Any = "constant",
+        axes: Any = None,
+        fill: Any = None,
+        interior: Any = 0,
+        crop_first: Any = False,
+        keywords: Any = None,
+    ) -> tuple[Widths, tuple[Any, ...], Any, tuple[int, ...], bool]:
+        """Return `pad_width`, `mode`, `fill`, `interior` and `crop_first` for a call with this.
+
+        The arguments are the array's rank and the rest of that call, which must be the defaults.
+        """
+        plain = isinstance(mode, str) and isinstance(interior, int) and mode == "constant"
+        if not plain or interior or crop_first or keywords or axes is not None or fill is not None:
+            raise PadError("a PadSpec holds the whole pad; only out= can be given with it")
+        self._check_rank(rank)
+        return self.widths, self.modes, self.fill, self.interior, self.crop_first
+
+    def _check_rank(self, rank: int) -> None:
+        if rank != len(self.widths):
+            raise PadError(f"the pad is for rank {self.rank}, but the array has rank {rank}")
 
     def replace(self, **changes: Any) -> "PadSpec":
         """Return a copy with other values for some of the constructor's arguments."""
@@ -110,15 +148,28 @@ class PadSpec:
 
     def permute(self, source: str, target: str) -> "PadSpec":
         """Return the same pad for data in another layout, as from "NHWC" to "NCHW"."""
-        from tensorpad.core.algebra import permute
-
-        return permute(self, source, target)
+        order = permutation(source, target, self.rank)
+        return self.lift(self.rank, [order.index(axis) for axis in range(self.rank)])
 
     def lift(self, rank: int, axes: Sequence[int] | None = None) -> "PadSpec":
         """Return the same pad at a higher rank. Its axes become `axes`, by default the last."""
-        from tensorpad.core.algebra import lift
-
-        return lift(self, rank, axes)
+        rank = as_int(rank, "rank")
+        if rank < self.rank:
+            raise PadError(f"a pad of rank {self.rank} cannot be lifted to the lower rank {rank}")
+        places = parse_axes(range(rank - self.rank, rank) if axes is None else axes, rank)
+        if len(places) != self.rank:
+            raise PadError(f"axes has {len(places)} entries for a pad of rank {self.rank}")
+        fill = self.fill
+        if varying := self._fill_axes():
+            fill = np.array(fill, object, ndmin=rank)
+            fill = np.moveaxis(fill, range(rank - self.rank, rank), places)
+            fill = fill.reshape(fill.shape[min(places[axis] for axis in varying) :])
+        return self.replace(
+            widths=spread(self.widths, places, rank, (0, 0)),
+            mode=spread(self.modes, places, rank, self.mode or "constant"),
+            fill=fill,
+            interior=spread(self.interior, places, rank, 0),
+        )
 
     def merge(
         self, following: "PadSpec", shape: Sequence[int | None] | None = None
@@ -127,9 +178,44 @@ class PadSpec:
 
         Without `shape` the result holds for every input. With it, more pairs merge.
         """
-        from tensorpad.core.algebra import merge
+        if not isinstance(following, PadSpec):
+            kind = type(following).__name__
+            raise PadTypeError(f"a PadSpec merges with a PadSpec, not with {kind}")
+        sizes = known_lengths(shape)
+        sizes = [None] * self.rank if sizes is None else sizes
+        for rank in (following.rank, len(sizes)):
+            if rank != self.rank:
+                raise PadError(f"the first pad is for rank {self.rank}, not {rank}")
+        if not self._fills_agree(following):
+            return None
+        merged = merge(self.geometry, following.geometry, sizes)
+        if merged is None:
+            return None
+        return (self if self.uses_fill else following).replace(
+            widths=merged.widths,
+            mode=merged.modes,
+            interior=merged.interior,
+            crop_first=merged.crop_first,
+        )
 
-        return merge(self, following, shape)
+    def _fill_axes(self) -> list[int]:
+        """The axes along which the fill varies."""
+        shape = np.array(self.fill, object).shape if isinstance(self.fill, tuple) else ()
+        axes = [axis for axis, length in enumerate(shape, self.rank - len(shape)) if length != 1]
+        # A tuple that does not broadcast is one value of a structured dtype.
+        return axes if len(shape) <= self.rank and set(axes).isdisjoint(self.padded_axes) else []
+
+    def _fills_agree(self, other: "PadSpec") -> bool:
+        for first, second in ((self, other), (other, self)):
+            if first.uses_fill and not set(first._fill_axes()).isdisjoint(second.padded_axes):
+                return False
+        mine, theirs = self._fills_written(), other._fills_written()
+        return not mine or not theirs or len(mine | theirs) == 1
+
+    def _fills_written(self) -> set[object]:
+        modes = {self.modes[axis] for axis in self.extended_axes}.intersection(FILL_MODES)
+        key = 0 if self.fills_with_zero else fill_key(self.fill)
+        return {(mode, key if mode == "constant" else None) for mode in modes}
 
     def _key(self) -> Hashable:
         """Leave out what cannot change the result, so that equal pads compare equal."""

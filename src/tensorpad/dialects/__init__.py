@@ -8,10 +8,10 @@ import importlib
 from types import ModuleType
 from typing import Any
 
+from tensorpad.core.dtypes import check_dtype
 from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call
-from tensorpad.dialects.common.fills import check_dtype
 from tensorpad.dialects.common.operator import Operator, Sizes
 
 __all__ = ["NAMES", "Call", "dialect", "operators", "render", "translate"]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tensorpad.core.dtypes import dtype_name
 from tensorpad.core.errors import PadError
 from tensorpad.core.limits import Limits, ModeLimits, Problem
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Code, X, code_of
-from tensorpad.dialects.common.fills import dtype_name
 from tensorpad.dialects.common.operator import Keywords, Operator, Sizes
 from tensorpad.dialects.common.widths import as_table
 

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from tensorpad.core.errors import PadError
+from tensorpad.core.fills import leaves
 from tensorpad.core.limits import Limits, ModeLimits
+from tensorpad.core.sizes import is_zero
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
-from tensorpad.dialects.common.fills import cast_from_float32
+from tensorpad.dialects.common.casts import cast_from_float32
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, needed_rank
 from tensorpad.dialects.common.problems import unwritten_if_empty
 from tensorpad.dialects.common.runner import runner
@@ -58,7 +60,7 @@ def parse(
 ) -> PadSpec:
     """Return the pad that `pad` applies. It needs `rank` or `shape`."""
     pairs, rank = table(pad_width, "pad_width"), needed_rank(context)
-    if context.get("strict", True) and any(pair != (0, 0) for pair in pairs[rank:]):
+    if context.get("strict", True) and not all(map(is_zero, leaves(pairs[rank:]))):
         # MegEngine drops them without a word, which hides a mistake.
         raise PadError(f"pad_width pads {len(pairs)} axes, but the array has rank {rank}")
     widths = pairs[:rank] + [(0, 0)] * (rank - len(pairs))
@@ -95,4 +97,4 @@ def to_params(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> d
     }
 
 
-_run = runner(parse)
+_run = runner(pad, parse)

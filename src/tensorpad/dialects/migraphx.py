@@ -6,7 +6,7 @@ from tensorpad.core.limits import Limits, ModeLimits
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects import tensorflow
 from tensorpad.dialects.common.call import Call, code_of
-from tensorpad.dialects.common.fills import clamp
+from tensorpad.dialects.common.casts import clamp
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes
 from tensorpad.dialects.common.runner import runner
 from tensorpad.dialects.common.widths import as_halves, in_halves, integers
@@ -57,4 +57,4 @@ def from_tf(paddings: Any, nhwc: bool = True) -> dict[str, Any]:
     return dict(emit(spec))
 
 
-_run = runner(parse)
+_run = runner(pad, parse)

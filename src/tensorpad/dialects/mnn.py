@@ -98,4 +98,4 @@ def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
     return Call(pad, arguments, code, notes)
 
 
-_run = runner(parse, OPERATOR, fill_at=2)
+_run = runner(pad, parse, OPERATOR, fill_at=2)

@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from tensorpad.backends import backend_for
+from tensorpad.backends.deferring import deferrable
 from tensorpad.core.arguments import as_int
 from tensorpad.core.limits import Limits, ModeLimits
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
-from tensorpad.dialects.common.fills import cast
+from tensorpad.dialects.common.casts import cast
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, rank_in
 from tensorpad.dialects.common.problems import no_reflecting_empty
 from tensorpad.dialects.common.runner import runner
@@ -44,11 +45,12 @@ def pad(x: Any, paddings: Any, mode: int | str = 0, value: Any = 0, *, strict: b
     return _run(x, strict, paddings, mode, value)
 
 
+@deferrable
 def mirror_pad(x: Any, paddings: Any, mode: int | str = 0, *, strict: bool = True) -> Any:
     """Pad as libnd4j's `mirror_pad` does: 0 is reflect, and any other code symmetric."""
-    if not getattr(x, "ndim", 0):
-        x = backend_for(x).as_array(x)
-        x = x if x.ndim else x[None]  # a scalar counts as a vector of one
+    backend = backend_for(x)
+    x = backend.as_array(x)
+    x = x if backend.dims(x) else x[None]  # a scalar counts as a vector of one
     return _run_mirror_pad(x, strict, paddings, mode)
 
 
@@ -77,5 +79,5 @@ def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
     return Call(pad, arguments, code_of("nd4j.pad", X, **arguments), notes)
 
 
-_run = runner(parse, OPERATOR, fill_at=2)
-_run_mirror_pad = runner(parse_mirror_pad)
+_run = runner(pad, parse, OPERATOR, fill_at=2)
+_run_mirror_pad = runner(mirror_pad, parse_mirror_pad)

@@ -6,20 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorpad._native import try_pad_like_numpy
-from tensorpad.backends import is_numpy_like
-from tensorpad.core.arguments import Widths, as_pairs, as_plain, is_sequence, parse_arguments
+from tensorpad.backends import NUMPY, backend_for
+from tensorpad.backends.deferring import Deferred, unconverted
+from tensorpad.core.arguments import as_pairs, as_plain, is_sequence, parse_arguments
+from tensorpad.core.cache import cached
+from tensorpad.core.dtypes import dtype_name, kind_of
 from tensorpad.core.errors import PadError, PadTypeError
-from tensorpad.core.fills import fill_key
+from tensorpad.core.fills import Fill, fill_key, map_leaves
+from tensorpad.core.geometry import Geometry
 from tensorpad.core.limits import Limits, ModeLimits
-from tensorpad.core.modes import COPY_MODES, FILL_MODES
+from tensorpad.core.modes import COPY_MODES, FILL_MODES, ODD_MIRRORS, STATISTICS
+from tensorpad.core.request import End, Request, VectorFunction
+from tensorpad.core.sizes import require_nonnegative
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
-from tensorpad.dialects.common.fills import cast, dtype_name
+from tensorpad.dialects.common.casts import cast
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, needed_rank
-from tensorpad.dialects.common.runner import runner
-from tensorpad.ops.computed_function import call_on_vectors
-from tensorpad.ops.computed_line import STATISTICS, Weak
-from tensorpad.ops.computed_numpy import write_borders
 from tensorpad.ops.pad import pad as _pad
 
 _KEYWORDS: dict[Any, set[str]] = {
@@ -45,6 +47,7 @@ OPERATOR = Operator(
 )
 
 
+@unconverted
 def pad(
     array: Any, pad_width: Any, mode: Any = "constant", *, strict: bool = True, **kwargs: Any
 ) -> Any:
@@ -59,10 +62,13 @@ def pad(
     if not strict:
         _check_keywords(mode, kwargs)
         return _pad(array, pad_width, mode, **kwargs)
-    if not is_numpy_like(array):
-        return _pad_other_library(array, pad_width, mode, kwargs)
+    if backend_for(array) is not NUMPY and not isinstance(array, np.ma.MaskedArray):
+        try:
+            return _pad_other_library(array, pad_width, mode, kwargs)
+        except Deferred as deferred:
+            return deferred.record(pad, array, pad_width, mode, **kwargs)
     override = getattr(type(array), "__array_function__", np.ndarray.__array_function__)
-    if override is not np.ndarray.__array_function__:  # arrays with units, for one
+    if override is not np.ndarray.__array_function__:
         result = override(array, _OVERRIDDEN, (type(array),), (array, pad_width, mode), kwargs)
         if result is NotImplemented:
             raise PadTypeError(f"no implementation found for 'numpy.pad' on {type(array)}")
@@ -104,45 +110,52 @@ def _is_text(dtype: Any) -> bool:
 
 
 def _pad_ndarray(array: NDArray[Any], pad_width: Any, mode: Any, keywords: dict[str, Any]) -> Any:
-    pairs = _width_pairs(pad_width, array.ndim)
-    widths = tuple((int(before), int(after)) for before, after in pairs)
     if callable(mode):
-        padded = _in_numpy_order(array, widths, "constant", fill=_element(0, array.dtype))
-        return call_on_vectors(padded, mode, pairs, range(array.ndim), keywords)
+        pairs, every_axis = _width_pairs(pad_width, array.ndim), tuple(range(array.ndim))
+        padded = _pad_ndarray(array, pad_width, "constant", {})
+        return NUMPY.call_on_vectors(padded, VectorFunction(mode, every_axis, keywords), pairs)
 
-    _check_keywords(mode, keywords)
+    # The constants stay out of the cache, since few of them would make a key.
+    items = [(name, None if name == "constant_values" else keywords[name]) for name in keywords]
+    empty_axes = () if array.size else tuple(a for a, n in enumerate(array.shape) if not n)
+    request = _request((array.ndim, empty_axes), pad_width, mode, *items)
+    fill = request.fill
     if mode == "constant":
-        values = _pairs(keywords.get("constant_values", 0), array.ndim)
-        elements = {id(v): _element(v, array.dtype) for pair in values for v in pair}
-        sides = [(elements[id(before)], elements[id(after)]) for before, after in values]
-        return _in_numpy_order(array, widths, mode, constant_values=sides)
-    if mode not in FILL_MODES and not array.size:
-        for axis, size in enumerate(array.shape):
-            if not size and any(widths[axis]):
-                raise PadError(
-                    f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'"
-                )
+        fill = _fill(array.dtype, array.ndim, keywords.get("constant_values", 0))
+    # Fortran order if the input has only that, and C order otherwise.
+    out = None
+    if not array.flags.c_contiguous or 1 in array.shape or empty_axes:
+        shape = NUMPY.output_shape(array, request.geometry)
+        out = np.empty(shape, array.dtype, "F" if array.flags.fnc else "C")
+    return NUMPY.apply(array, request, fill, out)
+
+
+@cached
+def _request(array: tuple[int, tuple[int, ...]], pad_width: Any, mode: Any, *items: Any) -> Request:
+    """`array` is its rank and its empty axes."""
+    (rank, empty_axes), keywords = array, dict(items)
+    widths = tuple((int(before), int(after)) for before, after in _width_pairs(pad_width, rank))
+    _check_keywords(mode, keywords)
+    for axis in empty_axes if mode not in FILL_MODES else ():
+        if any(widths[axis]):
+            raise PadError(
+                f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'"
+            )
         mode = "empty"
-    if mode in COPY_MODES and keywords.get("reflect_type") != "odd":
-        return _in_numpy_order(array, widths, mode)
-
-    settings = _settings(mode, keywords, array.ndim)
-    padded = _in_numpy_order(array, widths, "empty")
-    write_borders(padded, array, widths, [mode] * array.ndim, settings)
-    return padded
+    mode = (
+        ODD_MIRRORS[mode] if mode in ODD_MIRRORS and keywords.get("reflect_type") == "odd" else mode
+    )
+    settings = None if mode in COPY_MODES else tuple(_settings(mode, keywords, rank))
+    return Request(Geometry(widths, (str(mode),) * rank), settings=settings)
 
 
-def _in_numpy_order(array: NDArray[Any], widths: Widths, mode: str, **keywords: Any) -> Any:
-    """Pad into Fortran order if the input has only that, and into C order otherwise."""
-    if not keywords:
-        result = try_pad_like_numpy(array, widths, mode, None)
-        if result is not None:
-            return result
-    if array.flags.c_contiguous and 1 not in array.shape and array.size:
-        return _pad(array, widths, mode, **keywords)  # and take the memory from the pool
-    shape = [size + sum(pair) for size, pair in zip(array.shape, widths, strict=True)]
-    out = np.empty(shape, array.dtype, "F" if array.flags.fnc else "C")
-    return _pad(array, widths, mode, out=out, **keywords)
+@cached
+def _fill(dtype: np.dtype[Any], rank: int, constant_values: Any) -> Fill:
+    values = [value for pair in _pairs(constant_values, rank) for value in pair]
+    elements = {id(value): _element(value, dtype) for value in values}
+    if len(elements) <= 1:
+        return Fill((*elements.values(), None)[:1])
+    return Fill(tuple(elements[id(value)] for value in values))
 
 
 def _check_keywords(mode: Any, keywords: dict[str, Any]) -> None:
@@ -186,7 +199,9 @@ def _pairs(value: Any, rank: int) -> Any:
 
 def _settings(mode: str, keywords: dict[str, Any], rank: int) -> Any:
     if mode == "linear_ramp":
-        return [(Weak(a), Weak(b)) for a, b in _pairs(keywords.get("end_values", 0), rank)]
+        return [
+            (End(a, True), End(b, True)) for a, b in _pairs(keywords.get("end_values", 0), rank)
+        ]
     if keywords.get("stat_length") is None:
         return [(None, None)] * rank
     lengths = _index_pairs(np.round(keywords["stat_length"]).astype(np.intp), rank)
@@ -204,43 +219,36 @@ def _element(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 def _pad_other_library(array: Any, pad_width: Any, mode: Any, keywords: dict[str, Any]) -> Any:
     """The same rules in plain Python, which a trace can follow."""
-    fill = keywords.get("constant_values")
-    if mode in _MOVING_MODES and not keywords:
-        return _run(array, True, pad_width, mode, None)
-    if mode == "constant" and len(keywords) == 1 and type(fill) in (int, float):
-        return _run(array, True, pad_width, mode, fill)
+    backend = backend_for(array)
+    array = backend.as_array(array)
     _check_keywords(mode, keywords)
-    widths = _plain_widths(pad_width, array.ndim)
+    widths = _plain_widths(backend.dims(array), pad_width)
     if mode == "constant":
-        keywords = {"constant_values": _converted(keywords.get("constant_values", 0), array.dtype)}
+        values = backend.plain_argument(keywords.get("constant_values", 0), array)
+        values = _converted(backend.dtype(array), values)
+        if not is_sequence(values):
+            return _pad(array, widths, fill=values)
+        keywords = {"constant_values": values}
     elif not callable(mode) and keywords.get("reflect_type") != "odd":
         keywords.pop("reflect_type", None)
     return _pad(array, widths, mode, **keywords)
 
 
-def _plain_widths(pad_width: Any, rank: int) -> Widths:
-    widths = parse_arguments(rank, pad_width).widths
-    if any(before < 0 or after < 0 for before, after in widths):
-        raise PadError(_NEGATIVE)
-    return widths
+@cached
+def _plain_widths(dims: Any, pad_width: Any) -> Any:
+    widths = parse_arguments(dims, pad_width).widths
+    return map_leaves(lambda width: require_nonnegative(width, _NEGATIVE), widths)
 
 
-def _parse_with_one_fill(
-    pad_width: Any, mode: str, fill: Any, shape: Sizes, dtype: Any, strict: bool
-) -> PadSpec:
-    fill = _converted(0 if fill is None else fill, dtype) if mode == "constant" else None
-    return PadSpec(_plain_widths(pad_width, len(shape)), mode, fill=fill)
-
-
-_run = runner(_parse_with_one_fill)
-
-
-def _converted(values: Any, dtype: Any) -> Any:
+@cached
+def _converted(dtype: Any, values: Any) -> Any:
     values = as_plain(values)
     if is_sequence(values):
-        return [_converted(value, dtype) for value in values]
-    if not is_numpy_like(values):
+        return [_converted(dtype, value) for value in values]
+    if backend_for(values) is not NUMPY or dtype is None:
         return values  # it may be traced or lazy, or need a gradient
+    if type(values) is int and not values and kind_of(dtype_name(dtype)):
+        return None  # the default, which is the quickest
     if isinstance(dtype, np.dtype):
         return _element(np.asarray(values)[()], dtype)
     return cast(values.item() if hasattr(values, "item") else values, dtype_name(dtype))

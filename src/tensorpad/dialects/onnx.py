@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from tensorpad.backends.numpy_fill import exact_fill
 from tensorpad.core.arguments import as_int, parse_axes, spread
+from tensorpad.core.conversion import exact_fill
+from tensorpad.core.dtypes import numpy_dtype
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.limits import Limits, ModeLimits, Problem
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
-from tensorpad.dialects.common.fills import numpy_dtype
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, needed_rank
 from tensorpad.dialects.common.problems import cropped, empty_axes
 from tensorpad.dialects.common.runner import runner
@@ -162,4 +162,4 @@ def _operator_at(opset: int) -> Operator:
     )
 
 
-_run = runner(parse, OPERATOR, fill_at=1)
+_run = runner(pad, parse, OPERATOR, fill_at=1)

@@ -5,13 +5,14 @@ import reprlib
 from collections.abc import Iterator
 from typing import Any, Unpack
 
-from tensorpad.core.arguments import as_int
+from tensorpad.core.arguments import as_int, as_size
 from tensorpad.core.errors import PadError
 from tensorpad.core.fills import fill_key
 from tensorpad.core.limits import Limits, ModeLimits, Problem
+from tensorpad.core.sizes import is_zero, present_value
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, Code, X, code_of
-from tensorpad.dialects.common.fills import saturate
+from tensorpad.dialects.common.casts import saturate
 from tensorpad.dialects.common.operator import (
     Context,
     Keywords,
@@ -88,9 +89,7 @@ def copy_make_border(
     strict: bool = True,
 ) -> Any:
     """Pad as `cv2.copyMakeBorder` does. Channels that `value` leaves out get 0, as in OpenCV."""
-    shape: Sizes = () if value is None else getattr(src, "shape", ())
-    channels = shape[-1] if len(shape) > 2 else None
-    return _run(src, strict, channels, top, bottom, left, right, border_type, value)
+    return _run(src, strict, top, bottom, left, right, border_type, value)
 
 
 def parse(
@@ -109,12 +108,12 @@ def parse(
     if not isinstance(border_type, str):
         # The flag keeps OpenCV from reading around a region of a larger image, as we never do.
         border_type = as_int(border_type, "border_type") & ~BORDER_ISOLATED
-    rows = (as_int(top, "top"), as_int(bottom, "bottom"))
-    columns = (as_int(left, "left"), as_int(right, "right"))
-    if not any((*rows, *columns)):
+    rows = (as_size(top, "top"), as_size(bottom, "bottom"))
+    columns = (as_size(left, "left"), as_size(right, "right"))
+    if all(is_zero(width) for width in (*rows, *columns)):
         value = None
     if value is not None and OPERATOR.mode_of(border_type) == "constant":
-        shape = sizes_in(context)
+        shape = context.get("shape") if context.get("traced") else sizes_in(context)
         channels = 1 if rank == 2 else None if shape is None else shape[-1]
         value = _per_channel(value, channels, context.get("strict", True))
     return OPERATOR.spec([rows, columns] + [(0, 0)] * (rank - 2), border_type, value, context)
@@ -130,6 +129,7 @@ def _per_channel(value: Any, channels: int | None, strict: bool) -> Any:
         return scalar[0]
     if channels is None:
         raise PadError("OpenCV reads value channel by channel; give the image's shape")
+    channels = present_value(channels, "the number of channels")
     if channels > _SCALAR_LENGTH and all(entry == scalar[0] for entry in scalar):
         return scalar[0]  # equal as OpenCV sees them: -0.0 and the zeros after it
     if strict and channels > _SCALAR_LENGTH:
@@ -155,9 +155,4 @@ def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
     return Call(copy_make_border, arguments | keywords, code, notes)
 
 
-def _parse_for_channels(channels: int | None, *arguments: Any, **context: Any) -> PadSpec:
-    """What `value` means depends on `channels`, so the runner must tell calls apart by it."""
-    return parse(*arguments, **context)
-
-
-_run = runner(_parse_for_channels)
+_run = runner(copy_make_border, parse, by_channels=True)

@@ -7,8 +7,8 @@ from tensorpad.core.errors import PadError
 from tensorpad.core.limits import Limits, ModeLimits
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
-from tensorpad.dialects.common.fills import cast
-from tensorpad.dialects.common.layouts import around_spatial, spatial_widths
+from tensorpad.dialects.common.casts import cast
+from tensorpad.dialects.common.data_format import around_spatial, spatial_widths
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, needed_rank
 from tensorpad.dialects.common.runner import runner
 from tensorpad.dialects.common.widths import as_flat, from_last_axis, in_pairs, integers
@@ -76,7 +76,7 @@ def parse(
 ) -> PadSpec:
     """Return the pad that `pad` applies. It needs `rank` or `shape`."""
     numbers, rank = integers(pad, "pad"), needed_rank(context)
-    is_tensor, is_constant = hasattr(pad, "ndim"), OPERATOR.mode_of(mode) == "constant"
+    is_tensor, is_constant = hasattr(pad, "shape"), OPERATOR.mode_of(mode) == "constant"
     if is_tensor and not numbers:
         return PadSpec(0, rank=rank)
     if is_constant and not is_tensor and len(numbers) != 2 * (rank - 2):
@@ -112,4 +112,4 @@ def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
     return Call(pad, {"pad": widths, **keywords}, code, notes)
 
 
-_run = runner(parse)
+_run = runner(pad, parse)

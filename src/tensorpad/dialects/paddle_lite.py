@@ -8,8 +8,8 @@ from tensorpad.core.errors import PadError
 from tensorpad.core.limits import Limits, ModeLimits, Problem, length_problems
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
-from tensorpad.dialects.common.fills import cast_from_float32
-from tensorpad.dialects.common.layouts import around_spatial, spatial_widths
+from tensorpad.dialects.common.casts import cast_from_float32
+from tensorpad.dialects.common.data_format import around_spatial, spatial_widths
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, rank_in
 from tensorpad.dialects.common.problems import empty_axes
 from tensorpad.dialects.common.runner import runner
@@ -127,7 +127,7 @@ def pad3d(
 
 def pad(x: Any, paddings: Any, pad_value: Any = 0.0, *, strict: bool = True) -> Any:
     """Pad with a constant, by flat pairs from axis 0."""
-    return _run_pad(x, strict, paddings, "constant", pad_value)
+    return _run_pad(x, strict, paddings, pad_value)
 
 
 def parse(
@@ -174,6 +174,10 @@ def _parse_pad(paddings: Any, mode: str | int, value: Any, **context: Unpack[Con
     return OPERATOR.spec(in_pairs(integers(paddings, "paddings"), "paddings"), mode, value, context)
 
 
+def _parse_constant_pad(paddings: Any, value: Any, **context: Unpack[Context]) -> PadSpec:
+    return _parse_pad(paddings, "constant", value, **context)
+
+
 def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
     """Return `spec` as a call of `pad2d`, `pad3d` or `pad`, or raise if none can express it."""
     refusals = []
@@ -206,6 +210,6 @@ def _emit_spatial(spec: PadSpec, shape: Sizes | None, dtype: Any) -> Call:
     return Call(function, arguments, code, notes)
 
 
-_run_pad2d = runner(_parse_pad2d)
-_run_pad3d = runner(_parse_pad3d)
-_run_pad = runner(_parse_pad)
+_run_pad2d = runner(pad2d, _parse_pad2d)
+_run_pad3d = runner(pad3d, _parse_pad3d)
+_run_pad = runner(pad, _parse_constant_pad)

@@ -7,7 +7,7 @@ from tensorpad.core.fills import fill_key
 from tensorpad.core.limits import Limits, ModeLimits, Problem
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
-from tensorpad.dialects.common.fills import cast, wrap_integers
+from tensorpad.dialects.common.casts import cast, wrap_integers
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, rank_in
 from tensorpad.dialects.common.problems import merged_rank, no_reflecting_empty
 from tensorpad.dialects.common.runner import runner
@@ -73,4 +73,4 @@ def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
     return Call(pad, {"paddings": paddings, **keywords}, code, notes)
 
 
-_run = runner(parse, OPERATOR, fill_at=2)
+_run = runner(pad, parse, OPERATOR, fill_at=2)

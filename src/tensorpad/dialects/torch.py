@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any, Unpack
 
 from tensorpad.core.limits import Limits, ModeLimits, Problem
+from tensorpad.core.sizes import is_at_least
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
-from tensorpad.dialects.common.fills import checked_cast
+from tensorpad.dialects.common.casts import checked_cast
 from tensorpad.dialects.common.operator import (
     Context,
     Keywords,
@@ -116,9 +117,11 @@ def _reason_to_refuse(spec: PadSpec, covered: int, shape: Sizes | None) -> str |
         if axis > 0 or rank == covered + 1:
             return f"only a batch axis may be empty in {spec.mode} mode, but axis {axis} is"
     ends = list(zip(shape, spec.widths, strict=True))[rank - covered :]
-    if all(size is not None and size + before + after < 1 for size, (before, after) in ends):
+    if all(
+        size is not None and is_at_least(0, size + before + after) for size, (before, after) in ends
+    ):
         return f"{spec.mode} mode cannot crop every padded axis to nothing"
     return None
 
 
-_run = runner(parse)
+_run = runner(pad, parse)

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from tensorpad.core.limits import Limits, ModeLimits
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
-from tensorpad.dialects.common.fills import exact
+from tensorpad.dialects.common.casts import exact
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, rank_in
 from tensorpad.dialects.common.runner import runner
 from tensorpad.dialects.common.widths import table
@@ -43,4 +43,4 @@ def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
     return Call(pad, {"padding_value": fill, "padding_config": config}, code, notes)
 
 
-_run = runner(parse, OPERATOR, fill_at=0)
+_run = runner(pad, parse, OPERATOR, fill_at=0)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tensorpad.core.errors import PadError
-from tensorpad.core.files import staged
+from tensorpad.files import staged
 from tensorpad.models import verification
 from tensorpad.models.feeds import as_dtype
 from tensorpad.models.formats import reading

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from tensorpad.core.modes import reach
 from tensorpad.core.spec import PadSpec
 
 Shape: TypeAlias = tuple[int | None, ...]  # None: known only at run time
@@ -131,7 +132,7 @@ class Pad:
             size, mode = self.shape[axis] if self.shape else None, self.spec.modes[axis]
             if size is not None and widest > 0 and mode in ("reflect", "symmetric", "wrap"):
                 cut = min(narrowest, 0) if self.spec.crop_first else 0
-                if widest > size + cut - (mode == "reflect"):
+                if widest > reach(mode, size + cut):
                     yield "overwide"
 
 

@@ -1,20 +1,19 @@
 """`tp.pad_batch`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
+from tensorpad.backends import NUMPY, backend_for
+from tensorpad.backends.base import Backend
+from tensorpad.backends.deferring import Deferred, unconverted
+from tensorpad.core.batch_plan import about_item
+from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.ops.signatures import Align, Axes, Lengths, Mode
 
-from tensorpad.backends.batch_mask import data_mask
-from tensorpad.backends.batches import try_batch
-from tensorpad.backends.namespace import namespace
-from tensorpad.core.batches import BatchLayout, about_item, parse_layout
-from tensorpad.core.errors import PadError
-from tensorpad.ops.batch_items import harmonised, listed
-from tensorpad.ops.pad import pad
-from tensorpad.ops.sizing import Align, Lengths, Mode
+_OPTIONS = ("mode", "align", "shape", "multiple", "crop", "return_mask", "mask_axes")
 
 
+@unconverted
 def pad_batch(
     arrays: Iterable[Any],
     mode: Mode = "constant",
@@ -25,7 +24,7 @@ def pad_batch(
     multiple: Lengths = 1,
     crop: bool = False,
     return_mask: bool = False,
-    mask_axes: int | Sequence[int] | None = None,
+    mask_axes: Axes = None,
 ) -> Any:
     """Pad arrays of one rank to one shape, and stack them along a new first axis.
 
@@ -48,40 +47,45 @@ def pad_batch(
         PadError: If the batch is empty, its ranks or devices differ, or an item is too long.
     """
     options = (mode, align, shape, multiple, crop, return_mask, mask_axes)
-    items = listed(arrays)
-    result = try_batch(items, fill, options)
-    if result is None:  # unusual items, which may yet suit the kernel, or a fault to name
-        items = harmonised(items, shape)
-        result = try_batch(items, fill, options)
-    if result is None:
-        layout = parse_layout(items[0].ndim, "empty" if callable(mode) else mode, *options[1:])
-        result = _pad_one_by_one(items, layout, mode, fill)
-    return result
+    try:
+        items = arrays = arrays if type(arrays) is list else _listed(arrays)
+        if not items:
+            raise PadError("the batch is empty, so it has no shape or dtype")
+        result = backend_for(items[0]).try_batch(items, fill, options)
+        if result is not None:
+            return result
+        backend, items = _of_one_library(items)
+        return backend.pad_batch(items, fill, options)
+    except Deferred as deferred:
+        keywords = dict(zip(_OPTIONS, options, strict=True))
+        return deferred.record(pad_batch, arrays, fill=fill, **keywords)
 
 
-def _pad_one_by_one(items: list[Any], layout: BatchLayout, mode: Mode, fill: Any) -> Any:
-    shapes = [item.shape for item in items]
-    target = layout.target(shapes)
-    widths = layout.widths(shapes, target)
-    padded = []
+def _listed(arrays: Any) -> list[Any]:
+    if isinstance(arrays, (str, bytes, Mapping)) or not isinstance(arrays, Iterable):
+        raise PadTypeError(f"arrays must be a sequence of arrays, not {type(arrays).__name__}")
+    return backend_for(arrays).items_of(arrays)
+
+
+def _of_one_library(items: list[Any]) -> tuple[Backend, list[Any]]:
+    """Return the back end of the batch, and the items as its arrays or as plain Python."""
+    backend, first, found = None, 0, []
     for index, item in enumerate(items):
-        try:
-            padded.append(pad(item, widths[index], mode, fill=fill))
-        except PadError as error:
-            raise about_item(index, error) from None
-    batch = _stack(padded)
-    if layout.mask_axes is None:
-        return batch
-    return batch, data_mask(batch, widths, layout.mask_axes)
+        own = backend_for(item)
+        if own is not NUMPY or hasattr(item, "dtype") or hasattr(item, "__array_function__"):
+            try:
+                item = own.as_array(item)
+            except PadError as error:
+                raise about_item(index, error) from None
+            if backend is None or (backend is NUMPY and own.owns(found[first])):
+                backend, first = own, index
+            elif own is not backend and not (own is NUMPY and backend.owns(item)):
+                raise PadTypeError(
+                    f"item {index} is a {_kind(item)}, but item {first} is a {_kind(items[first])}"
+                )
+        found.append(item)
+    return backend or NUMPY, found
 
 
-def _stack(items: list[Any]) -> Any:
-    if not isinstance(items[0], np.ndarray):
-        return namespace(items[0]).stack(items)
-    # `numpy.stack` would drop masks, and change the byte order and the memory order.
-    masked = [item for item in items if type(item) is not np.ndarray]
-    like = masked[0] if masked else items[0]
-    batch = np.empty_like(like, order="C", shape=(len(items), *like.shape))
-    for index, item in enumerate(items):
-        batch[index, ...] = item
-    return batch
+def _kind(array: Any) -> str:
+    return f"{type(array).__module__.partition('.')[0]} {type(array).__name__}"

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tensorpad.core.errors import PadError, PadTypeError, import_extra
+from tensorpad.backends import as_tensor
+from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.ops.batching import pad_batch
 
 _OPTIONS = ("fill", "mode", "align", "shape", "multiple", "crop", "return_mask", "mask_axes")
-_IN_TORCH = frozenset(np.dtype(code).type for code in "?bhilqBHILQefdFD")
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +111,7 @@ class Collator:
         return tuple(map(self._converted, pad_batch(values, **options)))
 
     def _converted(self, batch: Any) -> Any:
-        if not self.tensors or type(batch) is not np.ndarray or batch.dtype.type not in _IN_TORCH:
-            return batch
-        native = batch.astype(batch.dtype.newbyteorder("="), copy=False)
-        return import_extra("torch", "torch").from_numpy(native)
+        return as_tensor(batch) if self.tensors else batch
 
 
 def _check_keys(options: dict[str, Any], keys: list[Any], where: str) -> None:

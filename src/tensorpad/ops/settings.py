@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 
-from tensorpad import _native
+import tensorpad._native as _native
 from tensorpad.core.arguments import as_int
 from tensorpad.core.errors import PadError
 

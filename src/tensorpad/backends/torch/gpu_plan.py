@@ -229,8 +229,7 @@ def _numbers(axis: Axis) -> AxisNumbers:
     if axis.kind == CYCLE:
         period = axis_map.period or 1
         start %= period
-        # No phase of a wrapped axis has a mirror image: its own is always the lesser.
-        mirror = 2 * axis_map.size - (2 if axis_map.mode == "reflect" else 1)
+        mirror = axis_map.mirror  # on a wrapped axis, no phase's image is less than the phase
     return AxisNumbers(
         _divisor(axis.length),
         axis.stride,

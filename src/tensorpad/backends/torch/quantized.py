@@ -5,35 +5,35 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tensorpad.backends.generic_fill import fill_like
 from tensorpad.backends.torch import autograd
+from tensorpad.backends.torch.operators import OPERATORS
+from tensorpad.backends.torch.private import quantized_from
 from tensorpad.core.errors import PadError, PadTypeError
-from tensorpad.core.fills import SideValues
-from tensorpad.core.spec import PadSpec
+from tensorpad.core.fills import Fill
+from tensorpad.core.modes import FILL_MODES
+from tensorpad.core.request import Request
+
+_WHOLE_BYTE_TYPES = (torch.quint8, torch.qint8, torch.qint32)
 
 
-def pad(tensor: Tensor, spec: PadSpec, fill: Any, out: Any) -> Tensor:
-    """`fill` is a real value, as in `F.pad`, and is quantized like the data."""
+def pad(tensor: Tensor, request: Request, out: Any) -> Tensor:
+    """The fill is a real value, as in `F.pad`, and is quantized like the data."""
     if tensor.qscheme() != torch.per_tensor_affine or tensor.dtype not in _WHOLE_BYTE_TYPES:
         raise PadTypeError(
             f"a {tensor.dtype} tensor quantized as {tensor.qscheme()} cannot be padded; "
             "call dequantize() first"
         )
+    if request.settings is not None or request.function is not None:
+        raise PadTypeError("a mode that computes needs real values; call dequantize() first")
     if out is not None:
         raise PadError("out= is not supported for quantized tensors")
-    if isinstance(fill, SideValues):
-        fill = SideValues(tuple((_stored(a, tensor), _stored(b, tensor)) for a, b in fill.pairs))
-    else:
-        fill = _stored(fill, tensor)
-    modes = ["constant" if mode == "empty" else mode for mode in spec.modes]
-    padded = autograd.pad(tensor.int_repr(), spec.replace(mode=modes), fill)
-    return torch._make_per_tensor_quantized_tensor(padded, tensor.q_scale(), tensor.q_zero_point())
-
-
-_WHOLE_BYTE_TYPES = (torch.quint8, torch.qint8, torch.qint32)
-
-
-def _stored(fill: Any, tensor: Tensor) -> Tensor:
-    real = fill_like(fill, torch.empty((), dtype=torch.float32, device=tensor.device))
+    modes = ["constant" if mode in FILL_MODES else mode for mode in request.geometry.modes]
+    geometry = request.geometry.with_modes(modes)
+    real = torch.empty((), device=tensor.device, dtype=torch.float32).expand(tensor.shape)
     scale, zero_point = tensor.q_scale(), tensor.q_zero_point()
-    return torch.quantize_per_tensor(real, scale, zero_point, tensor.dtype).int_repr()
+    values = [
+        torch.quantize_per_tensor(OPERATORS.constant(value, real), scale, zero_point, tensor.dtype)
+        for value in OPERATORS.checked_fill(request.fill, real, geometry).values
+    ]
+    fill = Fill(tuple(value.int_repr() for value in values))
+    return quantized_from(autograd.pad(tensor.int_repr(), geometry, fill), tensor)

@@ -7,13 +7,17 @@ from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 
-from tensorpad.core.arguments import as_int, is_sequence
+from tensorpad.backends import backend_for
+from tensorpad.core.arguments import as_int, is_sequence, known_lengths
+from tensorpad.core.conversion import exact_number
+from tensorpad.core.dtypes import dtype_name
 from tensorpad.core.errors import PadError, PadTypeError
-from tensorpad.core.fills import fill_key
-from tensorpad.core.inference import known_sizes
+from tensorpad.core.fills import fill_key, leaves, map_leaves
 from tensorpad.core.limits import Limits, Problem
+from tensorpad.core.modes import MIRRORS, reach
+from tensorpad.core.sizes import is_fixed, is_nonnegative, larger, require_nonnegative
 from tensorpad.core.spec import PadSpec
-from tensorpad.dialects.common.fills import FillRule, dtype_name, exact, stored
+from tensorpad.dialects.common.casts import FillRule, exact
 
 Sizes: TypeAlias = Sequence[int | None]
 
@@ -28,20 +32,18 @@ class Context(TypedDict, total=False):
     shape: Sizes | None
     dtype: Any
     strict: bool
+    traced: bool  # whether `shape` is that of an array in a graph, with its tracer's symbols
 
 
 def sizes_in(context: Context) -> Sizes | None:
     """Return the input's shape if it is known, with `None` for a name or a symbol."""
-    shape = context.get("shape")
-    if isinstance(shape, tuple) and all(type(size) is int and size >= 0 for size in shape):
-        return shape
-    return known_sizes(shape)
+    return known_lengths(context.get("shape"))
 
 
 def rank_in(context: Context) -> int | None:
     """Return the input's rank if it is known, and check what `context` says."""
     for key in context:
-        if key not in ("rank", "shape", "dtype", "strict"):
+        if key not in ("rank", "shape", "dtype", "strict", "traced"):
             raise PadTypeError(f"this dialect has no argument {key!r}")
     shape, rank = sizes_in(context), context.get("rank")
     if shape is not None and rank is not None and len(shape) != rank:
@@ -123,14 +125,32 @@ class Operator:
         if is_zero or mode != "constant":
             fill = None
         if strict and fill is not None:
-            used = any(max(pair) > 0 for pair in widths) or any(interior or ())
+            used = any(interior or ()) or not all(is_nonnegative(-n) for n in leaves(widths))
             fill = self._converted(fill, context.get("dtype"), used)
         crop_first = mode in self.crops_first
         spec = PadSpec(widths, mode, fill=fill, interior=interior, crop_first=crop_first)
-        for problem in self._problems(spec, sizes_in(context), None) if strict else ():
+        if not strict:
+            return spec
+        known = map_leaves(lambda width: width if is_fixed(width) else 0, spec.widths)
+        fixed = spec if all(map(is_fixed, leaves(spec.widths))) else spec.replace(widths=known)
+        for problem in self._problems(fixed, sizes_in(context), None):
             if problem.certain and problem.kind not in GAPS:
                 raise self.refusal(problem.message)
+        if context.get("traced") and mode in self.limits.modes:
+            self._require_limits(spec, mode, list(context.get("shape") or ()))
         return spec
+
+    def _require_limits(self, spec: PadSpec, mode: str, sizes: Sequence[Any]) -> None:
+        """Have a graph check the limits that depend on its sizes."""
+        limits, refusal = self.limits.modes[mode], f"{self.name} refuses this pad"
+        for axis in spec.padded_axes:
+            for width, other in (spec.widths[axis], spec.widths[axis][::-1]):
+                if not limits.negative:
+                    require_nonnegative(width, f"{refusal}: a width must not be negative")
+                if limits.overhang is not None and not is_nonnegative(-width):
+                    left = sizes[axis] - (larger(-other, 0) if spec.crop_first else 0)
+                    rule = f"{refusal}: axis {axis} must be long enough to {mode} by its widths"
+                    require_nonnegative(left + limits.overhang - width, rule)
 
     def refusal(self, reason: str) -> PadError:
         return PadError(f"{self.name} refuses this pad: {reason}")
@@ -145,10 +165,10 @@ class Operator:
 
     def check_fill_tensor(self, fill: Any, dtype: Any) -> None:
         if self.fill_rank is not None and dtype is not None:
-            own, wanted = dtype_name(fill.dtype), dtype_name(dtype)
+            own, wanted = dtype_name(backend_for(fill).dtype(fill)), dtype_name(dtype)
             if own != wanted and not own.startswith(("str", "bytes")):
                 raise PadTypeError(f"{self.name} needs a fill of dtype {wanted}, not {own}")
-        if fill.ndim > (self.fill_rank or 0) or any(size != 1 for size in fill.shape):
+        if len(fill.shape) > (self.fill_rank or 0) or any(size != 1 for size in fill.shape):
             raise PadError(f"{self.name} needs a scalar fill, not one of shape {tuple(fill.shape)}")
 
     def _converted(self, fill: Any, dtype: Any, used: bool) -> Any:
@@ -188,7 +208,7 @@ class Operator:
         """Return `spec` in this system's terms, or raise if the real system would not give it."""
         if not isinstance(spec, PadSpec):
             raise PadTypeError(f"the pad must be a PadSpec, not {reprlib.repr(spec)}")
-        shape = known_sizes(shape)
+        shape = known_lengths(shape)
         rank_in({"rank": spec.rank, "shape": shape})
         for axis, size in enumerate(shape or ()):
             if size is not None:
@@ -223,8 +243,10 @@ class Operator:
                 refuses = own.crop_first and own.mode != "wrap"
                 agree = refuses or own.mode == "edge"
             else:
-                reach = {"edge": 1, "symmetric": widest, "reflect": widest + 1}.get(own.mode or "")
-                agree = reach is not None and size + narrowest >= reach
+                mode, left = own.mode or "", size + narrowest
+                agree = (
+                    reach(mode, left) >= widest if mode in MIRRORS else mode == "edge" and left > 0
+                )
             if not agree:
                 order = "before" if own.crop_first else "after"
                 verdict = "gives other values"
@@ -241,16 +263,18 @@ class Operator:
         if not isinstance(fill, (int, float)):
             if self.fill_carrier is not None:
                 raise self.inability(f"its fill is a real number, not {reprlib.repr(fill)}")
-            return fill if dtype is None else stored(fill, dtype)
+            return fill if dtype is None else exact_number(fill, dtype)
         probe = dtype or self._widest_dtype(fill)
-        element = stored(fill, probe)
+        element = exact_number(fill, probe)
         for argument in (fill, element) if isinstance(element, float) else (element,):
             try:
-                passed = stored(argument, self.fill_carrier) if self.fill_carrier else argument
+                passed = (
+                    exact_number(argument, self.fill_carrier) if self.fill_carrier else argument
+                )
                 written = self.convert_fill(passed, probe)
                 if _same(written, fill, probe):
                     return argument
-                harm = f"become {stored(written, probe)!r} in {probe}"
+                harm = f"become {exact_number(written, probe)!r} in {probe}"
             except PadError:
                 harm = f"overflow {probe}"
         hint = "" if dtype else "; give the dtype if it is another"
@@ -273,7 +297,7 @@ def _needs_cast(fill: Any, dtype: Any) -> bool:
 
 
 def _same(first: Any, second: Any, dtype: str) -> bool:
-    return fill_key(stored(first, dtype)) == fill_key(stored(second, dtype))
+    return fill_key(exact_number(first, dtype)) == fill_key(exact_number(second, dtype))
 
 
 def _simplified(spec: PadSpec) -> PadSpec:

@@ -5,15 +5,17 @@ pads that its recent calls came to. No system limits a pad because an axis is to
 checked for one shape holds for longer ones, and ragged inputs share an entry.
 """
 
-import sys
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from numpy import generic, ndarray
+from numpy import ndarray
 
 from tensorpad._native import fingerprint_of_any_shape, recall, try_pad
-from tensorpad.backends import backend_for
-from tensorpad.backends.memo import NO_ARRAY, keep
+from tensorpad.backends import NUMPY, active_compiler, backend_for
+from tensorpad.backends.deferring import Deferred, unconverted
+from tensorpad.core.cache import NO_ARRAY, keep
+from tensorpad.core.modes import FILL_MODES
+from tensorpad.core.sizes import is_fixed
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.operator import Operator
 from tensorpad.ops.pad import pad
@@ -23,83 +25,83 @@ _Plan = tuple[Any, Any, Any, Any, bool]
 
 
 def runner(
-    parse: Callable[..., PadSpec], operator: Operator | None = None, fill_at: int = 0
+    call: Callable[..., Any],
+    parse: Callable[..., PadSpec],
+    operator: Operator | None = None,
+    fill_at: int = 0,
+    by_channels: bool = False,
 ) -> Callable[..., Any]:
     """Return `run(array, strict, *arguments)`, which pads as `parse(*arguments)` says.
 
-    Give `operator` if it takes its fill, `arguments[fill_at]`, as a tensor.
+    Args:
+        call: The public function, which takes `(array, *arguments, strict=strict)`.
+        parse: The dialect's parser.
+        operator: Given if the system takes its fill, `arguments[fill_at]`, as a tensor.
+        fill_at: See `operator`.
+        by_channels: Whether the last argument means something else for each length of axis 2.
     """
-    memo: dict[Hashable, tuple[tuple[int, ...], _Plan]] = {}  # the least shape, and the plan
+    cache: dict[Hashable, tuple[tuple[int, ...], _Plan]] = {}  # the least shape, and the plan
 
-    def run(*call: Any) -> Any:
-        array = call[0]
-        is_ndarray = type(array) is ndarray
-        key = fingerprint_of_any_shape(*call) if is_ndarray else _key_for_other_library(*call)
-        plan = None if key is None else recall(memo, key, array)
-        if plan is None:
-            array = backend_for(array).as_array(array)
-            plan = make_plan(array, call[1], list(call[2:]))
-            if key is not None and all(type(size) is int for size in array.shape):
-                keep(memo, key, (_least_shape(array.shape, plan), plan))
-        widths, mode, fill, interior, crop_first = plan
-        if is_ndarray:
-            result = try_pad(array, widths, mode, None, fill, interior, crop_first, None)
+    @unconverted
+    def run(*given: Any) -> Any:
+        array = given[0]
+        try:
+            if type(array) is ndarray:
+                shortcut: Any = try_pad
+                key: Hashable = fingerprint_of_any_shape(*given)
+            else:
+                backend = backend_for(array)
+                shortcut, array = backend.try_pad, backend.as_array(array)
+                key = _key(array, given[1:])
+            if by_channels and key is not None and given[-1] is not None:
+                channels = array.shape[2] if len(array.shape) > 2 else 1
+                key = (key, channels) if type(channels) is int else None
+            plan = None if key is None else recall(cache, key, array)
+            if plan is None:
+                plan = make_plan(array, key, given[1], given[2:])
+            widths, mode, fill, interior, crop_first = plan
+            result = shortcut(array, widths, mode, None, fill, interior, crop_first, None, {})
             if result is not None:
                 return result
-        return pad(array, widths, mode, fill=fill, interior=interior, crop_first=crop_first)
+            return pad(array, widths, mode, fill=fill, interior=interior, crop_first=crop_first)
+        except Deferred as deferred:
+            return deferred.record(call, given[0], *given[2:], strict=given[1])
 
-    def make_plan(array: Any, strict: bool, arguments: list[Any]) -> _Plan:
-        if _is_compiling():
-            arguments = [_specialized(value) for value in arguments]
+    def make_plan(array: Any, key: Hashable, strict: bool, given: Sequence[Any]) -> _Plan:
+        backend = backend_for(array)
+        shape, dtype = backend.shape(array), backend.dtype(array)
+        arguments = [backend.plain_argument(value, array) for value in given]
         tensor = None
-        if operator is not None and _is_foreign_tensor(arguments[fill_at]):
+        if operator is not None and backend_for(arguments[fill_at]) is not NUMPY:
             # It may be traced or need a gradient, so it stays out of the PadSpec.
             tensor, arguments[fill_at] = arguments[fill_at], None
             if strict:
-                operator.check_fill_tensor(tensor, array.dtype)
-        spec = parse(*arguments, shape=array.shape, dtype=array.dtype, strict=strict)
+                operator.check_fill_tensor(backend_for(tensor).as_array(tensor), dtype)
+        spec = parse(*arguments, shape=shape, dtype=dtype, strict=strict, traced=True)
         fill = (spec.fill if tensor is None else tensor) if spec.uses_fill else None
         interior = spec.interior if any(spec.interior) else 0
-        return spec.widths, spec.mode, fill, interior, spec.crop_first
+        plan = spec.widths, spec.mode, fill, interior, spec.crop_first
+        if key is not None and all(is_fixed(size) for size in shape):
+            keep(cache, key, (_least_shape(shape, plan), plan))
+        return plan
 
     return run
+
+
+def _key(array: Any, arguments: Sequence[Any]) -> Any:
+    """Return the key of a call on another library's array, if its arguments are plain."""
+    if active_compiler() is not None:  # it would compile again whenever the cache grew
+        return None
+    key, dtype = fingerprint_of_any_shape(NO_ARRAY, *arguments), getattr(array, "dtype", None)
+    return None if key is None or dtype is None else (key, type(array), dtype, len(array.shape))
 
 
 def _least_shape(shape: Sequence[int], plan: _Plan) -> tuple[int, ...]:
     """Shorten each axis of a shape that passed to the length beyond which no limit applies."""
     widths, mode = plan[:2]
-    reads_border = mode not in ("constant", "edge")
     least = []
     for size, (before, after) in zip(shape, widths, strict=True):
         cropped = max(-before, 0) + max(-after, 0)
-        reach = max(before, after, 0) if reads_border else 0
-        least.append(min(size, cropped + reach + 1))
+        read = 0 if mode in (*FILL_MODES, "edge") else max(before, after, 0)
+        least.append(min(size, cropped + read + 1))
     return tuple(least)
-
-
-def _is_compiling() -> bool:
-    compiler = getattr(sys.modules.get("torch"), "compiler", None)
-    return compiler is not None and bool(compiler.is_compiling())
-
-
-def _specialized(value: Any) -> Any:
-    """Make a symbolic float a constant of the graph, since its conversion depends on its value."""
-    from torch.fx.experimental.symbolic_shapes import guard_scalar
-
-    if isinstance(value, (tuple, list)):
-        return [_specialized(entry) for entry in value]
-    return guard_scalar(value) if isinstance(value, float) else value
-
-
-def _key_for_other_library(array: Any, *arguments: Any) -> tuple[Any, ...] | None:
-    if _is_compiling():
-        return None  # a graph that read the memo would be compiled again whenever it grew
-    try:
-        key = fingerprint_of_any_shape(NO_ARRAY, *arguments)
-        return None if key is None else (key, type(array), array.dtype, array.ndim)
-    except AttributeError:  # a list
-        return None
-
-
-def _is_foreign_tensor(value: Any) -> bool:
-    return hasattr(value, "ndim") and not isinstance(value, (ndarray, generic))

@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-from tensorpad.core.arguments import as_int, is_sequence
+from tensorpad.core.arguments import as_plain, as_size, is_sequence
 from tensorpad.core.errors import PadError, PadTypeError
 
 Pairs: TypeAlias = list[tuple[int, int]]
@@ -12,25 +12,20 @@ Pairs: TypeAlias = list[tuple[int, int]]
 
 def has_entries(value: Any) -> bool:
     """Whether `value` is a sequence or an array, rather than one number."""
-    return is_sequence(value) or getattr(value, "ndim", 0) > 0
+    return is_sequence(as_plain(value))
 
 
 def listed(value: Any, name: str) -> list[Any]:
     """Return the entries of a sequence, or of an array of any library."""
-    if is_sequence(value):
-        return list(value)
-    if getattr(value, "ndim", 0):
-        if hasattr(value, "tolist"):
-            return list(value.tolist())
-        return [value[index, ...] for index in range(value.shape[0])]
-    if isinstance(value, Sequence) and not isinstance(value, (str, bytes)):
-        return list(value)  # such as a protobuf's repeated field
+    entries = as_plain(value)
+    if isinstance(entries, Sequence) and not isinstance(entries, (str, bytes)):
+        return list(entries)  # also a protobuf's repeated field
     raise PadTypeError(f"{name} must be a list of integers, not {reprlib.repr(value)}")
 
 
 def integers(value: Any, name: str, count: int | None = None) -> list[int]:
     """Return a flat list of integers, which must have `count` entries if that is given."""
-    numbers = [as_int(entry, name) for entry in listed(value, name)]
+    numbers = [as_size(entry, name) for entry in listed(value, name)]
     if count is not None and len(numbers) != count:
         raise PadError(f"{name} needs {count} numbers, but has {len(numbers)}")
     return numbers
@@ -40,7 +35,7 @@ def flattened(value: Any, name: str) -> list[int]:
     """Return the integers of an array of any shape, in C order."""
     numbers: list[int] = []
     for entry in listed(value, name):
-        numbers += flattened(entry, name) if has_entries(entry) else [as_int(entry, name)]
+        numbers += flattened(entry, name) if has_entries(entry) else [as_size(entry, name)]
     return numbers
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
+from tensorpad.core.modes import MIRRORS, reach
 from tensorpad.core.spec import PadSpec
 from tensorpad.models.pads import Shape, padded_shape
 from tensorpad.models.rewrites import slices
@@ -97,12 +98,12 @@ class Planner:
     def _mirror_chain(self, spec: PadSpec, shape: Shape, axis: int) -> Program | None:
         """A mirror wider than the axis, as several mirrors that each end on a turning point."""
         size, mode = shape[axis], spec.modes[axis]
-        if size is None or mode not in ("reflect", "symmetric"):
+        if size is None or mode not in MIRRORS:
             return None
         program, (before, after) = Program(shape), spec.widths[axis]
-        reach = size - (mode == "reflect")
-        while reach > 0 and len(program.steps) < _LONGEST_CHAIN:
-            widths = min(before, reach), min(after, reach)
+        most = reach(mode, size)
+        while most > 0 and len(program.steps) < _LONGEST_CHAIN:
+            widths = min(before, most), min(after, most)
             link = PadSpec({axis: widths}, mode, rank=spec.rank)
             if not self.takes_pad(link, program.shape):
                 break
@@ -110,7 +111,7 @@ class Planner:
             before, after = before - widths[0], after - widths[1]
             if not before and not after:
                 return program
-            reach += sum(width for width in widths if width == reach)
+            most += sum(width for width in widths if width == most)
         return None
 
     def _takes(self, steps: Sequence[Step]) -> bool:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tensorpad.models.formats.mnn import schema
 from tensorpad.models.formats.mnn.runtime import Fact
-from tensorpad.models.formats.mnn.tables import Draft, Kept, Layout, Table
+from tensorpad.models.formats.mnn.tables import Draft, Kept, Table, TableType
 from tensorpad.models.formats.wiring import Wiring
 
 _MAIN_FIELDS, _SUBGRAPH_FIELDS = ("oplists", "tensorName"), ("nodes", "tensors")
@@ -34,13 +34,13 @@ class Op:
         inputs, outputs = table.array("inputIndexes"), table.array("outputIndexes")
         return cls(kind, table.text("name"), inputs.tolist(), outputs.tolist(), table)
 
-    def parameter(self, layout: Layout, field: str, dtype: str | None = None) -> Any:
+    def parameter(self, table_type: TableType, field: str, dtype: str | None = None) -> Any:
         """Return a number, or an array of `dtype`."""
         if self.new_parameters:
             return self.new_parameters.fields[field]
-        table = self.table and self.table.table("main", layout)
-        if not table or not self.table or self.table["main_type"] != schema.TAGS[layout.name]:
-            return np.empty(0, dtype) if dtype else layout.defaults.get(field, 0)
+        table = self.table and self.table.table("main", table_type)
+        if not table or not self.table or self.table["main_type"] != schema.TAGS[table_type.name]:
+            return np.empty(0, dtype) if dtype else table_type.defaults.get(field, 0)
         return table.array(field, dtype) if dtype else table[field]
 
     def stored(self) -> Table | Draft:
@@ -52,7 +52,7 @@ class Op:
         fields["inputIndexes"] = np.array(self.inputs, np.int32)
         if self.new_parameters:
             fields["main"] = self.new_parameters
-            fields["main_type"] = schema.TAGS[self.new_parameters.layout.name]
+            fields["main_type"] = schema.TAGS[self.new_parameters.table_type.name]
         return Draft(schema.OP, fields)
 
 
@@ -63,7 +63,7 @@ class Graph(Wiring[Op]):
         self, table: Table | None = None, names: Sequence[str] = (), ops: Sequence[Op] = ()
     ) -> None:
         self.table = table
-        self._is_main = table is None or table.layout is schema.NET
+        self._is_main = table is None or table.table_type is schema.NET
         self._ops_field, self._names_field = _MAIN_FIELDS if self._is_main else _SUBGRAPH_FIELDS
         self.scope = table.text("name") if table and not self._is_main else ""
         self.names = table.texts(self._names_field) if table else list(names)
@@ -104,8 +104,12 @@ class Graph(Wiring[Op]):
     def external_bytes(self) -> int:
         """How long the weights file must be, at least."""
         ops = (op for op in self.operators() if op.table and op.table["externalPath"] is None)
-        layouts = (schema.BLOB, schema.CONVOLUTION)
-        spans = (op.parameter(layout, "external", "int64") for op in ops for layout in layouts)
+        table_types = (schema.BLOB, schema.CONVOLUTION)
+        spans = (
+            op.parameter(table_type, "external", "int64")
+            for op in ops
+            for table_type in table_types
+        )
         return max((sum(span[:2].tolist()) for span in spans), default=0)
 
     def add_tensor(self, name: str, quantized_like: int | None = None) -> int:

@@ -1,12 +1,12 @@
 """The few tables and codes of MNN's schema that concern a Pad. The names are MNN's."""
 
-from tensorpad.models.formats.mnn.tables import OFFSET, Layout
+from tensorpad.models.formats.mnn.tables import OFFSET, TableType
 
 
-def _layout(name: str, fields: str, **defaults: int) -> Layout:
+def _table_type(name: str, fields: str, **defaults: int) -> TableType:
     """A field is `name` for an offset, or `name:format` for a number."""
     parts = (field.partition(":") for field in fields.split())
-    return Layout(name, {field: kind or OFFSET for field, _, kind in parts}, defaults)
+    return TableType(name, {field: kind or OFFSET for field, _, kind in parts}, defaults)
 
 
 NCHW, NHWC, NC4HW4 = range(3)
@@ -19,33 +19,33 @@ DTYPES = {
     "int8": (6, "int8s"),
 }
 
-NET = _layout(
+NET = _table_type(
     "Net",
     "bizCode extraTensorDescribe extraInfo oplists outputName preferForwardType:B sourceType:B "
     "tensorName tensorNumber:i usage:B subgraphs mnn_uuid",
 )
-SUBGRAPH = _layout("SubGraphProto", "name inputs outputs tensors nodes extraTensorDescribe")
-OP = _layout(
+SUBGRAPH = _table_type("SubGraphProto", "name inputs outputs tensors nodes extraTensorDescribe")
+OP = _table_type(
     "Op",
     "inputIndexes main_type:B main name outputIndexes type:i defaultDimentionFormat:B externalPath",
     defaultDimentionFormat=NHWC,
 )
-DESCRIPTION = _layout("TensorDescribe", "blob index:i name regions quantInfo")
+DESCRIPTION = _table_type("TensorDescribe", "blob index:i name regions quantInfo")
 
-AXIS = _layout("Axis", "axis:i")
-BLOB = _layout(
+AXIS = _table_type("Axis", "axis:i")
+BLOB = _table_type(
     "Blob",
     "dims dataFormat:B dataType:i uint8s int8s int32s int64s float32s strings external",
     dataType=1,
 )
-CONVOLUTION = _layout(
+CONVOLUTION = _table_type(
     "Convolution2D", "common weight bias quanParameter symmetricQuan sparseParameter external"
 )
-INPUT = _layout("Input", "dims dtype:i dformat:B", dtype=1, dformat=NC4HW4)
-PAD = _layout("PadParam", "mode:B")
-RESHAPE = _layout("Reshape", "dims dimType:B")
-SQUEEZE = _layout("SqueezeParam", "squeezeDims")
-STRIDED_SLICE = _layout(
+INPUT = _table_type("Input", "dims dtype:i dformat:B", dtype=1, dformat=NC4HW4)
+PAD = _table_type("PadParam", "mode:B")
+RESHAPE = _table_type("Reshape", "dims dimType:B")
+SQUEEZE = _table_type("SqueezeParam", "squeezeDims")
+STRIDED_SLICE = _table_type(
     "StridedSliceParam",
     "Index:i T:i beginMask:i endMask:i ellipsisMask:i newAxisMask:i shrinkAxisMask:i fromType:i",
 )

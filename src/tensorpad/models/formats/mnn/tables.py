@@ -19,7 +19,7 @@ OFFSET = "offset"
 _ALIGNMENT = 64
 
 
-class Layout(NamedTuple):
+class TableType(NamedTuple):
     """The fields of a table in the order of their slots: `OFFSET`, or a format of `struct`."""
 
     name: str
@@ -34,11 +34,11 @@ class Layout(NamedTuple):
 class Table:
     content: memoryview
     position: int
-    layout: Layout
+    table_type: TableType
 
     @classmethod
-    def root(cls, content: memoryview, layout: Layout) -> "Table":
-        return cls(content, _number(content, "I", 0), layout)
+    def root(cls, content: memoryview, table_type: TableType) -> "Table":
+        return cls(content, _number(content, "I", 0), table_type)
 
     def _places(self) -> list[int]:
         vtable = self.position - _number(self.content, "i", self.position)
@@ -47,16 +47,20 @@ class Table:
 
     def __getitem__(self, field: str) -> Any:
         """Return a number, or the position of what an offset points to, or `None` for none."""
-        places, slot, kind = self._places(), self.layout.slot(field), self.layout.fields[field]
+        places, slot, kind = (
+            self._places(),
+            self.table_type.slot(field),
+            self.table_type.fields[field],
+        )
         if slot >= len(places) or not places[slot]:
-            return None if kind == OFFSET else self.layout.defaults.get(field, 0)
+            return None if kind == OFFSET else self.table_type.defaults.get(field, 0)
         place = self.position + places[slot]
         if kind == OFFSET:
             return place + _number(self.content, "I", place)
         return _number(self.content, kind, place)
 
-    def table(self, field: str, layout: Layout) -> "Table | None":
-        return None if self[field] is None else Table(self.content, self[field], layout)
+    def table(self, field: str, table_type: TableType) -> "Table | None":
+        return None if self[field] is None else Table(self.content, self[field], table_type)
 
     def array(self, field: str, dtype: str = "int32") -> NDArray[Any]:
         return _array(self.content, self[field], dtype)
@@ -65,8 +69,8 @@ class Table:
         offsets = self.array(field, "uint32").tolist()
         return [self[field] + 4 + 4 * index + offset for index, offset in enumerate(offsets)]
 
-    def tables(self, field: str, layout: Layout) -> list["Table"]:
-        return [Table(self.content, position, layout) for position in self.positions(field)]
+    def tables(self, field: str, table_type: TableType) -> list["Table"]:
+        return [Table(self.content, position, table_type) for position in self.positions(field)]
 
     def text(self, field: str) -> str:
         return _text(self.content, self[field])
@@ -76,11 +80,13 @@ class Table:
 
     def fields(self) -> dict[str, Any]:
         """Return all of it, for a `Draft`."""
-        if any(self._places()[len(self.layout.fields) :]):
-            raise PadError(f"a {self.layout.name} has fields of a newer MNN, which would be lost")
+        if any(self._places()[len(self.table_type.fields) :]):
+            raise PadError(
+                f"a {self.table_type.name} has fields of a newer MNN, which would be lost"
+            )
         return {
             field: Kept(self[field]) if kind == OFFSET else self[field]
-            for field, kind in self.layout.fields.items()
+            for field, kind in self.table_type.fields.items()
             if self[field] is not None
         }
 
@@ -94,7 +100,7 @@ class Kept(NamedTuple):
 class Draft(NamedTuple):
     """A new table. A field is a number, string, array, `Kept`, `Draft`, or a list of such."""
 
-    layout: Layout
+    table_type: TableType
     fields: Mapping[str, Any]
 
 
@@ -124,7 +130,7 @@ def _write(builder: Any, item: Any) -> int:
 
 
 def _write_table(builder: Any, draft: Draft) -> int:
-    kinds = draft.layout.fields
+    kinds = draft.table_type.fields
     values = {
         field: _write(builder, value) if kinds[field] == OFFSET else value
         for field, value in draft.fields.items()
@@ -138,7 +144,7 @@ def _write_table(builder: Any, draft: Draft) -> int:
     builder.StartObject(len(kinds))
     for field, value in values.items():
         prepend[kinds[field]](value)
-        builder.Slot(draft.layout.slot(field))
+        builder.Slot(draft.table_type.slot(field))
     return int(builder.EndObject())
 
 

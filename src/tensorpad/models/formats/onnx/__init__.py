@@ -20,8 +20,8 @@ from tensorpad.models.formats.onnx import (
 )
 from tensorpad.models.formats.onnx.facts import Fact, to_type
 from tensorpad.models.formats.onnx.graph import Graph, Node
-from tensorpad.models.formats.onnx.inference import Inference
 from tensorpad.models.formats.onnx.parts import Part, data_shape, standalone
+from tensorpad.models.formats.onnx.propagation import Inference
 from tensorpad.models.pads import Input, Pad
 from tensorpad.models.rules import Rule
 from tensorpad.models.steps import Step

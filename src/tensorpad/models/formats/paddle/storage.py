@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tensorpad.core.errors import PadError
-from tensorpad.core.files import copy_contents
+from tensorpad.files import copy_contents
 from tensorpad.models.formats.paddle.legacy import LegacyProgram
 from tensorpad.models.formats.paddle.pir import PirProgram
 from tensorpad.models.formats.paddle.program import Program

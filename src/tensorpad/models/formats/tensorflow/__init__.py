@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tensorpad.core.errors import PadError
 from tensorpad.dialects.tensorflow import LIMITS
 from tensorpad.models.formats.base import Change, Model, Runner
-from tensorpad.models.formats.tensorflow import inference, library, reader, runtime, writer
+from tensorpad.models.formats.tensorflow import library, reader, runtime, static_shapes, writer
 from tensorpad.models.formats.tensorflow.graph import PADS, Body, Graph, attribute, node_name
 from tensorpad.models.formats.tensorflow.storage import FINGERPRINT, Stored
 from tensorpad.models.formats.tidying import tidy
@@ -50,7 +50,7 @@ class TensorflowModel(Model):
             return
         size = self._stored.file.stat().st_size
         with suppress(WorkerError):  # the shapes that the file states must do then
-            found = isolated(inference.infer, self._stored.file, shapes, model_bytes=size)
+            found = isolated(static_shapes.infer, self._stored.file, shapes, model_bytes=size)
             for graph, by_function in zip(self._graphs, found, strict=True):
                 for name, facts in by_function.items():
                     body = graph.functions.get(name, graph.main)
@@ -77,7 +77,7 @@ class TensorflowModel(Model):
     def fix_shapes(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         if self._stored.is_saved_model:
             raise PadError("a SavedModel's functions are traced for their shapes: export it again")
-        inference.declare_shapes(self._stored.proto, shapes)
+        static_shapes.declare_shapes(self._stored.proto, shapes)
         self._infer(shapes)
 
     def clean(self, accepts: Callable[[Pad], bool]) -> list[Change]:

@@ -7,7 +7,7 @@ from typing import Any
 from google.protobuf import text_format
 
 from tensorpad.core.errors import PadError
-from tensorpad.core.files import copy_contents
+from tensorpad.files import copy_contents
 from tensorpad.models.formats.tensorflow.library import message_type
 
 _NAMES = ("saved_model.pb", "saved_model.pbtxt")

@@ -56,7 +56,7 @@ def recognise(graph: Graph, operator: Operator) -> Handwritten | None:
     for before in _places(indices, size):
         widths = (before, length - size - before)
         for mode in (*modes, "reflect", "wrap"):
-            if np.array_equal(pad(np.arange(size), widths, mode), indices):
+            if np.array_equal(pad(np.arange(size), PadSpec([widths], mode)), indices):
                 spec = PadSpec({axis: widths}, mode, rank=len(shape))
                 return Handwritten(source, spec, traits, tuple(parts))
     return None

@@ -1,0 +1,393 @@
+"""`Backend`: the jobs that users ask for, done with a library's standard operators.
+
+A library's module overrides the jobs that it does better, and the facts that are particular to it.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorpad.backends.line import Line
+from tensorpad.backends.operators import Operators
+from tensorpad.backends.slicing import pad_with_operators
+from tensorpad.backends.stacking import data_mask, harmonised
+from tensorpad.core.arguments import Dims, Widths, is_sequence
+from tensorpad.core.batch_plan import BatchPlan, about_item, parse_batch
+from tensorpad.core.cache import cached
+from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.fills import ZERO, Fill
+from tensorpad.core.geometry import Geometry
+from tensorpad.core.memory import overlaps_itself
+from tensorpad.core.modes import COPY_MODES, FILL_MODES
+from tensorpad.core.placement import data_slices
+from tensorpad.core.request import Request, Settings, VectorFunction, parse_request
+from tensorpad.core.sizes import (
+    is_negative,
+    is_nonnegative,
+    is_zero,
+    larger,
+    present_value,
+    smaller,
+)
+
+
+class OutOfMemoryError(MemoryError, RuntimeError):
+    """A result that does not fit in memory, from a library that raises a `RuntimeError` for it."""
+
+
+class Backend(Operators):
+    """Pads one library's arrays. `Backend(xp, types)` serves any library of the array API."""
+
+    line_type = Line
+    is_mutable = True
+    # What the library raises when it has no operator for a dtype.
+    dtype_errors: tuple[type[Exception], ...] = (TypeError, NotImplementedError, OverflowError)
+
+    def as_array(self, array: Any) -> Any:
+        """Return `array` as the other methods take it, without a copy. It may warn or raise."""
+        return array
+
+    def plain_argument(self, value: Any, array: Any) -> Any:
+        """Return a dialect's argument as the plain numbers that it stands for beside `array`."""
+        return value
+
+    def try_pad(
+        self,
+        array: Any,
+        pad_width: Any,
+        mode: Any,
+        axes: Any,
+        fill: Any,
+        interior: Any,
+        crop_first: Any,
+        out: Any,
+        keywords: dict[str, Any],
+    ) -> Any:
+        """Return the result of `tp.pad` if the C++ parser takes its arguments, or else `None`."""
+        return None
+
+    # Padding
+
+    def pad(self, array: Any, request: Request, out: Any = None) -> Any:
+        """Carry out `request`. Nothing is written to `out` unless all of it is valid."""
+        geometry = request.geometry
+        if out is not None:
+            self.check_out(out, array, self.output_shape(array, geometry), request)
+        fill = self.checked_fill(request.fill, array, geometry)
+        try:
+            return self.apply(array, request, fill, out)
+        except Exception as error:
+            if self.is_out_of_memory(error):
+                raise OutOfMemoryError(str(error)) from None
+            raise
+
+    def apply(self, array: Any, request: Request, fill: Fill, out: Any) -> Any:
+        """The same once `fill` and `out` are checked."""
+        if request.settings is not None:
+            return self._compute(array, request.geometry, fill, request.settings, out)
+        if request.function is None:
+            return self.move(array, request.geometry, fill, out)
+        array, geometry = _cropped_first(self, array, request.geometry, in_any_mode=True)
+        added, cut = _added_and_cut(geometry)
+        padded = self.call_on_vectors(self.move(array, added, ZERO), request.function, added.widths)
+        if cut is None and out is None:
+            return padded
+        return self.move(padded, added.only(()) if cut is None else cut, ZERO, out)
+
+    def move(self, array: Any, geometry: Geometry, fill: Fill, out: Any = None) -> Any:
+        """Pad in the modes that only move data."""
+        result = pad_with_operators(self, array, geometry, fill)
+        return result if out is None else self.write(out, result, geometry, self.shape(array))
+
+    def write(self, out: Any, result: Any, geometry: Geometry, input_shape: Sequence[int]) -> Any:
+        """Copy a pad's result to `out`, apart from the border that empty mode leaves alone."""
+        if geometry.empty_axes:
+            shape = [n if axis in geometry.padded_axes else 1 for axis, n in enumerate(input_shape)]
+            inside = self.xp.broadcast_to(self.constant(True, out, self.xp.bool), tuple(shape))
+            modes = [mode if mode in COPY_MODES else "edge" for mode in geometry.modes]
+            written = pad_with_operators(self, inside, geometry.with_modes(modes), Fill((True,)))
+            result = self.xp.where(written, result, out)
+        out[...] = result
+        return out
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return False
+
+    # The modes that compute their values
+
+    def _compute(
+        self, array: Any, geometry: Geometry, fill: Fill, settings: Settings, out: Any
+    ) -> Any:
+        """Pad the axes in ascending order, each run of copying or of computing axes in one step."""
+        is_one_step = geometry.computed_axes == geometry.padded_axes != () and not geometry.crops
+        if is_one_step and not self.is_empty(array):
+            result = self._grow(array, geometry, settings, out)
+        elif any(is_zero(length) for length in self.output_shape(array, geometry)):
+            return self.move(array, _as_room(geometry), ZERO, out)
+        else:
+            result, left = _cropped_first(self, array, geometry)
+            for axes in _stages(left):
+                stage = left.only(axes)
+                if not stage.computed_axes:
+                    result = self.move(result, stage, fill)
+                    continue
+                added, cut = _added_and_cut(stage)
+                if added.padded_axes and not self.is_empty(result):
+                    result = self._grow(result, added, settings, None)
+                else:
+                    result = self.move(result, _as_room(added), ZERO)
+                result = result if cut is None else self.move(result, cut, ZERO)
+        if out is None or result is out:
+            return result
+        return self.write(out, result, geometry, self.shape(array))
+
+    def _grow(self, array: Any, geometry: Geometry, settings: Settings, room: Any) -> Any:
+        try:
+            return self.grow(array, geometry, settings, room)
+        except PadError:
+            raise
+        except self.dtype_errors as error:
+            names = {
+                repr(geometry.modes[axis].removeprefix("odd ")) for axis in geometry.padded_axes
+            }
+            raise PadTypeError(
+                f"{self.name} cannot compute mode {' or '.join(sorted(names))} on {array.dtype}: "
+                f"{error}"
+            ) from error
+
+    def grow(self, array: Any, geometry: Geometry, settings: Settings, room: Any) -> Any:
+        """Add computed borders. `room` is `None`, or an array that may take the result."""
+        result = array
+        for axis in geometry.padded_axes:
+            line = self.line_type(self, self.for_arithmetic(result), axis)
+            line.grow(geometry.modes[axis], *geometry.widths[axis], settings[axis])
+            result = self.xp.astype(line.data, array.dtype, copy=False)
+        return self.arranged(result, array)
+
+    def for_arithmetic(self, array: Any) -> Any:
+        """Return `array` in a wider dtype if the library cannot compute well in its own."""
+        return array
+
+    def output_shape(self, array: Any, geometry: Geometry) -> tuple[int, ...]:
+        fixed = geometry.modes, geometry.interior, geometry.crop_first
+        return _output_shape(fixed, geometry.widths, self.shape(array))
+
+    def call_on_vectors(self, padded: Any, call: VectorFunction, widths: Sequence[Any]) -> Any:
+        """Return `padded` after the function has rewritten each vector along each of its axes."""
+        if not self.is_mutable:
+            raise PadError(f"a function as mode writes in place, which {self.name} does not allow")
+        sizes = [present_value(n, "with a function as mode, a length") for n in self.shape(padded)]
+        for axis in call.axes:
+            places: list[Any] = [range(size) for size in sizes]
+            places[axis] = [slice(None)]
+            for index in itertools.product(*places):
+                self.rewrite(padded, index, call.function, widths[axis], axis, call.keywords)
+        return padded
+
+    def rewrite(self, array: Any, index: Any, function: Callable[..., object], *rest: Any) -> None:
+        """Let `function` write to `array[index]`, which the array API need not make a view."""
+        vector = array[index]
+        function(vector, *rest)
+        array[index] = vector
+
+    # Arrays that are written to
+
+    def check_out(self, out: Any, array: Any, shape: tuple[int, ...], request: Request) -> None:
+        """Raise unless `out` can take a result of `shape` that is otherwise like `array`."""
+        if not self.is_mutable:
+            raise PadError(f"out= needs arrays that are written in place, unlike {self.name}'s")
+        self.check_out_type(out, array)
+        if self.shape(out) != shape:
+            raise PadError(f"out has shape {self.shape(out)}, but the result has shape {shape}")
+        if out.dtype != array.dtype:
+            raise PadTypeError(f"out has dtype {out.dtype}, but the array has dtype {array.dtype}")
+        if self.device(out) != self.device(array):
+            raise PadError(
+                f"out is on {self.device(out)}, but the array is on {self.device(array)}"
+            )
+        self.check_writable(out, "out")
+        if self.overlap(out, array):
+            raise PadError("out overlaps the array; fill_border pads in place")
+
+    def overlap(self, one: Any, other: Any) -> bool:
+        first, second = self.addresses(one), self.addresses(other)
+        if one is other or first is None or second is None:
+            return one is other
+        return bool(np.shares_memory(first, second))
+
+    def check_out_type(self, out: Any, array: Any) -> None:
+        if not self.owns(out):
+            raise PadTypeError(
+                f"out must be a {self.types[0].__name__}, not a {type(out).__name__}"
+            )
+
+    def check_writable(self, array: Any, name: str) -> None:
+        """Raise unless each element of `array` can be given a value of its own."""
+        memory = self.addresses(array)
+        if memory is not None and overlaps_itself(memory):
+            raise PadError(
+                f"{name} is expanded or windowed, so its elements share memory and overlap each "
+                "other; copy it first"
+            )
+
+    def addresses(self, array: Any) -> NDArray[Any] | None:
+        """Return a NumPy array that lies where `array` does, if the library tells where that is."""
+        return None
+
+    def data_slices(self, array: Any, geometry: Geometry) -> tuple[slice, ...]:
+        return data_slices(geometry.interior, self.shape(array), geometry.widths)
+
+    def unpad(self, array: Any, slices: tuple[slice, ...]) -> Any:
+        return array[(*slices, ...)]
+
+    def check_mutable(self, array: Any) -> None:
+        if not self.is_mutable or not self.owns(array):
+            raise PadTypeError(
+                f"fill_border writes in place, which this {type(array).__name__} does not allow; "
+                "use tp.pad(tp.unpad(...), ...)"
+            )
+
+    def fill_border(self, array: Any, request: Request) -> None:
+        """Rewrite the border of `array` from the data inside it."""
+        self.check_mutable(array)
+        self.check_writable(array, "the array")
+        geometry = request.geometry
+        slices = self.data_slices(array, geometry)
+        data = self.unpad(array, slices)
+        fill = self.checked_fill(request.fill, data, geometry)
+        if request.settings is None and request.function is None:
+            self.write_border(array, slices, geometry, fill)
+        else:
+            array[...] = self.apply(data, request, fill, None)
+
+    def write_border(
+        self, array: Any, slices: tuple[slice, ...], geometry: Geometry, fill: Fill
+    ) -> None:
+        """Write each side of each axis in turn. Later axes span earlier ones' borders."""
+        if geometry.empty_axes:  # `write` knows which corners empty mode leaves
+            data = self.unpad(array, slices)
+            self.write(array, self.move(data, geometry, fill), geometry, self.shape(data))
+            return
+        self.output_shape(self.unpad(array, slices), geometry)  # it raises before the first write
+        fill = fill.map(lambda one: self.copy(one) if self.owns(one) else one)  # it may be a view
+        region = list(slices)
+        for axis in geometry.padded_axes:
+            source, (before, after) = array[tuple(region)], geometry.widths[axis]
+            size, length = self.shape(source)[axis], self.shape(array)[axis]
+            for width, side, window in (
+                (before, slice(0, before), (before, -size)),
+                (after, slice(length - after, length), (-size, after)),
+            ):
+                if not is_zero(width):
+                    widths = tuple([window if a == axis else (0, 0) for a in range(len(region))])
+                    region[axis] = side
+                    array[tuple(region)] = self.move(source, geometry.with_widths(widths), fill)
+            region[axis] = slice(None)
+
+    # Batches
+
+    def items_of(self, arrays: Any) -> list[Any]:
+        """Return the items along the first axis of one of our arrays."""
+        entries = self.entries(arrays)
+        if not isinstance(entries, list):
+            raise PadError("arrays must be a sequence of arrays, not one of rank 0")
+        return entries
+
+    def try_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
+        """Return the result of `pad_batch` if the kernel takes the items, or else `None`.
+
+        `options` are the arguments of `parse_batch` after the first.
+        """
+        return None
+
+    def pad_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
+        """Pad our arrays, or lists, to one shape and stack them."""
+        mode, _, shape = options[:3]
+        items = harmonised(self, items, len(shape) if is_sequence(shape) else 1)
+        result = self.try_batch(items, fill, options)
+        if result is not None:
+            return result
+        plan = self.plan_batch(self.dims(items[0]), options)
+        padded, widths = self.pad_items(items, plan, mode, fill)
+        batch = self.stack(padded)
+        if plan.mask_axes is None:
+            return batch
+        return batch, data_mask(self, batch, widths, plan.mask_axes)
+
+    def plan_batch(self, dims: Dims, options: tuple[Any, ...]) -> BatchPlan:
+        return parse_batch(dims, "empty" if callable(options[0]) else options[0], *options[1:])
+
+    def pad_items(
+        self, items: list[Any], plan: BatchPlan, mode: Any, fill: Any
+    ) -> tuple[list[Any], list[Widths]]:
+        """Return each item padded as `plan` says, and its widths."""
+        shapes = [self.shape(item) for item in items]
+        widths = plan.widths(shapes, plan.target(shapes))
+        request = parse_request(len(plan.modes), 0, mode, None, fill, 0, False, {})
+        padded = []
+        for index, item in enumerate(items):
+            try:
+                padded.append(self.pad(item, request.with_widths(widths[index])))
+            except PadError as error:
+                raise about_item(index, error) from None
+        return padded, widths
+
+    def stack(self, items: list[Any]) -> Any:
+        return self.xp.stack(items)
+
+
+@cached
+def _output_shape(
+    fixed: tuple[Any, ...], widths: Widths, shape: tuple[int, ...]
+) -> tuple[int, ...]:
+    return Geometry(widths, *fixed).output_shape(shape)
+
+
+def _cropped_first(
+    library: Operators, array: Any, geometry: Geometry, in_any_mode: bool = False
+) -> tuple[Any, Geometry]:
+    """Return what `crop_first` leaves, and the pad that remains to be done.
+
+    The modes that fill give the same in both orders, so they are left alone unless `in_any_mode`.
+    """
+    if not geometry.crop_first:
+        return array, geometry
+    widths, shape = list(geometry.widths), library.shape(array)
+    geometry.axis_maps(shape)  # which raises if nothing is left to extend
+    for axis in geometry.padded_axes:
+        before, after = widths[axis]
+        crops = not (is_nonnegative(before) and is_nonnegative(after))
+        if crops and (in_any_mode or geometry.modes[axis] not in FILL_MODES):
+            start, stop = larger(-before, 0), shape[axis] - larger(-after, 0)
+            if not is_negative(stop - start):
+                array = library.window(array, axis, start, larger(stop - start, 0))
+                widths[axis] = (larger(before, 0), larger(after, 0))
+    return array, Geometry(tuple(widths), geometry.modes, geometry.interior)
+
+
+def _stages(geometry: Geometry) -> list[list[int]]:
+    """Group the padded axes into runs that all compute or all copy."""
+    stages: list[list[int]] = [[]]
+    for axis in geometry.padded_axes:
+        last = stages[-1]
+        if last and (axis in geometry.computed_axes) != (last[0] in geometry.computed_axes):
+            stages.append([])
+        stages[-1].append(axis)
+    return stages
+
+
+def _as_room(geometry: Geometry) -> Geometry:
+    """The same result's shape, for when there is no element to compute."""
+    return geometry.with_modes(["empty"] * len(geometry.modes))
+
+
+def _added_and_cut(geometry: Geometry) -> tuple[Geometry, Geometry | None]:
+    """Split a pad into one that only adds elements, and one that then cuts some, if any."""
+    if not geometry.crops:
+        return geometry, None
+    added = tuple([(larger(before, 0), larger(after, 0)) for before, after in geometry.widths])
+    cut = tuple([(smaller(before, 0), smaller(after, 0)) for before, after in geometry.widths])
+    return geometry.with_widths(added), Geometry(cut, ("constant",) * len(cut))

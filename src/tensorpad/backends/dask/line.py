@@ -1,0 +1,93 @@
+"""The computed modes on Dask arrays."""
+
+import warnings
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from tensorpad.backends.dask.graph import check_chunk_count, repeat
+from tensorpad.backends.line import Line
+from tensorpad.backends.numpy.line import numpy_ramp_operands
+from tensorpad.backends.operators import Operators, resized
+from tensorpad.backends.wrapper import inner
+from tensorpad.core.request import End
+
+
+class DaskLine(Line):
+    """Cuts each block to the chunks of the data beside it, and no longer than the longest."""
+
+    def __init__(self, library: Operators, data: Any, axis: int) -> None:
+        super().__init__(library, data, axis)
+        self.longest = max(data.chunks[axis])
+        self.is_masked = isinstance(data._meta, np.ma.MaskedArray)
+
+    def grow(self, mode: str, before: int, after: int, setting: tuple[Any, Any]) -> None:
+        length = before + self.data.shape[self.axis] + after
+        check_chunk_count(self.data, resized(self.data.shape, self.axis, length))
+        super().grow(mode, before, after, setting)
+
+    def stretch(self, block: Any, width: int) -> Any:
+        beside = {a: chunks for a, chunks in enumerate(self.data.chunks) if a != self.axis}
+        if block.shape[self.axis] == width:
+            return block.rechunk(beside)
+        return repeat(block.rechunk(beside | {self.axis: 1}), self.axis, width, self.longest)
+
+    def odd(self, edge: Any, block: Any) -> Any:
+        if not self.is_masked:
+            return super().odd(edge, block)
+        mask = da.ma.getmaskarray(edge) | self.flip(da.ma.getmaskarray(block))
+        return da.ma.masked_array(super().odd(da.ma.getdata(edge), da.ma.getdata(block)), mask)
+
+    def ramp(self, edge: Any, end: End, width: int) -> Any:
+        with warnings.catch_warnings():  # more chunks than either operand has is the intent
+            warnings.simplefilter("ignore", da.PerformanceWarning)
+            values = super().ramp(da.ma.getdata(edge) if self.is_masked else edge, end, width)
+        if not self.is_masked:
+            return values
+        return da.ma.masked_array(values, self.stretch(da.ma.getmaskarray(edge), width))
+
+    def ramp_operands(self, end: End, edge: Any) -> tuple[Any, Any]:
+        if isinstance(end.value, da.Array):
+            return super().ramp_operands(end, edge)
+        return numpy_ramp_operands(end, edge)
+
+    def count(self, width: int, like: Any) -> Any:
+        return da.arange(width, chunks=self.longest).astype(like.dtype)
+
+    def statistic(self, mode: str, block: Any) -> Any:
+        """Dask's reductions serve plain numbers. Anything else is done on whole vectors."""
+        if mode != "median" and self.kind and not self.is_masked:
+            return super().statistic(mode, block)
+        vectors = whole_vectors(block, self.axis)
+        chunks = [(1,) if a == self.axis else sizes for a, sizes in enumerate(vectors.chunks)]
+        return vectors.map_blocks(_statistic, mode, self.axis, chunks=chunks, meta=block._meta)
+
+    def mean(self, block: Any) -> Any:
+        is_half = self.kind == "float" and block.dtype.itemsize < 4
+        return super().mean(block.astype(np.float32) if is_half else block)  # or the sum overflows
+
+    def ordered(self, block: Any) -> Any:
+        return block
+
+    def cast(self, block: Any) -> Any:
+        # Not `astype`, which trusts the declared dtype. A reduction's chunks can have another.
+        return block.map_blocks(_cast, self.data.dtype, meta=self.data._meta)
+
+
+def whole_vectors(array: Any, axis: int) -> Any:
+    """Regroup the chunks so that `axis` is not split."""
+    other = array.chunks if array.dtype.hasobject else ["auto"] * array.ndim
+    return array.rechunk({a: -1 if a == axis else other[a] for a in range(array.ndim)})
+
+
+def _statistic(chunk: Any, mode: str, axis: int) -> Any:
+    backend = inner(chunk)
+    whole = (slice(0, chunk.shape[axis]), False) if isinstance(chunk, np.ndarray) else ()
+    return _cast(
+        backend.line_type(backend, chunk, axis, *whole).statistic(mode, chunk), chunk.dtype
+    )
+
+
+def _cast(chunk: Any, dtype: np.dtype[Any]) -> Any:
+    return chunk.astype(dtype, copy=False)

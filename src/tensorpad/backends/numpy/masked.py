@@ -1,0 +1,153 @@
+"""NumPy's masked arrays: the data and the mask take the same pad."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorpad.backends.base import Backend
+from tensorpad.backends.numpy.line import NumpyLine
+from tensorpad.backends.numpy.plain import NumpyBackend
+from tensorpad.core.conversion import exact_fill
+from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.fills import ZERO, Fill, leaves, map_leaves
+from tensorpad.core.geometry import Geometry
+from tensorpad.core.request import End, Request, VectorFunction
+
+_PLAIN = NumpyBackend()
+
+
+class MaskedLine(NumpyLine):
+    """A statistic leaves masked elements out. Any other value is masked if one of its terms is.
+
+    The values come from the plain data, since masked arithmetic would mask infinities too.
+    """
+
+    def odd(self, edge: Any, block: Any) -> Any:
+        mask = np.ma.getmaskarray(edge) | self.flip(np.ma.getmaskarray(block))
+        return np.ma.MaskedArray(
+            super().odd(edge.filled(_zero(edge)), block.filled(_zero(edge))), mask
+        )
+
+    def ramp(self, edge: Any, end: End, width: int) -> Any:
+        values = super().ramp(edge.data, end, width)
+        return np.ma.MaskedArray(values, np.broadcast_to(np.ma.getmaskarray(edge), values.shape))
+
+    def statistic(self, mode: str, block: Any) -> Any:
+        mask = np.ma.getmaskarray(block)
+        if not mask.any():
+            return super().statistic(mode, block.data)
+        # Vectors with as many unmasked elements form one plain block, once those are moved first.
+        packed = np.take_along_axis(block.data, np.argsort(mask, self.axis, stable=True), self.axis)
+        counts = np.count_nonzero(~mask, axis=self.axis)
+        vectors, result = np.moveaxis(packed, self.axis, -1), np.zeros(counts.shape, block.dtype)
+        for count in np.unique(counts[counts > 0]):
+            rows = vectors[counts == count][:, :count]
+            line = NumpyLine(self.library, rows, 1, slice(0, count), fortran=False)
+            result[counts == count] = line.statistic(mode, rows)[:, 0]
+        return np.ma.expand_dims(np.ma.MaskedArray(result, counts == 0), self.axis)
+
+
+class MaskedBackend(NumpyBackend):
+    carries = "a mask"
+    line_type = MaskedLine
+
+    def as_array(self, array: Any) -> Any:
+        return array
+
+    def entries(self, value: Any) -> Any:
+        return list(value) if value.ndim else value
+
+    def to_numpy(self, value: Any) -> Any:
+        if np.ma.flatten_mask(np.ma.getmaskarray(value).ravel()).any():
+            raise TypeError("a masked fill needs a masked array")
+        return np.asarray(value)
+
+    def as_fill(self, fill: Any, like: Any) -> Any:
+        return masked_fill(fill, like.dtype)
+
+    def move(self, array: Any, geometry: Geometry, fill: Fill, out: Any = None) -> Any:
+        """A constant border is masked only where the fill is."""
+        data_fill, mask_fill = fill.map(np.asarray), fill.map(np.ma.getmaskarray)
+        mask: Any = np.ma.getmaskarray(array)
+        if out is not None:
+            # A copy, since other arrays may share the mask, and empty mode keeps part of it.
+            mask = _PLAIN.move(mask, geometry, mask_fill, np.ma.getmaskarray(out).copy())
+            _PLAIN.move(np.asarray(array), geometry, data_fill, np.asarray(out))
+            return _replace_mask(out, mask)
+        data = _PLAIN.move(np.asarray(array), geometry, data_fill)
+        if any(np.ma.getmask(value) is not np.ma.nomask for value in (array, *fill.values)):
+            mask = _PLAIN.move(mask, geometry, mask_fill)
+        else:
+            mask = np.ma.nomask
+        if array is np.ma.masked:
+            return np.ma.MaskedArray(data, mask)
+        # The wrapper hands on the subclass, `fill_value` and the hardness of the mask.
+        return np.ma.MaskedArray(array.__array_wrap__(data), mask, keep_mask=False)
+
+    def write(self, out: Any, result: Any, geometry: Geometry, input_shape: Sequence[int]) -> Any:
+        mask = np.ma.getmaskarray(out).copy()
+        _PLAIN.write(mask, np.ma.getmaskarray(result), geometry, input_shape)
+        _PLAIN.write(out, np.asarray(result), geometry, input_shape)
+        return _replace_mask(out, mask)
+
+    def make_room(self, array: Any, geometry: Geometry, room: Any) -> Any:
+        return self.move(array, geometry.with_modes(["empty"] * array.ndim), ZERO)
+
+    def grow(self, array: Any, geometry: Geometry, settings: Any, room: Any) -> Any:
+        return super().grow(array, geometry, settings, None)
+
+    def call_on_vectors(self, padded: Any, call: VectorFunction, widths: Sequence[Any]) -> Any:
+        if padded.ndim:  # a mask for each element, which the vectors can share
+            padded = np.ma.array(padded, mask=np.ma.getmaskarray(padded))
+        return super().call_on_vectors(padded, call, widths)
+
+    def check_out_type(self, out: Any, array: Any) -> None:
+        if not isinstance(out, np.ma.MaskedArray):
+            raise PadTypeError(f"out must be a MaskedArray, not a {type(out).__name__}")
+
+    def fill_border(self, array: Any, request: Request) -> None:
+        if array.hardmask:
+            raise PadError("a hard mask keeps masked elements unwritten; call soften_mask() first")
+        super().fill_border(array, request)
+
+    write_border = Backend.write_border
+
+    def copy(self, array: Any) -> Any:
+        return array.copy()
+
+    def pad_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
+        items = [np.ma.asanyarray(item) if self.owns(item) else item for item in items]
+        return super().pad_batch(items, fill, options)
+
+    def from_list(self, values: Any, like: Any) -> Any:
+        return np.ma.asarray(values)
+
+
+def masked_fill(fill: Any, dtype: np.dtype[Any]) -> Any:
+    """Return `exact_fill` as a masked array if any of `fill` is one."""
+    if not any(isinstance(leaf, np.ma.MaskedArray) for leaf in leaves(fill)):
+        return exact_fill(fill, dtype)
+
+    def data(leaf: Any) -> Any:
+        if leaf is np.ma.masked:
+            return np.zeros((), dtype)
+        return leaf.filled(_zero(leaf)) if isinstance(leaf, np.ma.MaskedArray) else leaf
+
+    return np.ma.MaskedArray(
+        exact_fill(map_leaves(data, fill), dtype), map_leaves(np.ma.getmaskarray, fill), copy=True
+    )
+
+
+def _zero(array: Any) -> Any:
+    return np.zeros(1, array.dtype)[0]
+
+
+def _replace_mask(out: Any, mask: Any) -> Any:
+    hard = out.hardmask
+    out.soften_mask()
+    out.mask = mask
+    return out.harden_mask() if hard else out
+
+
+BACKEND = MaskedBackend()

@@ -1,0 +1,196 @@
+"""The back end of `numpy.ndarray`."""
+
+from collections.abc import Callable, Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import tensorpad._native as _native
+from tensorpad.backends.base import Backend
+from tensorpad.backends.numpy.kernel import kernel_maps, run_kernel
+from tensorpad.backends.numpy.line import NumpyLine
+from tensorpad.core import foreign
+from tensorpad.core.batch_plan import parse_batch
+from tensorpad.core.conversion import exact_fill
+from tensorpad.core.errors import PadError, PadTypeError, warn
+from tensorpad.core.fills import ZERO, Fill
+from tensorpad.core.geometry import Geometry
+from tensorpad.core.request import Settings
+
+_INT64 = np.dtype(np.int64)
+_KINDS = {"b": "bool", "i": "integer", "u": "integer", "f": "float", "c": "complex"}
+
+
+class NumpyBackend(Backend):
+    line_type: type[NumpyLine] = NumpyLine
+    try_pad: Any = staticmethod(_native.try_pad)
+
+    def __init__(self) -> None:
+        super().__init__(np, (np.ndarray, np.generic))
+
+    def as_array(self, array: Any) -> Any:
+        if type(array) is np.ndarray:
+            return array
+        try:
+            converted = np.asarray(array)
+        except (TypeError, ValueError, RuntimeError) as error:
+            kind = PadTypeError if isinstance(error, TypeError) else PadError
+            raise kind(f"the input is not an array; pad_batch takes ragged data: {error}") from None
+        _warn_about_rows(array, converted.ndim)
+        if hasattr(array, "__array_function__") and type(array) is not np.memmap:
+            name = f"{type(array).__module__}.{type(array).__qualname__}"
+            warn(f"tensorpad does not know {name}, and takes only its values, as a NumPy array")
+        # NumPy wraps a dict, a generator or a sparse matrix as one element, which no width pads.
+        wrapped = not converted.ndim and converted.dtype == object and converted[()] is array
+        if wrapped and not isinstance(array, Number):
+            raise PadTypeError(f"expected an array or a sequence, not a {type(array).__name__}")
+        return converted
+
+    def dims(self, array: Any) -> Any:
+        return array.ndim
+
+    def shape(self, array: Any) -> Any:
+        return array.shape
+
+    def dtype(self, array: Any) -> Any:
+        return array.dtype
+
+    def is_empty(self, array: Any) -> bool:
+        return not array.size
+
+    def kind(self, array: Any) -> str:
+        return _KINDS.get(array.dtype.kind, "")
+
+    def entries(self, value: Any) -> Any:
+        # By way of an array, since a data frame would give its column names.
+        return list(np.asarray(value)) if getattr(value, "ndim", 0) else value
+
+    as_size = foreign.Reader.as_size
+
+    def to_numpy(self, value: Any) -> Any:
+        return self.as_array(value)
+
+    def from_list(self, values: Any, like: Any) -> Any:
+        array = np.asarray(values)
+        _warn_about_rows(values, array.ndim)
+        return array
+
+    def as_fill(self, fill: Any, like: Any) -> Any:
+        return exact_fill(fill, like.dtype)
+
+    def output_shape(self, array: Any, geometry: Geometry) -> tuple[int, ...]:
+        return kernel_maps(geometry, array.shape, array.itemsize)[1]
+
+    def move(self, array: Any, geometry: Geometry, fill: Fill, out: Any = None) -> Any:
+        if array.dtype.hasobject:  # references and variable-length strings are not plain bytes
+            result = self._move_by_position(array, geometry, fill)
+            return result if out is None else self.write(out, result, geometry, array.shape)
+        maps, shape = kernel_maps(geometry, array.shape, array.itemsize)
+        target = _native.empty_like(array, shape) if out is None else out
+        return run_kernel(array, target, geometry, maps, fill, out is not None)
+
+    def _move_by_position(self, array: Any, geometry: Geometry, fill: Fill) -> Any:
+        """Let the kernel pad positions in a pool of a zero, the elements and the fills."""
+        pool, end = [np.zeros(1, array.dtype), array.ravel()], 1 + array.size
+        positions, fills = np.arange(1, end).reshape(array.shape), []
+        for value in fill.values:
+            if value is not None:
+                pool.append(value.ravel())
+                value = np.arange(end, end + value.size).reshape(value.shape)
+                end += value.size
+            fills.append(value)
+        padded = self.move(positions, geometry, Fill(tuple(fills)))
+        elements = np.concatenate(pool, dtype=array.dtype)
+        if array.flags.c_contiguous and array.ndim:
+            return elements.take(padded)
+        result = np.empty_like(array, shape=padded.shape)  # in the array's memory order
+        result[...] = elements.take(padded.ravel()).reshape(padded.shape)
+        return result
+
+    def write(self, out: Any, result: Any, geometry: Geometry, input_shape: Sequence[int]) -> Any:
+        super().write(np.asarray(out), result, geometry, input_shape)
+        return out
+
+    def grow(self, array: Any, geometry: Geometry, settings: Settings, room: Any) -> Any:
+        """The borders are written in place, into room that the kernel leaves for them."""
+        padded = self.make_room(array, geometry, room)
+        view = padded if room is None else np.asarray(padded)
+        known = [slice(w[0], w[0] + n) for n, w in zip(array.shape, geometry.widths, strict=True)]
+        for axis in geometry.padded_axes:
+            span, known[axis] = known[axis], slice(None)
+            line = self.line_type(self, view[tuple(known)], axis, span, array.flags.fnc)
+            line.grow(geometry.modes[axis], *geometry.widths[axis], settings[axis])
+        return padded
+
+    def make_room(self, array: Any, geometry: Geometry, room: Any) -> Any:
+        """Return an array of the result's shape that holds `array` in its place."""
+        if array.dtype.kind not in _KINDS:  # a mode may fail halfway, so `room` stays untouched
+            room = None
+        padded = self.try_pad(array, geometry.widths, "empty", None, None, 0, False, room)
+        if padded is None:
+            padded = self.move(array, geometry.with_modes(["empty"] * array.ndim), ZERO, room)
+        return padded
+
+    def rewrite(self, array: Any, index: Any, function: Callable[..., object], *rest: Any) -> None:
+        function(array[index], *rest)
+
+    def check_out_type(self, out: Any, array: Any) -> None:
+        if not isinstance(out, np.ndarray):
+            raise PadTypeError(f"out must be a NumPy array, not a {type(out).__name__}")
+        if type(out) is not np.ndarray and (carried := foreign.reader_for(out).carries):
+            name = "masked array" if carried == "a mask" else type(out).__name__
+            raise PadTypeError(f"out is a {name}, so the input must be one too")
+        self.as_array(out)
+
+    def check_writable(self, array: Any, name: str) -> None:
+        if not array.flags.writeable:
+            raise PadError(f"{name} is read-only")
+        super().check_writable(array, name)
+
+    def addresses(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def write_border(
+        self, array: Any, slices: tuple[slice, ...], geometry: Geometry, fill: Fill
+    ) -> None:
+        if array.dtype.hasobject:
+            super().write_border(array, slices, geometry, fill)
+        else:  # the kernel sees that the data is in its place, and writes only the border
+            self.move(self.unpad(array, slices), geometry, fill, array)
+
+    def items_of(self, arrays: Any) -> list[Any]:
+        return list(arrays) if getattr(arrays, "ndim", 1) else super().items_of(arrays)
+
+    def try_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
+        first = items[0]
+        if type(first) is np.ndarray:
+            rank, dtype = first.ndim, first.dtype
+        elif isinstance(first, (list, tuple)):
+            rank, dtype = 1, _INT64
+        else:
+            return None
+        try:
+            value = None if fill is None else np.asarray(exact_fill(fill, dtype), order="C")
+            return _native.try_pad_arrays(items, parse_batch(rank, *options), value)
+        except PadError:
+            return None  # the first item's rank and dtype need not be the batch's
+
+    def stack(self, items: list[Any]) -> Any:
+        # `numpy.stack` would change the byte order and the memory order.
+        batch = np.empty_like(items[0], order="C", shape=(len(items), *items[0].shape))
+        for index, item in enumerate(items):
+            batch[index, ...] = item
+        return batch
+
+
+def _warn_about_rows(rows: Any, rank: int) -> None:
+    """NumPy drops the units, labels and masks of arrays that stand in a list."""
+    if rank < 2 or not isinstance(rows, (list, tuple)):
+        return
+    for row in {type(row): row for row in rows}.values():
+        if isinstance(row, (list, tuple)):
+            _warn_about_rows(row, rank - 1)
+        elif carried := foreign.reader_for(row).carries:
+            warn(f"each {type(row).__name__} in the list loses {carried}; stack them first")

@@ -1,0 +1,255 @@
+"""The small steps that everything else is written in. The defaults use the array API.
+
+Sizes may be symbols and values may be traced, so no step reads an element of the padded array.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorpad.core.arguments import Dims
+from tensorpad.core.cache import cached
+from tensorpad.core.conversion import exact_fill, misfit
+from tensorpad.core.dtypes import always_fits, dtype_name, kind_of
+from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.fills import ZERO, Fill, check_fill_shape, leaves
+from tensorpad.core.foreign import Reader
+from tensorpad.core.geometry import Geometry
+from tensorpad.core.runs import AxisMap
+from tensorpad.core.sizes import is_at_least, is_fixed, is_nonnegative, is_zero
+
+_SCALARS = (int, float, complex, str, bytes, np.generic)
+_NUMBER_TYPES = {"bool": bool, "integer": int, "float": float, "complex": complex}
+
+
+def along(axis: int, start: int | None, stop: int | None) -> tuple[Any, ...]:
+    """Return the index of `start:stop` on `axis`."""
+    return (*(slice(None),) * axis, slice(start, stop), ...)
+
+
+def resized(shape: tuple[int, ...], axis: int, *lengths: int) -> tuple[int, ...]:
+    """Return `shape` with `lengths` in place of `axis`."""
+    return (*shape[:axis], *lengths, *shape[axis + 1 :])
+
+
+class Namespace:
+    """A library's module as an array API namespace, with the functions that differ replaced."""
+
+    def __init__(self, module: Any, **replacements: Any) -> None:
+        self._module = module
+        vars(self).update(replacements)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._module, name)
+
+
+class Operators(Reader):
+    """One library's arrays: how to describe them, make them, and give them a fill."""
+
+    has_symbols = False  # whether its lengths can be a tracer's symbols
+
+    def __init__(self, xp: Any, types: tuple[type, ...]) -> None:
+        self.xp, self.types = xp, types
+
+    @property
+    def name(self) -> str:
+        return self.types[0].__module__.partition(".")[0]
+
+    def owns(self, value: Any) -> bool:
+        return isinstance(value, self.types)
+
+    # Describing an array
+
+    def dims(self, array: Any) -> Dims:
+        return len(array.shape)
+
+    def shape(self, array: Any) -> tuple[int, ...]:
+        """Return the lengths as numbers or symbols. A lazy library may not know them yet."""
+        for axis, size in enumerate(array.shape):
+            if size is None:
+                raise PadError(f"the length of axis {axis} is unknown; compute it before padding")
+        return tuple(array.shape)
+
+    def is_empty(self, array: Any) -> bool:
+        return any(is_zero(size) for size in self.shape(array))
+
+    def dtype(self, array: Any) -> Any:
+        """Return NumPy's dtype if the library uses those, and otherwise NumPy's name for it."""
+        return array.dtype if isinstance(array.dtype, np.dtype) else dtype_name(array.dtype)
+
+    def kind(self, array: Any) -> str:
+        return kind_of(dtype_name(self.dtype(array)))
+
+    def device(self, array: Any) -> Any:
+        """Return where to put values that will meet `array`, or `None` if its library decides."""
+        return getattr(array, "device", None)
+
+    def place(self, array: Any) -> Any:
+        """Return the device that `array` is tied to, or `None` if its library would move it."""
+        return self.device(array)
+
+    def has_doubles(self, array: Any) -> bool:
+        return "float64" in self.xp.__array_namespace_info__().dtypes(device=self.device(array))
+
+    def entries(self, value: Any) -> Any:
+        if not getattr(value, "shape", ()):
+            return value
+        return [value[index, ...] for index in range(value.shape[0])]
+
+    def as_size(self, value: Any, name: str) -> Any:
+        if self.kind(value) != "integer" or len(value.shape):
+            raise TypeError
+        return self.to_list(value)
+
+    def to_list(self, array: Any) -> Any:
+        """Return the values as Python's numbers. A `TypeError` says that they are not known yet."""
+        if hasattr(array, "tolist"):
+            return array.tolist()
+        if array.ndim:
+            return [self.to_list(entry) for entry in self.entries(array)]
+        return _NUMBER_TYPES[self.kind(array)](array)
+
+    # Making an array
+
+    def constant(self, value: Any, like: Any, dtype: Any = None) -> Any:
+        """Return a checked fill, or sizes, as an array beside `like`, by default of its dtype."""
+        if self.owns(value):
+            return value
+        dtype, device = like.dtype if dtype is None else dtype, self.device(like)
+        if value is None:
+            return self.xp.zeros((), dtype=dtype, device=device)
+        return self.xp.asarray(value, dtype=dtype, device=device)
+
+    def positions(self, length: int, like: Any) -> Any:
+        """Return 0, 1, ... up to `length`, beside `like`."""
+        return self.xp.arange(length, device=self.device(like))
+
+    def take(self, array: Any, indices: Any, axis: int) -> Any:
+        return self.xp.take(array, indices, axis=axis)
+
+    def window(self, array: Any, axis: int, start: int, length: int) -> Any:
+        """Return `length` elements from `start`. Any that lie outside the axis are arbitrary."""
+        size = self.shape(array)[axis]
+        if is_fixed(start) and is_fixed(length) and is_nonnegative(size - start - length):
+            return array[along(axis, start, start + length)]
+        indices = self.positions(length, array)  # a slice would make a graph compare its symbols
+        first, last = self.constant(start, indices), self.constant(size - 1, indices)
+        return self.take(
+            array, self.xp.maximum(self.xp.minimum(indices + first, last), 0 * last), axis
+        )
+
+    def copy(self, array: Any) -> Any:
+        return self.xp.astype(array, array.dtype, copy=True)
+
+    def arranged(self, result: Any, like: Any) -> Any:
+        """Return `result` with its axes in memory as those of `like` are, if the library tells."""
+        return result
+
+    def from_list(self, values: Any, like: Any) -> Any:
+        """Return a user's lists as an array beside `like`, in the dtype that they call for."""
+        array = self.xp.asarray(values, device=self.device(like))
+        if self.kind(array) == "float" and dtype_name(self.dtype(like)) == "float64":
+            return self.constant(values, like)  # not by way of float32
+        return array
+
+    def to_device(self, array: Any, like: Any) -> Any:
+        device = self.device(like)
+        return array if device is None or self.device(array) == device else array.to_device(device)
+
+    # Padding one axis
+
+    def has_own_pad(self, array: Any, axis_map: AxisMap, fill: Fill) -> bool:
+        """Whether the library's Pad operator gives this map exactly, on every run of a graph."""
+        return False
+
+    def own_pad(self, array: Any, maps: Mapping[int, AxisMap], fill: Any) -> Any:
+        """Apply maps of one mode that `has_own_pad` accepts, in one operator."""
+        raise NotImplementedError
+
+    def can_slice(self, array: Any, axis_map: AxisMap, fills: Sequence[Any]) -> bool:
+        """Whether the map has the same runs on every run of a graph."""
+        size, before, after = axis_map.size, axis_map.before, axis_map.after
+        if not (is_fixed(before) and is_fixed(after)):
+            return False
+        if is_fixed(size):
+            return True
+        needed = max(-before, 0) + max(-after, 0)
+        if axis_map.period is not None:
+            needed += max(before, after, 0)
+        # With less room, a mirrored run could end just where the output does, and that is a branch.
+        return not axis_map.interior and is_at_least(size, needed + 3 if needed else 1)
+
+    # Fills
+
+    def checked_fill(self, fill: Fill, array: Any, geometry: Geometry) -> Fill:
+        """Return the values of `fill` that the pad uses, converted for `array` and checked."""
+        if fill is ZERO or not geometry.constant_axes:
+            return ZERO
+        if not fill.is_uniform and isinstance(dtype := self.dtype(array), np.dtype):
+            known = _plain_sides((dtype, geometry.constant_axes), *fill.values)
+            if known is not None:
+                return known
+        values = [None] * len(fill.values)
+        for place, value in enumerate(fill.values):
+            if value is None or not (fill.is_uniform or place // 2 in geometry.constant_axes):
+                continue
+            values[place] = value = self.as_fill(value, array)
+            if shape := getattr(value, "shape", ()):
+                if not fill.is_uniform:
+                    raise PadError(f"constant_values must hold scalars, not a shape {tuple(shape)}")
+                shape = self.shape(value) if self.owns(value) else shape
+                check_fill_shape(shape, self.shape(array), geometry.padded_axes)
+        return Fill(tuple(values))
+
+    def as_fill(self, fill: Any, like: Any) -> Any:
+        """Return `fill` in the dtype of `like`: as a number, or as our or NumPy's array."""
+        if self.owns(fill):
+            return self.to_device(self._cast_fill(fill, like), like)
+        if isinstance(fill, (tuple, list)) and any(self.owns(leaf) for leaf in leaves(fill)):
+            return self.xp.stack([self.constant(self.as_fill(one, like), like) for one in fill])
+        dtype = self.dtype(like)
+        if self.is_symbol(fill):
+            if always_fits("int32", dtype_name(dtype)):
+                return self.constant(fill, like)
+            fill = self.fix(fill, f"a fill of {dtype}")
+        value = exact_fill(fill, dtype)
+        if not isinstance(value, list):
+            return value
+        try:
+            return self.constant(value, like)
+        except (TypeError, ValueError) as error:  # the lists are ragged
+            raise misfit(fill, dtype, error) from None
+
+    def _cast_fill(self, fill: Any, like: Any) -> Any:
+        """Convert where a gradient can follow. The values are read only if they may not fit."""
+        if fill.dtype == like.dtype:
+            return fill
+        xp, source, target = self.xp, dtype_name(self.dtype(fill)), dtype_name(self.dtype(like))
+        if not always_fits(source, target):
+            try:
+                values = self.to_list(fill)
+            except (TypeError, RuntimeError) as error:
+                raise PadTypeError(
+                    f"a {source} fill may not fit {target}, and its values are not known yet; "
+                    f"cast it to {target} first"
+                ) from error
+            exact_fill(values, self.dtype(like))
+            fill = xp.real(fill) if kind_of(source) == "complex" else fill
+        cast = xp.astype(fill, like.dtype)
+        if (source, target) != ("float64", "float16"):
+            return cast
+        # Libraries round through float32 here. If that made a tie, the other neighbour is nearer.
+        lost = fill - xp.astype(cast, fill.dtype)
+        other = xp.astype(fill + lost, like.dtype)
+        return xp.where(abs(fill - xp.astype(other, fill.dtype)) < abs(lost), other, cast)
+
+
+@cached
+def _plain_sides(target: tuple[np.dtype[Any], tuple[int, ...]], *values: Any) -> Fill | None:
+    """Convert two plain values per axis at once, for a dtype and the axes that use them."""
+    if not all(value is None or isinstance(value, _SCALARS) for value in values):
+        return None
+    dtype, axes = target
+    used = [value if place // 2 in axes else None for place, value in enumerate(values)]
+    return Fill(tuple(used)).map(lambda value: exact_fill(value, dtype))

@@ -1,0 +1,175 @@
+"""TensorFlow's tensors and variables, eager or in a `tf.function`, on its own operators."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tensorpad.backends.base import Backend
+from tensorpad.backends.operators import Namespace
+from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.fills import Fill
+from tensorpad.core.modes import MIRRORS, reach
+from tensorpad.core.runs import AxisMap
+from tensorpad.core.sizes import is_nonnegative
+
+_HIGHEST_PADDED_RANK = 5  # of MirrorPad, and of BroadcastTo
+
+
+def _broadcast_to(tensor: Any, shape: tuple[Any, ...]) -> Any:
+    if len(shape) <= _HIGHEST_PADDED_RANK:
+        return tf.broadcast_to(tensor, shape)
+    tensor = tensor[(None,) * (len(shape) - len(tensor.shape))]
+    for axis, length in enumerate(shape):
+        if tensor.shape[axis] == 1:
+            tensor = _take(tensor, tf.zeros([length], tf.int32), axis)
+    return tensor
+
+
+def _take(tensor: Any, indices: Any, axis: int) -> Any:
+    # Along axis 0 the gradient would be `IndexedSlices`, not a tensor.
+    return tf.squeeze(tf.gather(tf.expand_dims(tensor, 0), indices, axis=axis + 1), 0)
+
+
+def _asarray(value: Any, dtype: Any = None, device: None = None) -> Any:
+    if dtype is None:
+        return tf.convert_to_tensor(value)
+    return tf.constant(np.asarray(value, dtype.as_numpy_dtype), dtype)
+
+
+def _result_type(one: Any, other: Any) -> Any:
+    return tf.as_dtype(np.result_type(one.as_numpy_dtype, other.as_numpy_dtype))
+
+
+_XP = Namespace(
+    tf,
+    all=tf.reduce_all,
+    any=tf.reduce_any,
+    arange=lambda length, device: tf.range(length),
+    asarray=_asarray,
+    astype=lambda tensor, dtype, copy=False: tf.identity(tf.cast(tensor, dtype)),
+    broadcast_to=_broadcast_to,
+    flip=lambda tensor, axis: tf.reverse(tensor, [axis]),
+    isnan=tf.math.is_nan,
+    max=tf.reduce_max,
+    mean=tf.reduce_mean,
+    min=tf.reduce_min,
+    permute_dims=tf.transpose,
+    real=tf.math.real,
+    result_type=_result_type,
+    sum=tf.reduce_sum,
+    take=_take,
+    zeros=lambda shape, dtype, device: tf.zeros(shape, dtype),
+)
+
+
+class TensorflowBackend(Backend):
+    """A length that a graph does not know is a scalar int32 tensor, as `tf.shape` gives it."""
+
+    is_mutable = False
+    has_symbols = True
+    dtype_errors = (*Backend.dtype_errors, tf.errors.NotFoundError, tf.errors.InvalidArgumentError)
+
+    def as_array(self, array: Any) -> Any:
+        if isinstance(array, tf.TensorShape):
+            raise PadTypeError("expected an array or a sequence, not a TensorShape")
+        if array.shape.rank is None:
+            raise PadError("the tensor's rank is unknown; state it with tf.ensure_shape")
+        return tf.convert_to_tensor(array)
+
+    def shape(self, array: Any) -> tuple[Any, ...]:
+        known = array.shape.as_list()
+        if None not in known:
+            return tuple(known)
+        found = tf.shape(array)
+        return tuple(found[axis] if size is None else size for axis, size in enumerate(known))
+
+    def dtype(self, array: Any) -> Any:
+        return np.dtype(array.dtype.as_numpy_dtype)
+
+    def device(self, array: Any) -> None:
+        return None
+
+    def has_doubles(self, array: Any) -> bool:
+        return True
+
+    def lengths(self, shape: Any) -> Any:
+        if not isinstance(shape, tf.TensorShape):
+            return self.entries(shape)
+        return None if shape.rank is None else shape.as_list()
+
+    def entries(self, value: Any) -> Any:
+        if isinstance(value, tf.TensorShape):
+            if not value.is_fully_defined():
+                raise PadError(f"the shape {value} has unknown lengths; use tf.shape instead")
+            return value.as_list()
+        return tf.unstack(value) if value.shape.rank else value
+
+    def to_numpy(self, value: Any) -> Any:
+        known = tf.get_static_value(tf.convert_to_tensor(value))
+        if known is None:
+            raise TypeError("its values are not known until the graph runs")
+        return np.asarray(known)
+
+    def to_list(self, array: Any) -> Any:
+        return self.to_numpy(array)
+
+    def as_size(self, value: Any, name: str) -> Any:
+        if isinstance(value, tf.TensorShape) or not value.dtype.is_integer or value.shape.rank:
+            raise TypeError
+        known = tf.get_static_value(tf.convert_to_tensor(value))
+        return tf.cast(value, tf.int32) if known is None else int(known)
+
+    def is_symbol(self, value: Any) -> bool:
+        return bool(tf.is_symbolic_tensor(value))
+
+    def require_nonnegative(self, size: Any, rule: str) -> Any:
+        with tf.control_dependencies([tf.debugging.assert_non_negative(size, rule)]):
+            return tf.identity(size)
+
+    def larger(self, one: Any, other: Any) -> Any:
+        return tf.maximum(one, other)
+
+    def constant(self, value: Any, like: Any, dtype: Any = None) -> Any:
+        constant = super().constant(value, like, dtype)
+        return tf.cast(constant, like.dtype if dtype is None else dtype)  # a size is int32
+
+    def as_fill(self, fill: Any, like: Any) -> Any:
+        return super().as_fill(tf.convert_to_tensor(fill) if self.owns(fill) else fill, like)
+
+    def has_own_pad(self, array: Any, axis_map: AxisMap, fill: Fill) -> bool:
+        size, before, after, mode, interior, _ = axis_map
+        if interior or len(array.shape) > _HIGHEST_PADDED_RANK or not array.dtype.is_numeric:
+            return False
+        if not (is_nonnegative(before) and is_nonnegative(after)):
+            return False
+        if mode in MIRRORS:
+            most = reach(mode, size)
+            is_valid = 0 not in array.shape.as_list() or mode == "symmetric"
+            return is_valid and is_nonnegative(most - before) and is_nonnegative(most - after)
+        return mode == "constant" and fill.is_uniform and not getattr(fill.values[0], "shape", ())
+
+    def own_pad(self, array: Any, maps: Mapping[int, AxisMap], fill: Any) -> Any:
+        widths = [maps[a][1:3] if a in maps else (0, 0) for a in range(len(array.shape))]
+        if (mode := maps[min(maps)].mode) in MIRRORS:
+            return tf.pad(array, widths, mode)
+        # Not `tf.pad`, which writes 0.0 for the fill -0.0.
+        value = self.constant(fill, array)
+        return tf.raw_ops.PadV2(input=array, paddings=widths, constant_values=value)
+
+    def for_arithmetic(self, array: Any) -> Any:
+        if array.dtype.is_floating and array.dtype.size < 4:  # a sum would overflow
+            return tf.cast(array, tf.float32)
+        return array
+
+    def items_of(self, arrays: Any) -> list[Any]:
+        if arrays.shape.rank and arrays.shape[0] is None:
+            raise PadError("the number of items is unknown; give pad_batch a list of tensors")
+        return super().items_of(arrays)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, tf.errors.ResourceExhaustedError)
+
+
+BACKEND = TensorflowBackend(_XP, (tf.Tensor, tf.Variable))

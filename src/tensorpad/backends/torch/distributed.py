@@ -1,0 +1,67 @@
+"""`DTensor`s. The padded axes are gathered, and then each process pads its own shard."""
+
+from typing import Any
+
+import torch
+from torch.distributed.tensor import DTensor, Replicate, Shard
+
+from tensorpad.backends.torch.tensors import TorchBackend
+from tensorpad.core.fills import map_leaves
+from tensorpad.core.memory import Dense
+from tensorpad.core.request import Request
+
+_LOCAL = TorchBackend()
+
+
+class DistributedBackend(TorchBackend):
+    def constant(self, value: Any, like: Any, dtype: Any = None) -> Any:
+        constant = super().constant(value, like, dtype)
+        if isinstance(constant, DTensor) or not isinstance(like, DTensor):
+            return constant
+        return DTensor.from_local(constant, like.device_mesh)
+
+    def positions(self, length: int, like: Any) -> Any:
+        positions = super().positions(length, like)
+        return self.constant(positions, like, positions.dtype)
+
+    def pad(self, array: Any, request: Request, out: Any = None) -> Any:
+        shape = self.output_shape(array, request.geometry)
+        if out is not None:
+            self.check_out(out, array, shape, request)
+        # Only with a plain number as the fill can a shard be padded without knowing its place.
+        is_local = request.settings is None and request.function is None
+        is_local &= all(
+            value is None or type(value) in (int, float) for value in request.fill.values
+        )
+        whole = request.geometry.padded_axes if is_local else range(array.ndim)
+        gathered = [
+            one if type(one) is Shard and one.dim not in whole else Replicate()
+            for one in array.placements
+        ]
+        local = array.redistribute(placements=gathered).to_local()
+        padded = _LOCAL.pad(local, request.map_values(lambda value: map_leaves(_full, value)))
+        strides = tuple(Dense(shape, tuple(range(array.ndim))).strides())
+        result = DTensor.from_local(
+            padded.contiguous(),
+            array.device_mesh,
+            gathered,
+            shape=torch.Size(shape),
+            stride=strides,
+        )
+        result = result.redistribute(
+            placements=[one if type(one) is Shard else Replicate() for one in array.placements]
+        )
+        return result if out is None else self.write(out, result, request.geometry, array.shape)
+
+    def fill_border(self, array: Any, request: Request) -> None:
+        """A slice of a sharded axis is a copy, so the whole is written."""
+        self.check_writable(array, "the array")
+        data = self.unpad(array, self.data_slices(array, request.geometry))
+        self.write(array, self.pad(data, request), request.geometry, data.shape)
+
+
+def _full(value: Any) -> Any:
+    return value.full_tensor() if isinstance(value, DTensor) else value
+
+
+BACKEND = DistributedBackend()

@@ -1,0 +1,111 @@
+"""Every private name of PyTorch that tensorpad uses.
+
+They tell who is watching a tensor. If a release lacks one, we assume that someone always is, so
+every pad goes through standard operators: slower, but seen by all.
+"""
+
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
+
+MISSING: list[str] = []
+
+
+def _find(name: str, fallback: Any = None) -> Any:
+    try:
+        return attrgetter(name)(torch)
+    except AttributeError:
+        MISSING.append(name)
+        return fallback
+
+
+def _never(*arguments: Any) -> bool:
+    return False
+
+
+_dispatch_modes = _find("_C._len_torch_dispatch_stack")
+_export_modes = _find("_ops._len_torch_dispatch_stack_pre_dispatch")
+_has_function_mode = _find("_C._is_torch_function_mode_enabled")
+_is_jit_tracing = _find("_C._is_tracing") or _find("jit.is_tracing")
+_has_storage = _find("_C._has_storage", _never)
+_is_functional = _find("_is_functional_tensor")
+_transforms = _find("_C._functorch.get_interpreter_stack")
+_FUNCTIONALIZE = _find("_C._functorch.TransformType.Functionalize")
+_make_quantized = _find("_make_per_tensor_quantized_tensor")
+_assert_async = _find("_assert_async")
+_find("autograd.forward_ad._current_level")
+_find("Tensor.__dlpack_c_exchange_api__")  # through which the CPU kernel reads tensors
+
+TracerWarning: type[Warning] = _find("jit.TracerWarning", Warning)
+# Whether a transform of `torch.func` is active.
+is_transformed: Callable[[], bool] = _find("_C._are_functorch_transforms_active", _never)
+# Whether a tensor is all zeros and has no memory, as some gradients are.
+is_zero_tensor: Callable[[Tensor], bool] = _find("Tensor._is_zerotensor", _never)
+# Whether a tensor comes from `jacobian(vectorize=True)`, and so lacks most views.
+is_legacy_batch: Callable[[Tensor], bool] = _find(
+    "_C._functorch.is_legacy_batchedtensor", lambda tensor: True
+)
+
+
+def is_recording() -> bool:
+    """Whether a compiler, a tracer or a dispatch mode may be watching the operators."""
+    return bool(
+        is_dynamo_compiling()
+        or MISSING
+        or _dispatch_modes()
+        or _is_jit_tracing()
+        # `torch.export` records ahead of the dispatcher, with modes of another stack.
+        or (_has_function_mode() and _export_modes())
+    )
+
+
+def is_watched() -> bool:
+    """Whether anything but plain reverse mode may be following the tensors."""
+    return is_recording() or is_transformed() or forward_ad._current_level >= 0
+
+
+def is_jit_tracing() -> bool:
+    return not is_dynamo_compiling() and _is_jit_tracing()
+
+
+def is_forward_mode() -> bool:
+    """Whether tensors may have tangents."""
+    return getattr(forward_ad, "_current_level", 0) >= 0
+
+
+def is_functionalizing() -> bool:
+    return any(transform.key() == _FUNCTIONALIZE for transform in _transforms())
+
+
+def has_own_memory(tensor: Tensor) -> bool:
+    """Whether `tensor` is more than a wrapper that a transform has made."""
+    return not MISSING and _has_storage(tensor) and not _is_functional(tensor)
+
+
+def base_of(tensor: Tensor) -> Tensor:
+    """Return the tensor that `tensor` is a view of, or else `tensor`."""
+    base: Tensor | None = getattr(tensor, "_base", None)
+    return tensor if base is None else base
+
+
+def quantized_from(integers: Tensor, like: Tensor) -> Tensor:
+    """Return the tensor that holds `integers`, and is quantized as `like` is."""
+    scale, zero_point = like.q_scale(), like.q_zero_point()
+    if _make_quantized is not None:
+        quantized: Tensor = _make_quantized(integers, scale, zero_point)
+        return quantized
+    real = (integers.double() - zero_point) * scale
+    return torch.quantize_per_tensor(real.float(), scale, zero_point, like.dtype)
+
+
+def assert_nonnegative(size: int, message: str) -> None:
+    """Check a symbolic size when the graph runs, without narrowing the range that it takes."""
+    if _assert_async is not None:
+        _assert_async(torch.full((), size, dtype=torch.int64, device="cpu") >= 0, message)
+    elif size < 0:  # a guard, which narrows it
+        raise RuntimeError(message)

@@ -1,0 +1,174 @@
+"""The back end of `torch.Tensor`, which chooses the route."""
+
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, get_num_threads, is_grad_enabled
+from torch.autograd.graph import increment_version
+
+from tensorpad._native import try_pad_tensor
+from tensorpad.backends.torch import autograd, batching, cpu, quantized
+from tensorpad.backends.torch.autograd import is_differentiated
+from tensorpad.backends.torch.operators import TorchOperators, without_autocast
+from tensorpad.backends.torch.private import (
+    base_of,
+    is_jit_tracing,
+    is_watched,
+)
+from tensorpad.backends.torch.routes import PLAIN_TYPES, kernels_for
+from tensorpad.core.errors import PadError, PadTypeError, warn
+from tensorpad.core.fills import Fill, leaves
+from tensorpad.core.geometry import Geometry
+from tensorpad.core.memory import addresses
+from tensorpad.core.request import Request, Settings, parse_without_fill
+
+
+class TorchBackend(TorchOperators):
+    def as_array(self, array: Any) -> Any:
+        _check_layout(array, "the tensor")
+        if type(array) in PLAIN_TYPES or not _has_metadata(array):
+            return array
+        if not torch.compiler.is_dynamo_compiling():
+            warn(
+                f"the metadata of a {type(array).__name__} may not hold for the result, "
+                "so that is a plain tensor"
+            )
+        return array.as_subclass(Tensor)
+
+    def try_pad(
+        self,
+        array: Any,
+        pad_width: Any,
+        mode: Any,
+        axes: Any,
+        fill: Any,
+        interior: Any,
+        crop_first: Any,
+        out: Any,
+        keywords: dict[str, Any],
+    ) -> Any:
+        if type(array) not in PLAIN_TYPES or out is not None or is_watched():
+            return None
+        if not array.is_cpu or array.is_neg() or array.is_conj():
+            return None
+        if keywords:  # only one number as `constant_values` is plain
+            if len(keywords) > 1 or fill is not None or type(mode) is not str:
+                return None
+            fill = keywords.get("constant_values")
+            if mode != "constant" or not isinstance(fill, (int, float)):
+                return None
+        result = try_pad_tensor(
+            array, pad_width, mode, axes, fill, interior, crop_first, None, get_num_threads()
+        )
+        if result is None or not (array.requires_grad and is_grad_enabled()):
+            return result
+        request, _ = parse_without_fill(array.ndim, pad_width, mode, axes, interior, crop_first)
+        return autograd.record(array, (result, request.geometry))
+
+    def pad(self, array: Any, request: Request, out: Any = None) -> Any:
+        if array.is_quantized:
+            return quantized.pad(array, request, out)
+        return super().pad(array, request, out)
+
+    def move(self, array: Any, geometry: Geometry, fill: Fill, out: Any = None) -> Any:
+        if out is None:
+            return autograd.pad(array, geometry, fill)
+        kernels = kernels_for(array, fill, out)
+        if kernels is None:
+            return super().move(array, geometry, fill, out)
+        increment_version(out)  # so that a backward pass which saved `out` refuses to run
+        return kernels.pad(array, geometry, fill, out)
+
+    def grow(self, array: Any, geometry: Geometry, settings: Settings, room: Any) -> Any:
+        with without_autocast(array):
+            return super().grow(array, geometry, settings, room)
+
+    def rewrite(self, array: Any, index: Any, function: Any, *rest: Any) -> None:
+        function(array[index], *rest)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        # A GPU's `torch.OutOfMemoryError` stays as it is, since training loops catch it.
+        return type(error) is RuntimeError and "DefaultCPUAllocator" in str(error)
+
+    def check_out(self, out: Any, array: Any, shape: tuple[int, ...], request: Request) -> None:
+        self.check_out_type(out, array)
+        if any(is_differentiated(value) for value in (array, out, *leaves(request.fill.values))):
+            raise PadError("out= records no gradient, but an argument requires one; drop out=")
+        super().check_out(out, array, shape, request)
+
+    def check_out_type(self, out: Any, array: Any) -> None:
+        super().check_out_type(out, array)
+        _check_layout(out, "out")
+
+    def check_writable(self, array: Any, name: str) -> None:
+        """Raise where PyTorch would, but before the first write."""
+        _check_layout(array, name)
+        if torch.compiler.is_compiling():
+            return
+        if array.is_inference() and not torch.is_inference_mode_enabled():
+            raise PadError(f"{name} was made in inference mode, and is read-only outside it")
+        if array.requires_grad and is_grad_enabled() and base_of(array).is_leaf:
+            raise PadError(
+                "a leaf that requires a gradient cannot be written in place; "
+                "clone it, or use torch.no_grad()"
+            )
+        if not array.is_contiguous():
+            super().check_writable(array, name)
+
+    def overlap(self, one: Any, other: Any) -> bool:
+        if kernels_for(one, out=other) is not None:  # most storages are plainly apart
+            first, second = one.untyped_storage(), other.untyped_storage()
+            if not -second.nbytes() < second.data_ptr() - first.data_ptr() < first.nbytes():
+                return one is other
+        return super().overlap(one, other)
+
+    def addresses(self, array: Any) -> NDArray[Any] | None:
+        if torch.compiler.is_compiling() or is_jit_tracing() or array.is_meta:
+            return None
+        try:
+            start = array.data_ptr()
+        except RuntimeError:  # a wrapper, whose own operators do the checking
+            return None
+        strides = [stride * array.itemsize for stride in array.stride()]
+        return addresses(start, array.shape, strides, array.itemsize) if start else None
+
+    def write_border(
+        self, array: Any, slices: tuple[slice, ...], geometry: Geometry, fill: Fill
+    ) -> None:
+        is_followed = any(is_differentiated(value) for value in (array, *fill.values))
+        if is_followed or kernels_for(array, fill, array) is not cpu:
+            super().write_border(array, slices, geometry, fill)
+        else:
+            self.move(self.unpad(array, slices), geometry, fill, array)
+
+    def try_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
+        try:
+            return batching.try_batch(items, fill, options)
+        except PadError:
+            return None  # the first item's rank and dtype need not be the batch's
+
+    def stack(self, items: list[Any]) -> Any:
+        with without_autocast(items[0]):
+            return torch.stack(items)
+
+
+def _check_layout(tensor: Tensor, name: str) -> None:
+    if tensor.is_nested:
+        raise PadTypeError(f"{name} is nested; tp.pad_batch(tensor.unbind()) pads ragged items")
+    if tensor.layout is not torch.strided:
+        raise PadTypeError(f"{name} has layout {tensor.layout}; call to_dense() first")
+
+
+def _has_metadata(tensor: Tensor) -> bool:
+    """Whether a subclass copies attributes from operands to results, without knowing of pads.
+
+    One that sees the operators themselves, through `__torch_dispatch__`, is trusted with them.
+    """
+    own = [name for kind in type(tensor).__mro__ if kind not in _BASES for name in vars(kind)]
+    if "__torch_function__" not in own or "__torch_dispatch__" in own:
+        return False
+    return bool(vars(tensor)) and not isinstance(tensor, torch.nn.Parameter)
+
+
+_BASES = torch.nn.Parameter.__mro__

@@ -1,0 +1,83 @@
+"""How each system casts a fill, before `tp.pad`'s own rule takes over.
+
+A rule takes a number and a dtype's name. All is plain Python, which `torch.compile` can follow.
+No rule loses digits that the dtype could hold: that is a defect, and `emit` reports it.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from tensorpad.core.conversion import misfit
+from tensorpad.core.dtypes import FLOATS, INTEGERS, rounded
+
+FillRule: TypeAlias = Callable[[Any, str], Any]
+
+
+def exact(value: Any, dtype: str) -> Any:
+    """Leave the fill to `tp.pad`'s rule."""
+    return value
+
+
+def cast(value: Any, dtype: str) -> Any:
+    """A cast in C: fractions are cut off, and integers wrap around."""
+    if dtype not in INTEGERS:
+        return value != 0 if dtype == "bool" else value
+    low, high = INTEGERS[dtype]
+    # Processors go through 32 bits or more, and disagree about what does not fit there.
+    if not min(low, -(2**31)) <= value <= max(high, 2**31 - 1):
+        raise misfit(value, dtype)
+    return (int(value) - low) % (high - low + 1) + low
+
+
+def wrap_integers(value: Any, dtype: str) -> Any:
+    """TensorFlow's rule: an integer wraps around, and a fraction is an error."""
+    return cast(value, dtype) if isinstance(value, int) and dtype in INTEGERS else value
+
+
+def cast_from_float32(value: Any, dtype: str) -> Any:
+    """A cast of a float32 attribute."""
+    return cast(_as_float32_for(value, dtype), dtype)
+
+
+def checked_cast(value: Any, dtype: str) -> Any:
+    """PyTorch's cast, which refuses a finite value outside the dtype's range."""
+    if dtype in INTEGERS and not INTEGERS[dtype][0] <= value <= INTEGERS[dtype][1]:
+        raise misfit(value, dtype)
+    if dtype in FLOATS and FLOATS[dtype].largest < abs(value) < math.inf:
+        raise misfit(value, dtype)
+    return cast(_as_float32_for(value, dtype) if dtype in FLOATS else value, dtype)
+
+
+def clamp(value: Any, dtype: str) -> Any:
+    """MIGraphX's rule: saturate, and read float32's extremes as those of the dtype."""
+    if dtype in FLOATS:
+        low, high = -FLOATS[dtype].largest, FLOATS[dtype].largest
+    elif dtype in INTEGERS or dtype == "bool":
+        low, high = INTEGERS.get(dtype, (False, True))
+    else:
+        return value
+    is_extreme = abs(rounded(value, "float32")) == FLOATS["float32"].largest
+    if is_extreme or value < low or value > high:
+        return high if value > 0 else low
+    return cast_from_float32(value, dtype)
+
+
+def saturate(value: Any, dtype: str) -> Any:
+    """OpenCV's rule: round to the nearest integer, ties to even, and saturate."""
+    if dtype not in INTEGERS:
+        return cast(_as_float32_for(value, dtype) if dtype in FLOATS else value, dtype)
+    if isinstance(value, float) and math.isnan(value):
+        raise misfit(value, dtype)
+    low, high = INTEGERS[dtype]
+    return round(min(max(value, low), high))
+
+
+def _as_float32_for(value: Any, dtype: str) -> Any:
+    """Round to float32 on the way to a dtype that is no finer."""
+    if dtype in INTEGERS:
+        low, high = INTEGERS[dtype]
+        finer = low <= value <= high and abs(value) > 2**24
+    else:
+        finer = dtype not in FLOATS or dtype == "float64"
+    return value if finer else rounded(value, "float32")

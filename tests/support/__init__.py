@@ -1,0 +1,1 @@
+"""What the tests share: references, strategies, graph builders and the array libraries."""
