@@ -14,6 +14,7 @@ from tensorpad.backends.line import Line
 from tensorpad.backends.operators import Operators
 from tensorpad.backends.slicing import pad_with_operators
 from tensorpad.backends.stacking import data_mask, harmonised
+from tensorpad.backends.steps import added_and_cut, cut_first, steps
 from tensorpad.core.arguments import Dims, Widths, is_sequence
 from tensorpad.core.batch_plan import BatchPlan, about_item, parse_batch
 from tensorpad.core.cache import cached
@@ -21,16 +22,13 @@ from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import ZERO, Fill
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.memory import overlaps_itself
-from tensorpad.core.modes import COPY_MODES, FILL_MODES
+from tensorpad.core.modes import COPY_MODES
 from tensorpad.core.placement import data_slices
 from tensorpad.core.request import Request, Settings, VectorFunction, parse_request
 from tensorpad.core.sizes import (
-    is_negative,
-    is_nonnegative,
+    is_at_least,
     is_zero,
-    larger,
     present_value,
-    smaller,
 )
 
 
@@ -90,12 +88,7 @@ class Backend(Operators):
             return self._compute(array, request.geometry, fill, request.settings, out)
         if request.function is None:
             return self.move(array, request.geometry, fill, out)
-        array, geometry = _cropped_first(self, array, request.geometry, in_any_mode=True)
-        added, cut = _added_and_cut(geometry)
-        padded = self.call_on_vectors(self.move(array, added, ZERO), request.function, added.widths)
-        if cut is None and out is None:
-            return padded
-        return self.move(padded, added.only(()) if cut is None else cut, ZERO, out)
+        return self._pad_with_function(array, request.geometry, request.function, out)
 
     def move(self, array: Any, geometry: Geometry, fill: Fill, out: Any = None) -> Any:
         """Pad in the modes that only move data."""
@@ -121,25 +114,19 @@ class Backend(Operators):
     def _compute(
         self, array: Any, geometry: Geometry, fill: Fill, settings: Settings, out: Any
     ) -> Any:
-        """Pad the axes in ascending order, each run of copying or of computing axes in one step."""
-        is_one_step = geometry.computed_axes == geometry.padded_axes != () and not geometry.crops
-        if is_one_step and not self.is_empty(array):
-            result = self._grow(array, geometry, settings, out)
-        elif any(is_zero(length) for length in self.output_shape(array, geometry)):
-            return self.move(array, _as_room(geometry), ZERO, out)
-        else:
-            result, left = _cropped_first(self, array, geometry)
-            for axes in _stages(left):
-                stage = left.only(axes)
-                if not stage.computed_axes:
-                    result = self.move(result, stage, fill)
-                    continue
-                added, cut = _added_and_cut(stage)
-                if added.padded_axes and not self.is_empty(result):
-                    result = self._grow(result, added, settings, None)
-                else:
-                    result = self.move(result, _as_room(added), ZERO)
-                result = result if cut is None else self.move(result, cut, ZERO)
+        """Pad where some axis has a mode that computes."""
+        result, parts = array, [geometry]
+        if geometry.crops or geometry.computed_axes != geometry.padded_axes or self.is_empty(array):
+            if any(is_zero(length) for length in self.output_shape(array, geometry)):
+                return self.move(array, geometry.as_room(), ZERO, out)
+            parts = steps(geometry)
+        for step in parts:
+            if not step.computed_axes:
+                result = self.move(result, step.only(step.padded_axes), fill)
+            elif self.is_empty(result):
+                result = self.move(result, step.as_room(), ZERO)
+            else:
+                result = self._grow(result, step, settings, out if step is geometry else None)
         if out is None or result is out:
             return result
         return self.write(out, result, geometry, self.shape(array))
@@ -174,6 +161,18 @@ class Backend(Operators):
     def output_shape(self, array: Any, geometry: Geometry) -> tuple[int, ...]:
         fixed = geometry.modes, geometry.interior, geometry.crop_first
         return _output_shape(fixed, geometry.widths, self.shape(array))
+
+    def _pad_with_function(
+        self, array: Any, geometry: Geometry, call: VectorFunction, out: Any
+    ) -> Any:
+        if geometry.crop_first:
+            left = zip(self.shape(array), added_and_cut(geometry)[1].widths, strict=True)
+            axes = [axis for axis, (size, cuts) in enumerate(left) if is_at_least(size, -sum(cuts))]
+            cut, geometry = cut_first(geometry, axes)
+            array = self.move(array, cut, ZERO)
+        added, cut = added_and_cut(geometry)
+        padded = self.call_on_vectors(self.move(array, added, ZERO), call, added.widths)
+        return self.move(padded, cut, ZERO, out) if cut.padded_axes or out is not None else padded
 
     def call_on_vectors(self, padded: Any, call: VectorFunction, widths: Sequence[Any]) -> Any:
         """Return `padded` after the function has rewritten each vector along each of its axes."""
@@ -344,50 +343,3 @@ def _output_shape(
     fixed: tuple[Any, ...], widths: Widths, shape: tuple[int, ...]
 ) -> tuple[int, ...]:
     return Geometry(widths, *fixed).output_shape(shape)
-
-
-def _cropped_first(
-    library: Operators, array: Any, geometry: Geometry, in_any_mode: bool = False
-) -> tuple[Any, Geometry]:
-    """Return what `crop_first` leaves, and the pad that remains to be done.
-
-    The modes that fill give the same in both orders, so they are left alone unless `in_any_mode`.
-    """
-    if not geometry.crop_first:
-        return array, geometry
-    widths, shape = list(geometry.widths), library.shape(array)
-    geometry.axis_maps(shape)  # which raises if nothing is left to extend
-    for axis in geometry.padded_axes:
-        before, after = widths[axis]
-        crops = not (is_nonnegative(before) and is_nonnegative(after))
-        if crops and (in_any_mode or geometry.modes[axis] not in FILL_MODES):
-            start, stop = larger(-before, 0), shape[axis] - larger(-after, 0)
-            if not is_negative(stop - start):
-                array = library.window(array, axis, start, larger(stop - start, 0))
-                widths[axis] = (larger(before, 0), larger(after, 0))
-    return array, Geometry(tuple(widths), geometry.modes, geometry.interior)
-
-
-def _stages(geometry: Geometry) -> list[list[int]]:
-    """Group the padded axes into runs that all compute or all copy."""
-    stages: list[list[int]] = [[]]
-    for axis in geometry.padded_axes:
-        last = stages[-1]
-        if last and (axis in geometry.computed_axes) != (last[0] in geometry.computed_axes):
-            stages.append([])
-        stages[-1].append(axis)
-    return stages
-
-
-def _as_room(geometry: Geometry) -> Geometry:
-    """The same result's shape, for when there is no element to compute."""
-    return geometry.with_modes(["empty"] * len(geometry.modes))
-
-
-def _added_and_cut(geometry: Geometry) -> tuple[Geometry, Geometry | None]:
-    """Split a pad into one that only adds elements, and one that then cuts some, if any."""
-    if not geometry.crops:
-        return geometry, None
-    added = tuple([(larger(before, 0), larger(after, 0)) for before, after in geometry.widths])
-    cut = tuple([(smaller(before, 0), smaller(after, 0)) for before, after in geometry.widths])
-    return geometry.with_widths(added), Geometry(cut, ("constant",) * len(cut))

@@ -22,6 +22,7 @@ class Reader:
 
     def entries(self, value: Any) -> Any:
         """Return the entries along the first axis as a list, or `value` if it has no axis."""
+        # By way of an array, since a data frame would give its column names.
         return list(np.asarray(value)) if getattr(value, "ndim", 0) else value
 
     def lengths(self, shape: Any) -> list[Any] | None:

@@ -71,6 +71,10 @@ class Geometry:
     def with_modes(self, modes: Sequence[str]) -> "Geometry":
         return Geometry(self.widths, tuple(modes), self.interior, self.crop_first)
 
+    def as_room(self) -> "Geometry":
+        """Return the pad that gives the same shape, and puts nothing in the borders."""
+        return self.with_modes(["empty"] * len(self.modes))
+
     def _key(self) -> tuple[object, ...]:
         return self.widths, self.modes, self.interior, self.crop_first
 

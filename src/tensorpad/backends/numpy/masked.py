@@ -92,7 +92,7 @@ class MaskedBackend(NumpyBackend):
         return _replace_mask(out, mask)
 
     def make_room(self, array: Any, geometry: Geometry, room: Any) -> Any:
-        return self.move(array, geometry.with_modes(["empty"] * array.ndim), ZERO)
+        return self.move(array, geometry.as_room(), ZERO)
 
     def grow(self, array: Any, geometry: Geometry, settings: Any, room: Any) -> Any:
         return super().grow(array, geometry, settings, None)

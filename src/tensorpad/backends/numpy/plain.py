@@ -63,10 +63,7 @@ class NumpyBackend(Backend):
     def kind(self, array: Any) -> str:
         return _KINDS.get(array.dtype.kind, "")
 
-    def entries(self, value: Any) -> Any:
-        # By way of an array, since a data frame would give its column names.
-        return list(np.asarray(value)) if getattr(value, "ndim", 0) else value
-
+    entries = foreign.Reader.entries
     as_size = foreign.Reader.as_size
 
     def to_numpy(self, value: Any) -> Any:
@@ -130,7 +127,7 @@ class NumpyBackend(Backend):
             room = None
         padded = self.try_pad(array, geometry.widths, "empty", None, None, 0, False, room)
         if padded is None:
-            padded = self.move(array, geometry.with_modes(["empty"] * array.ndim), ZERO, room)
+            padded = self.move(array, geometry.as_room(), ZERO, room)
         return padded
 
     def rewrite(self, array: Any, index: Any, function: Callable[..., object], *rest: Any) -> None:

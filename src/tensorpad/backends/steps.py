@@ -1,0 +1,42 @@
+"""A pad that computes its borders, split into steps that each only move data or only add some."""
+
+from collections.abc import Sequence
+
+from tensorpad.core.geometry import Geometry
+from tensorpad.core.modes import FILL_MODES
+from tensorpad.core.sizes import larger, smaller
+
+
+def steps(geometry: Geometry) -> list[Geometry]:
+    """Return pads that together give `geometry`. One that computes has no negative width.
+
+    Axes are padded in ascending order, and neighbours that all copy or all compute share a step.
+    """
+    found = []
+    if geometry.crop_first:  # the modes that fill give the same in both orders
+        axes = [axis for axis in geometry.padded_axes if geometry.modes[axis] not in FILL_MODES]
+        cut, geometry = cut_first(geometry, axes)
+        found.append(cut)
+    groups: list[list[int]] = [[]]
+    for axis in geometry.padded_axes:
+        last = groups[-1]
+        if last and (axis in geometry.computed_axes) != (last[0] in geometry.computed_axes):
+            groups.append([])
+        groups[-1].append(axis)
+    for group in map(geometry.only, groups):
+        found += added_and_cut(group) if group.computed_axes else [group]
+    return [step for step in found if step.padded_axes] or [geometry.only(())]
+
+
+def added_and_cut(geometry: Geometry) -> tuple[Geometry, Geometry]:
+    """Split a pad into one that only adds elements, and one that only cuts some."""
+    added = tuple([(larger(before, 0), larger(after, 0)) for before, after in geometry.widths])
+    cut = tuple([(smaller(before, 0), smaller(after, 0)) for before, after in geometry.widths])
+    return Geometry(added, geometry.modes), Geometry(cut, ("constant",) * len(cut))
+
+
+def cut_first(geometry: Geometry, axes: Sequence[int]) -> tuple[Geometry, Geometry]:
+    """Return the pad that applies the negative widths of `axes`, and the pad that then remains."""
+    added, cut = added_and_cut(geometry)
+    left = [(added if a in axes else geometry).widths[a] for a in range(len(geometry.widths))]
+    return cut.only(axes), Geometry(tuple(left), geometry.modes, geometry.interior)
