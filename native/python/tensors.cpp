@@ -1,5 +1,6 @@
 // The entry points that take PyTorch's CPU tensors.
 #include <bitset>
+#include <cstring>
 
 #include "../gradient.hpp"
 #include "../half.hpp"
@@ -20,6 +21,10 @@ bool set_tensor_fill(PyObject* fill, ElementType type, bool keep_empty, Byte* pa
                          reinterpret_cast<Byte*>(&value))) {
       return false;
     }
+    // On a tie, rounding to float32 may have decided the direction. Python rounds only once.
+    std::uint32_t wide;
+    std::memcpy(&wide, &value, sizeof wide);
+    if ((wide & 0xFFFF) == 0x8000) return false;
     const Owned bits(PyLong_FromLong(BFloat16(value).bits));
     if (!bits) PyErr_Clear();
     return bits &&

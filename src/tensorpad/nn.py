@@ -4,6 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from tensorpad.backends import backend_for
 from tensorpad.core.errors import PadTypeError, import_extra
 from tensorpad.core.fills import leaves, map_leaves
 from tensorpad.core.modes import check_mode
@@ -97,7 +98,13 @@ def _constant(value: Any) -> Any:
     """Return a copy in Python's own numbers, which a graph takes as constants."""
     if isinstance(value, Mapping):
         return {key: _constant(entry) for key, entry in value.items()}
-    return map_leaves(lambda leaf: leaf.tolist() if hasattr(leaf, "tolist") else _own(leaf), value)
+
+    def plain(leaf: Any) -> Any:
+        if isinstance(leaf, (int, str)) or backend_for(leaf).is_symbol(leaf):
+            return leaf
+        return leaf.tolist() if hasattr(leaf, "tolist") else _own(leaf)
+
+    return map_leaves(plain, value)
 
 
 def _own(value: Any) -> Any:

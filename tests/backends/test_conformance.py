@@ -82,6 +82,26 @@ def test_a_statistic_of_nan_is_nan(library, mode):
     )
 
 
+@pytest.mark.parametrize("mode", ["mean", "median"])
+def test_a_statistic_of_half_floats_does_not_overflow(library, mode):
+    if "float16" in library.lacks:
+        pytest.skip("it lacks this dtype")
+    assert pad(library, np.full(1000, 60000, "float16"), (1, 0), mode)[0] == 60000
+
+
+def test_an_empty_result_of_mixed_modes(library):
+    arguments = np.ones((0, 3, 2), "float32"), 1, ["constant", "mean"]
+    assert pad(library, *arguments, axes=(1, 2), interior=[1, 0]).shape == (0, 7, 4)
+
+
+def test_each_side_may_be_one_of_the_librarys_arrays(library):
+    sides = library.from_numpy(np.float32([5, 6]))
+    for call in tp.pad, dialects.numpy.pad:
+        if call is tp.pad or library.name != "masked":
+            padded = library.run(partial(call, pad_width=1, constant_values=sides), counting((1,)))
+            assert padded.tolist() == [5, 1, 6]
+
+
 def test_computed_and_copying_modes_mix(library):
     arguments = (counting((2, 3, 4), "int32"), (-1, 5), ["constant", "median", "wrap"])
     assert_same(pad(library, *arguments, fill=9), tp.pad(*arguments, fill=9))
@@ -233,8 +253,8 @@ def test_opencv_dialect(library):
 
 @pytest.mark.parametrize("values", [300, 1.7, (-1, 2)])
 def test_numpy_dialect_converts_fills_and_refuses_crops(library, values):
-    if library.name == "masked":
-        pytest.skip("numpy.pad drops masks")
+    if library.name in ("masked", "astropy", "pint"):
+        pytest.skip("numpy.pad drops masks, and leaves quantities to their own rules")
     array = counting((2, 3), "uint8")
     result = library.run(partial(dialects.numpy.pad, pad_width=1, constant_values=values), array)
     assert_same(result, np.pad(array, 1, constant_values=values))

@@ -150,3 +150,12 @@ def test_export_with_symbolic_shapes(mode):
 def test_a_result_too_large_to_count_is_refused(mode):
     with pytest.raises(tp.PadError, match="overflows"):
         tp.pad(jnp.ones((2, 3)), 10**10, mode)
+
+
+def test_a_fill_survives_the_deletion_of_arrays():
+    before = {id(array): array for array in jax.live_arrays()}
+    for _ in range(2):
+        assert tp.pad(jnp.zeros(1), (1, 0), fill=2.625).tolist() == [2.625, 0]
+        for array in jax.live_arrays():
+            if id(array) not in before:
+                array.delete()

@@ -34,3 +34,15 @@ def test_bfloat16():
     for padded in tp.pad(x, 1, fill=1), tp.pad(x, 1, fill=x[0]):
         assert (padded.dtype, padded.astype("float32").tolist()) == (x.dtype, [1, 1, 2, 3, 1])
     assert tp.pad(np.zeros(1), (1, 0), fill=x[1]).tolist() == [2, 0]
+    with pytest.raises(tp.PadError, match="cannot hold arrays of bfloat16"):
+        tp.pad([x, x], 1)
+
+
+def test_what_paddle_cannot_pad_is_refused():
+    for tensor, width, message in [
+        (paddle.ones([3]).to_sparse_coo(1), 1, "sparse"),
+        (paddle.ones([3]), 2**32, "32 bits"),
+        (paddle.ones([1] * 7), 1, "at most 6 axes"),
+    ]:
+        with pytest.raises(tp.PadError, match=message):
+            tp.pad(tensor, width)

@@ -70,3 +70,28 @@ def test_strings_and_high_ranks(mode):
         tp.pad(tf.constant(array), (1, 5), mode, axes=(0, 6)),
         tp.pad(array, (1, 5), mode, axes=(0, 6)),
     )
+
+
+def test_what_tensorflow_cannot_pad_is_refused():
+    with pytest.raises(tp.PadError, match="at most 8 axes"):
+        tp.pad(tf.ones([1] * 9), 1)
+    with pytest.raises(tp.PadError, match="no text"):
+        tp.pad(tf.constant(["a"]), 1, fill=1)
+
+
+def test_a_mirror_beside_an_axis_that_is_cut_to_nothing():
+    assert tp.pad(tf.ones((4, 2)), [(1, 2), (-2, 0)], "reflect").shape == (7, 0)
+
+
+def test_widths_from_a_size_give_its_own_pad_and_keep_the_known_lengths():
+    def pads(x):
+        widths = tf.stack([[0, -tf.shape(x)[0] % 4], [1, 1], [0, 0]])
+        by_dialect = tp.dialects.tensorflow.pad(x, widths)
+        return tp.pad_to(x, (32, 32, 3)), tp.pad_to_multiple(x, 8, axes=(0, 1)), by_dialect
+
+    graph = tf.function(pads).get_concrete_function(tf.TensorSpec([None, None, 3]))
+    assert [shape.as_list() for shape in graph.output_shapes] == [
+        [32, 32, 3],
+        *[[None, None, 3]] * 2,
+    ]
+    assert [operation.type for operation in graph.graph.get_operations()].count("PadV2") == 3

@@ -56,19 +56,33 @@ def test_no_unit_is_dropped_or_confused(quantity):
     for call, message in [
         (lambda: tp.pad(metres, 1, fill=quantity(1, "s")), "units do not match"),
         (lambda: tp.pad(metres, 0, out=quantity([0, 0], "s")), "units do not match"),
-        (lambda: tp.pad(metres, 0, out=plain), "out must be a"),
         (lambda: tp.pad(plain, 0, out=metres), "out (must be|is) a"),
         (lambda: tp.pad(plain, 1, fill=metres[0]), "has a unit"),
         (lambda: tp.pad(plain, 1, "linear_ramp", end_values=metres[0]), "has a unit"),
         (lambda: dialects.torch.pad(plain, (1, 1), value=metres[0]), "has a unit"),
         (lambda: tp.PadSpec([(1, 1)], fill=metres[0]), "has a unit"),
         (lambda: tp.pad_batch([metres, quantity([1], "s")]), "item 1: the units do not match"),
-        (lambda: tp.pad_batch([plain, metres]), "item 1 is a"),
+        (lambda: tp.pad_batch([plain, metres]), "item 0: it is a ndarray, without a unit"),
         (lambda: tp.pad_batch([[1.0], metres]), "item 0: it is a list, without a unit"),
     ]:
         with pytest.raises(tp.PadError, match=message):
             call()
     assert_is(metres, quantity([1, 2], "m"))
+
+
+def test_a_unit_that_is_lost_on_request_is_named(quantity):
+    with pytest.warns(UserWarning, match="without a unit"):
+        assert tp.pad(quantity([1], "m"), 1, out=np.ones(3)).tolist() == [0, 1, 0]
+    assert tp.pad(np.ones(1), (1, 0), fill=quantity(2.0, "")).tolist() == [2, 1]
+    torch = pytest.importorskip("torch")
+    with pytest.warns(UserWarning, match="loses a unit as a tensor"):
+        batch = tp.Collator()([quantity([1], "m"), quantity([200], "cm")])
+    assert (type(batch), batch.tolist()) == (torch.Tensor, [[1], [2]])
+
+
+def test_the_drop_in_leaves_a_bare_number_to_the_quantity(quantity):
+    with pytest.raises((TypeError, ValueError), match=r"(?i)dimensionless"):
+        dialects.numpy.pad(quantity([1], "m"), 1, constant_values=5)
 
 
 def test_a_list_of_quantities_warns(quantity):
@@ -91,11 +105,21 @@ def test_astropys_subclasses_and_masks():
         assert padded.mask.tolist() == [False, False, False, True, False]
         assert tp.fill_border(padded, 1, "edge").mask.tolist() == [False] * 3 + [True] * 2
         assert tp.pad(readings, (1, 0), fill=readings[2]).mask[0]
+        with pytest.raises(tp.PadError, match="item"):
+            tp.pad_batch([readings.unmasked, readings])
+
+
+def test_a_column_that_is_dropped_is_named():
+    column = pytest.importorskip("astropy.table").MaskedColumn([1, 2], mask=[0, 1], unit="m")
+    with pytest.warns(UserWarning, match="MaskedColumn"):
+        assert tp.pad(column, (0, 1), "edge").tolist() == [1, None, None]
 
 
 def test_pint_keeps_what_it_wraps_and_converts_offsets():
     make = pytest.importorskip("pint").get_application_registry().Quantity
     da = pytest.importorskip("dask.array")
+    masked = make(np.ma.array([1.0], mask=True), "m")
+    assert tp.pad_batch([make(np.ones(1), "m"), masked]).magnitude.tolist() == [[1], [None]]
     padded = tp.pad(make(da.ones(2), "degC"), (1, 0), fill=make(273.15, "K"))
     assert isinstance(padded.magnitude, da.Array)
     assert padded.magnitude.compute().tolist() == [0, 1, 1]

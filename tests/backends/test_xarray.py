@@ -120,8 +120,17 @@ def test_a_batch_keeps_each_items_labels(rain):
     assert mask.values.tolist() == [[True] * 4, [True, True, False, False]]
     np.testing.assert_array_equal(batch.lon, [[0, 90, 180, 270], [270, 180, np.nan, np.nan]])
     assert (batch.name, batch.attrs, batch.time.dims) == ("rain", rain.attrs, ("batch",))
-    with pytest.raises(tp.PadError, match="item 1 is not a DataArray with the dims"):
-        tp.pad_batch([rain, rain.T])
+    assert tp.pad_batch([rain, rain.T]).values.tolist() == [rain.values.tolist()] * 2
+
+
+def test_a_batch_claims_nothing_that_holds_for_one_item_only(rain):
+    with pytest.warns(UserWarning, match=r"differ in the attributes \['unit'\]"):
+        assert tp.pad_batch([rain, rain.assign_attrs(unit="cm")]).attrs == {}
+    with pytest.raises(tp.PadError, match=r"only one of item 0 and item 1 has \{'height'\}"):
+        tp.pad_batch([rain, rain.drop_vars("height")])
+    for other in rain.values, rain.rename(lon="x"):
+        with pytest.warns(UserWarning, match="the batch has no labels"):
+            assert type(tp.pad_batch([other, rain])) is np.ndarray
 
 
 def test_units_inside_are_kept():
@@ -152,3 +161,10 @@ def test_the_indexes_of_pandas():
         True,
     ]
     assert tp.pad(array, {"pair": (0, 1)}, "wrap").b.values.tolist() == list("xyxyx")
+    pairs = array.isel(time=0, drop=True)
+    assert tp.pad_batch([pairs, pairs[:3]], "edge").b.values.tolist() == [
+        list("xyxy"),
+        list("xyxx"),
+    ]
+    binned = xr.DataArray([1.0, 2], {"x": [10, 20]}).groupby_bins("x", [0, 15, 40]).mean()
+    assert tp.pad(binned, 1).x_bins.values[1] == pd.Interval(0, 15)

@@ -80,3 +80,22 @@ def test_a_fill_that_is_changed_later_is_read_again():
         assert tp.pad(array, {0: (1, 0)}, fill=fill)[0, 0] == value
         assert tp.pad(array, 1, "linear_ramp", end_values=end)[0, 0] == value
     assert tp.pad(array, 1, "linear_ramp", end_values=np.array(3.0))[0, 0] == 3
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda array, fill: tp.pad(array, 1, fill=fill),
+        lambda array, fill: tp.pad(array, 1, constant_values=(fill, 0)),
+        lambda array, fill: tp.dialects.numpy.pad(array, 1, constant_values=fill),
+    ],
+)
+def test_an_object_as_the_fill_is_that_very_object(call):
+    for fill in {}, {}:
+        assert call(np.zeros(1, object), fill)[0] is fill
+
+
+def test_a_masked_record_goes_by_name_too():
+    fill = np.ma.array(np.array((1, 2), [("y", "i4"), ("x", "i4")]), mask=(1, 0))
+    array = np.ma.zeros(1, [("x", "i4"), ("y", "i4")])
+    assert tp.pad(array, (1, 0), fill=fill).tolist() == [(2, None), (0, 0)]

@@ -198,3 +198,14 @@ def test_no_dialect_imports_its_system():
         "assert not {'torch', 'onnx', 'jax', 'cv2', 'tensorflow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_colour_follows_the_last_axis_at_any_rank():
+    for channels in 1, 3, 2:
+        image = np.zeros((1, 1, 2, channels))
+        border = d.opencv.copy_make_border(image, 1, 0, 0, 0, 0, (4, 5, 6))[0, 0, 0]
+        assert border.tolist() == [4, 5, 6][:channels]
+
+
+def test_a_real_fill_of_complex_data_is_written_as_it_was_given():
+    assert d.torch.emit(tp.PadSpec([(1, 1)], fill=1), (3,), "complex64")["value"].__class__ is int

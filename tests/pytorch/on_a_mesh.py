@@ -44,4 +44,8 @@ for placement in Shard(0), Shard(1), Replicate(), Partial():
             torch.autograd.grad(expected.sum(), whole),
         )
         assert torch.allclose(ours.full_tensor(), wanted), (placement, index)
+x = distribute_tensor(whole.detach(), mesh, [Shard(0)])
+compiled = torch.compile(lambda x: [call(x) for call in calls[:4]], backend="eager", fullgraph=True)
+for result, call in zip(compiled(x), calls, strict=False):
+    assert result.placements == x.placements and torch.equal(result.full_tensor(), call(whole))
 torch.distributed.destroy_process_group()

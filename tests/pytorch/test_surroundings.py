@@ -36,8 +36,10 @@ def route(request):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_fill_has_one_value_on_every_route(route):
-    near_a_tie = 1 + 2**-11 + 2**-30  # through float32, it would become one and round down
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_fill_has_one_value_on_every_route(route, dtype):
+    step = torch.finfo(dtype).eps
+    near_a_tie = 1 + step / 2 + 2**-30  # through float32, it would become one and round down
     forms = [
         near_a_tie,
         [near_a_tie],
@@ -49,7 +51,7 @@ def test_a_fill_has_one_value_on_every_route(route):
         sides = tp.pad(x, {0: 1}, constant_values=(near_a_tie, 0))
         return torch.stack([sides, *[tp.pad(x, {0: 1}, fill=fill) for fill in forms]])
 
-    assert route(pads, torch.zeros(2, 1, dtype=torch.half))[:, 0, 0].tolist() == [1 + 2**-10] * 5
+    assert route(pads, torch.zeros(2, 1, dtype=dtype))[:, 0, 0].tolist() == [1 + step] * 5
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,7 @@ def test_autocast_changes_nothing(route, mode):
         pytest.skip("TorchScript applies autocast to any graph that it runs")
 
     def pads(x):
-        return tp.pad_batch([tp.pad(x, 1, mode), x], mode)
+        return tp.pad_batch([tp.pad(x, 1, mode), tp.pad(x, 1, fill=[x[0]])], mode)
 
     x = torch.tensor([1.0, 2, 6], dtype=torch.half)
     with torch.autocast("cpu", torch.bfloat16):
@@ -94,6 +96,8 @@ def test_no_array_that_overlaps_itself_is_written():
 def test_a_tensor_too_large_is_a_memory_error(mode):
     with pytest.raises(MemoryError):
         tp.pad(torch.ones(1), 2**55, mode)
+    with pytest.raises(MemoryError):
+        tp.pad_batch([torch.ones(1)], mode, shape=2**55)
 
 
 @pytest.mark.parametrize("fill", [torch.ones((), requires_grad=True), torch.ones(()).bfloat16()])
@@ -115,6 +119,7 @@ def test_metadata_that_a_pad_would_falsify_is_dropped_with_a_warning():
         with pytest.warns(UserWarning, match="metadata of a MetaTensor") as caught:
             assert type(call()) is torch.Tensor
         assert caught[0].filename == __file__
+    assert type(tp.pad(torch.ones(1), 1, fill=scans[0].min())) is torch.Tensor
 
 
 @pytest.mark.skipif(not torch.distributed.is_available(), reason="needs torch.distributed")

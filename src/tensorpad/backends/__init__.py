@@ -8,9 +8,10 @@ import numpy as np
 
 from tensorpad.backends.base import Backend
 from tensorpad.backends.numpy import BACKEND as NUMPY
+from tensorpad.backends.wrapper import Wrapper
 from tensorpad.core import foreign
 from tensorpad.core.dtypes import IN_NUMPY
-from tensorpad.core.errors import import_extra
+from tensorpad.core.errors import import_extra, warn
 
 # (library, its class, our module). The first match wins, and NumPy takes what none matches.
 _BACKENDS = (
@@ -44,6 +45,10 @@ def backend_for(value: Any) -> Backend:
     """Return the back end for an array or a symbol. Lists and other array-likes go to NumPy."""
     compiler = active_compiler()
     if compiler is not None:  # it follows no importlib, and would compile again as the cache grew
+        if isinstance(value, getattr(sys.modules.get("torch.distributed.tensor"), "DTensor", ())):
+            from tensorpad.backends.torch.distributed import BACKEND
+
+            return BACKEND
         return compiler if compiler.owns(value) else NUMPY
     backend = _by_type.get(type(value))
     if backend is None:
@@ -63,7 +68,11 @@ def active_compiler() -> Backend | None:
 
 
 def as_tensor(array: Any) -> Any:
-    """Return a NumPy array as a tensor if PyTorch has its dtype, and anything else as it is."""
+    """Return NumPy data as a tensor if PyTorch has its dtype, and anything else as it is."""
+    backend = backend_for(array)
+    if isinstance(backend, Wrapper) and type(backend.unwrap(array)) is np.ndarray:
+        warn(f"a {type(array).__name__} loses {backend.carries} as a tensor; see tensors=False")
+        array = backend.unwrap(array)
     if type(array) is not np.ndarray or array.dtype.name not in IN_NUMPY:
         return array
     native = array.astype(array.dtype.newbyteorder("="), copy=False)

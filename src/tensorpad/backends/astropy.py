@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from astropy.units import Quantity, UnitsError
+from astropy.units import Quantity, UnitsError, dimensionless_unscaled
 
 from tensorpad.backends.wrapper import Wrapper
 from tensorpad.core.errors import PadError
@@ -16,6 +16,9 @@ class QuantityBackend(Wrapper):
 
     def wrap(self, data: Any, like: Any) -> Any:
         return like._new_view(data)  # which keeps a subclass, such as `Angle`, and its attributes
+
+    def is_bare(self, value: Any) -> bool:
+        return bool(value.unit == dimensionless_unscaled)
 
     def convert(self, value: Any, like: Any) -> Any:
         try:

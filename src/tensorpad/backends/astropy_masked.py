@@ -14,6 +14,9 @@ class AstropyMaskedBackend(Wrapper):
     def unwrap(self, array: Any) -> Any:
         return np.ma.MaskedArray(array.unmasked, array.mask, shrink=False)
 
+    def is_bare(self, value: Any) -> bool:
+        return True  # NumPy's masked arrays refuse it if anything is masked
+
     def wrap(self, data: Any, like: Any) -> Any:
         return Masked(data.data, np.ma.getmaskarray(data))
 

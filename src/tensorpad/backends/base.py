@@ -28,7 +28,6 @@ from tensorpad.core.request import Request, Settings, VectorFunction, parse_requ
 from tensorpad.core.sizes import (
     is_at_least,
     is_zero,
-    present_value,
 )
 
 
@@ -78,8 +77,7 @@ class Backend(Operators):
         try:
             return self.apply(array, request, fill, out)
         except Exception as error:
-            if self.is_out_of_memory(error):
-                raise OutOfMemoryError(str(error)) from None
+            self.check_memory(error)
             raise
 
     def apply(self, array: Any, request: Request, fill: Fill, out: Any) -> Any:
@@ -105,6 +103,15 @@ class Backend(Operators):
             result = self.xp.where(written, result, out)
         out[...] = result
         return out
+
+    def check_memory(self, error: Exception) -> None:
+        """Raise a `MemoryError` if that is what the library's `error` means."""
+        if self.is_out_of_memory(error):
+            raise OutOfMemoryError(str(error)) from None
+
+    def with_lengths(self, array: Any, lengths: Sequence[Any]) -> Any:
+        """Tell a graph the lengths that `array` was padded to, if it cannot work them out."""
+        return array
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return False
@@ -178,7 +185,9 @@ class Backend(Operators):
         """Return `padded` after the function has rewritten each vector along each of its axes."""
         if not self.is_mutable:
             raise PadError(f"a function as mode writes in place, which {self.name} does not allow")
-        sizes = [present_value(n, "with a function as mode, a length") for n in self.shape(padded)]
+        sizes = list(self.shape(padded))
+        for axis in range(len(sizes)) if self.has_symbols else ():
+            padded, sizes[axis] = self.fix_length(padded, axis)
         for axis in call.axes:
             places: list[Any] = [range(size) for size in sizes]
             places[axis] = [slice(None)]
@@ -311,7 +320,7 @@ class Backend(Operators):
             return result
         plan = self.plan_batch(self.dims(items[0]), options)
         padded, widths = self.pad_items(items, plan, mode, fill)
-        batch = self.stack(padded)
+        batch = self.with_lengths(self.stack(padded), (None, *plan.lengths))
         if plan.mask_axes is None:
             return batch
         return batch, data_mask(self, batch, widths, plan.mask_axes)

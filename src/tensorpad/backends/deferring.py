@@ -4,10 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from tensorpad.core.errors import PadError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class Deferred(Exception):
+class Deferred(PadError):
     """Raised on meeting a value of which nothing is known until its graph runs."""
 
     def record(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:

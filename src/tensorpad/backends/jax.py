@@ -111,7 +111,9 @@ class JaxBackend(Backend):
         if is_traced or request.function is not None or (settings and numbers is None):
             return super().apply(array, request, fill, out)
         if fill is not ZERO and not isinstance(array, jax.core.Tracer):
-            fill = _on_device(array.dtype, *fill.values)
+            kept = _on_device(array.dtype, *fill.values)
+            if kept is not None and not any(v is not None and v.is_deleted() for v in kept.values):
+                fill = kept
         return _program((geometry, settings, numbers))(array, *fill.values)
 
     def unpad(self, array: Any, slices: tuple[slice, ...]) -> Any:
@@ -138,12 +140,12 @@ class JaxBackend(Backend):
 
 
 @cached
-def _on_device(dtype: np.dtype[Any], *values: Any) -> Fill:
-    """A transfer takes longer than a small pad."""
+def _on_device(dtype: np.dtype[Any], *values: Any) -> Fill | None:
+    """Keep NumPy's values on the device, since a transfer takes longer than a small pad."""
+    if any(isinstance(value, jax.Array) for value in values):
+        return None
     with jax.ensure_compile_time_eval():
-        return Fill(values).map(
-            lambda value: jnp.array(value) if type(value) is np.ndarray else value
-        )
+        return Fill(values).map(jnp.array)
 
 
 @cached

@@ -6,11 +6,11 @@ Each formula takes its steps in NumPy's order and precision, so that it rounds a
 from typing import Any
 
 from tensorpad.backends.operators import Operators, resized
+from tensorpad.core.errors import PadError
 from tensorpad.core.modes import STATISTICS, reach, skipped
 from tensorpad.core.request import End
 from tensorpad.core.sizes import (
     is_fixed,
-    is_negative,
     is_zero,
     larger,
     present_value,
@@ -69,14 +69,17 @@ class Line:
         size = self.length(self.data)
         turn = reach(mode, size)
         if self.spare or (self.library.has_symbols and not is_fixed(size)):
-            if not (is_negative(turn - before) or is_negative(turn - after)):
-                rule = f"in a graph, an odd reflection must be shorter than axis {self.axis}"
-                widest = larger(before, after) + skipped(mode)
-                self._mirror(mode, require_nonnegative(size - widest, rule) + widest, before, after)
+            widest = larger(before, after) + skipped(mode)
+            rule = f"in a graph, an odd reflection must be shorter than axis {self.axis}"
+            try:
+                size = require_nonnegative(size - widest, rule) + widest
+            except PadError:  # it is longer already, so the graph can serve only this length
+                self.data, size = self.library.fix_length(self.data, self.axis)
+                before, after = [present_value(n, "a wide odd reflection") for n in (before, after)]
+                turn, self.spare = reach(mode, size), 0
+            else:
+                self._mirror(mode, size, before, after)
                 return
-            name = "for an odd reflection that is longer than its axis, a size"
-            size, before, after = [present_value(n, name) for n in (size, before, after)]
-            turn, self.spare = reach(mode, size), 0
         if size == 1:
             self.extend(self.data if before else None, before, self.data if after else None, after)
             return
@@ -202,7 +205,7 @@ class Line:
         return self.xp.permute_dims(block, tuple(order))
 
     def cast(self, block: Any) -> Any:
-        return self.xp.astype(block, self.data.dtype, copy=False)
+        return self.library.cast(block, self.data)
 
     def count(self, width: int, like: Any) -> Any:
         steps = self.library.positions(width + self.spare, like)

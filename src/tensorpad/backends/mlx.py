@@ -34,6 +34,10 @@ class MlxBackend(Backend):
     def has_doubles(self, array: Any) -> bool:
         return bool(mx.default_device() == mx.cpu)
 
+    def for_arithmetic(self, array: Any) -> Any:
+        is_half = array.dtype in (mx.float16, mx.bfloat16)  # a sum would overflow
+        return array.astype(mx.float32) if is_half else array
+
     def to_numpy(self, value: Any) -> Any:
         return np.asarray(value.astype(mx.float32) if value.dtype == mx.bfloat16 else value)
 

@@ -17,7 +17,7 @@ from tensorpad.core.fills import ZERO, Fill, check_fill_shape, leaves
 from tensorpad.core.foreign import Reader
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.runs import AxisMap
-from tensorpad.core.sizes import is_at_least, is_fixed, is_nonnegative, is_zero
+from tensorpad.core.sizes import is_at_least, is_fixed, is_nonnegative, is_zero, present_value
 
 _SCALARS = (int, float, complex, str, bytes, np.generic)
 _NUMBER_TYPES = {"bool": bool, "integer": int, "float": float, "complex": complex}
@@ -48,6 +48,7 @@ class Operators(Reader):
     """One library's arrays: how to describe them, make them, and give them a fill."""
 
     has_symbols = False  # whether its lengths can be a tracer's symbols
+    mixes_with_numpy = False  # whether a batch may hold NumPy arrays beside its own
 
     def __init__(self, xp: Any, types: tuple[type, ...]) -> None:
         self.xp, self.types = xp, types
@@ -93,7 +94,7 @@ class Operators(Reader):
         return "float64" in self.xp.__array_namespace_info__().dtypes(device=self.device(array))
 
     def entries(self, value: Any) -> Any:
-        if not getattr(value, "shape", ()):
+        if not len(getattr(value, "shape", ())):
             return value
         return [value[index, ...] for index in range(value.shape[0])]
 
@@ -138,6 +139,21 @@ class Operators(Reader):
         return self.take(
             array, self.xp.maximum(self.xp.minimum(indices + first, last), 0 * last), axis
         )
+
+    def fix_length(self, array: Any, axis: int) -> tuple[Any, int]:
+        """Return `array` and a length as a number. A graph then refuses any other length."""
+        return array, present_value(self.shape(array)[axis], f"the length of axis {axis}")
+
+    def cast(self, array: Any, like: Any) -> Any:
+        """Return `array` in the dtype of `like`, rounded once."""
+        xp, cast = self.xp, self.xp.astype(array, like.dtype, copy=False)
+        names = dtype_name(self.dtype(array)), dtype_name(self.dtype(like))
+        if names not in (("float64", "float16"), ("float64", "bfloat16")):
+            return cast
+        # Libraries round through float32 here. If that made a tie, the other neighbour is nearer.
+        lost = array - xp.astype(cast, array.dtype)
+        other = xp.astype(array + lost, like.dtype)
+        return xp.where(abs(array - xp.astype(other, array.dtype)) < abs(lost), other, cast)
 
     def copy(self, array: Any) -> Any:
         return self.xp.astype(array, array.dtype, copy=True)
@@ -195,7 +211,7 @@ class Operators(Reader):
             if value is None or not (fill.is_uniform or place // 2 in geometry.constant_axes):
                 continue
             values[place] = value = self.as_fill(value, array)
-            if shape := getattr(value, "shape", ()):
+            if not isinstance(value, float) and len(shape := getattr(value, "shape", ())):
                 if not fill.is_uniform:
                     raise PadError(f"constant_values must hold scalars, not a shape {tuple(shape)}")
                 shape = self.shape(value) if self.owns(value) else shape
@@ -236,13 +252,7 @@ class Operators(Reader):
                 ) from error
             exact_fill(values, self.dtype(like))
             fill = xp.real(fill) if kind_of(source) == "complex" else fill
-        cast = xp.astype(fill, like.dtype)
-        if (source, target) != ("float64", "float16"):
-            return cast
-        # Libraries round through float32 here. If that made a tie, the other neighbour is nearer.
-        lost = fill - xp.astype(cast, fill.dtype)
-        other = xp.astype(fill + lost, like.dtype)
-        return xp.where(abs(fill - xp.astype(other, fill.dtype)) < abs(lost), other, cast)
+        return self.cast(fill, like)
 
 
 @cached

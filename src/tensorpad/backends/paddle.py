@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 from tensorpad.backends.base import Backend
 from tensorpad.backends.operators import Namespace
 from tensorpad.core.dtypes import IN_NUMPY
-from tensorpad.core.errors import PadError
+from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import Fill
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.memory import addresses
+from tensorpad.core.request import Request
+
+_HIGHEST_RANK, _LONGEST = 6, 2**31 - 1
 
 
 def _reduction(function: Any) -> Any:
@@ -71,6 +74,22 @@ _XP = Namespace(
 
 class PaddleBackend(Backend):
     dtype_errors = (*Backend.dtype_errors, RuntimeError)
+    mixes_with_numpy = True
+
+    def as_array(self, array: Any) -> Any:
+        if array.is_sparse():
+            raise PadTypeError("the tensor is sparse; call to_dense() first")
+        if array.ndim > _HIGHEST_RANK:
+            raise PadError(
+                f"Paddle's operators take at most {_HIGHEST_RANK} axes, not {array.ndim}"
+            )
+        return array
+
+    def pad(self, array: Any, request: Request, out: Any = None) -> Any:
+        shape = self.output_shape(array, request.geometry)
+        if max(shape, default=0) > _LONGEST:
+            raise PadError(f"the result has shape {shape}, but Paddle counts lengths in 32 bits")
+        return super().pad(array, request, out)
 
     def dtype(self, array: Any) -> str:
         return _name(array.dtype)

@@ -21,6 +21,9 @@ class PintBackend(Wrapper):
     def wrap(self, data: Any, like: Any) -> Any:
         return type(like)(data, like.units)
 
+    def is_bare(self, value: Any) -> bool:
+        return not value.unit_items()
+
     def convert(self, value: Any, like: Any) -> Any:
         try:
             return value if value.units == like.units else value.to(like.units)

@@ -13,7 +13,7 @@ from tensorpad.core.fills import Fill
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.modes import FILL_MODES
 from tensorpad.core.runs import AxisMap
-from tensorpad.core.sizes import is_fixed, is_zero, larger
+from tensorpad.core.sizes import is_fixed, is_zero
 
 _MOST_AXES = 64
 
@@ -27,7 +27,7 @@ def pad_with_operators(library: Operators, array: Any, geometry: Geometry, fill:
     for axis in [*cropped, *geometry.extended_axes]:  # cropping first leaves less to move
         axis_map = maps[axis]
         is_whole = axis_map.size is shape[axis] and is_zero(axis_map.offset)  # not cropped first
-        is_own = is_whole and library.has_own_pad(array, axis_map, fill)
+        is_own = is_whole and library.has_own_pad(result, axis_map, fill)
         if waiting and not (is_own and axis_map.mode == waiting[max(waiting)].mode):
             result, waiting = library.own_pad(result, waiting, fill.values[0]), {}
         if is_own:
@@ -86,7 +86,8 @@ def source_indices(library: Operators, axis_map: AxisMap, like: Any) -> Any:
     if axis_map.period is None:
         index = xp.maximum(xp.minimum(position, size - 1), number(0))
     else:
-        index = position % number(larger(axis_map.period, 1))
+        # An export takes every length for 2 or more, and would drop this `maximum` of symbols.
+        index = position % xp.maximum(number(axis_map.period), number(1))
         if axis_map.mode != "wrap":
             index = xp.minimum(index, number(axis_map.mirror) - index)
     return index if is_zero(axis_map.offset) else index + number(axis_map.offset)

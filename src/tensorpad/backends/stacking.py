@@ -6,10 +6,36 @@ from typing import Any
 import numpy as np
 
 from tensorpad.backends.operators import Operators
+from tensorpad.core import foreign
 from tensorpad.core.arguments import Widths
 from tensorpad.core.batch_plan import about_item
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.sizes import is_fixed
+
+
+def of_one_library(items: list[Any]) -> tuple[Any, list[Any]]:
+    """Return the back end of the batch, and the items as its arrays or as plain values."""
+    plain: Any = foreign.reader_for(None)
+    backend, first, found = None, 0, []
+    for index, item in enumerate(items):
+        own: Any = foreign.reader_for(item)
+        if own is not plain or hasattr(item, "dtype") or hasattr(item, "__array_function__"):
+            try:
+                item = own.as_array(item)
+            except PadError as error:
+                raise about_item(index, error) from None
+            if backend is None or (backend is plain and own.mixes_with_numpy):
+                backend, first = own, index
+            elif own is not backend and not (own is plain and backend.mixes_with_numpy):
+                raise PadTypeError(
+                    f"item {index} is a {_kind(item)}, but item {first} is a {_kind(items[first])}"
+                )
+        found.append(item)
+    return backend or plain, found
+
+
+def _kind(array: Any) -> str:
+    return f"{type(array).__module__.partition('.')[0]} {type(array).__name__}"
 
 
 def harmonised(library: Operators, items: list[Any], empty_rank: int) -> list[Any]:

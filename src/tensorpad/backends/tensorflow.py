@@ -1,6 +1,6 @@
 """TensorFlow's tensors and variables, eager or in a `tf.function`, on its own operators."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,15 @@ import tensorflow as tf
 
 from tensorpad.backends.base import Backend
 from tensorpad.backends.operators import Namespace
+from tensorpad.core.conversion import misfit
 from tensorpad.core.errors import PadError, PadTypeError
-from tensorpad.core.fills import Fill
+from tensorpad.core.fills import Fill, leaves
 from tensorpad.core.modes import MIRRORS, reach
 from tensorpad.core.runs import AxisMap
 from tensorpad.core.sizes import is_nonnegative
 
+_CHECKED = "checked_nonnegative"
+_HIGHEST_RANK = 8  # beyond it, gradients hold unwritten memory
 _HIGHEST_PADDED_RANK = 5  # of MirrorPad, and of BroadcastTo
 
 
@@ -68,7 +71,7 @@ class TensorflowBackend(Backend):
     """A length that a graph does not know is a scalar int32 tensor, as `tf.shape` gives it."""
 
     is_mutable = False
-    has_symbols = True
+    has_symbols = mixes_with_numpy = True
     dtype_errors = (*Backend.dtype_errors, tf.errors.NotFoundError, tf.errors.InvalidArgumentError)
 
     def as_array(self, array: Any) -> Any:
@@ -76,6 +79,10 @@ class TensorflowBackend(Backend):
             raise PadTypeError("expected an array or a sequence, not a TensorShape")
         if array.shape.rank is None:
             raise PadError("the tensor's rank is unknown; state it with tf.ensure_shape")
+        if array.shape.rank > _HIGHEST_RANK:
+            raise PadError(
+                f"TensorFlow slices at most {_HIGHEST_RANK} axes, not {array.shape.rank}"
+            )
         return tf.convert_to_tensor(array)
 
     def shape(self, array: Any) -> tuple[Any, ...]:
@@ -104,6 +111,8 @@ class TensorflowBackend(Backend):
             if not value.is_fully_defined():
                 raise PadError(f"the shape {value} has unknown lengths; use tf.shape instead")
             return value.as_list()
+        if self.is_symbol(value) and value.op.type == "Pack" and not value.op.get_attr("axis"):
+            return list(value.op.inputs)  # some of which may be constants
         return tf.unstack(value) if value.shape.rank else value
 
     def to_numpy(self, value: Any) -> Any:
@@ -124,9 +133,24 @@ class TensorflowBackend(Backend):
     def is_symbol(self, value: Any) -> bool:
         return bool(tf.is_symbolic_tensor(value))
 
+    def proves_nonnegative(self, size: Any) -> bool:
+        """Read the operation that made `size`. A proof lets a pad be TensorFlow's own."""
+        if (known := tf.get_static_value(size)) is not None:
+            return bool(known >= 0)
+        kind, inputs = size.op.type, list(size.op.inputs)
+        if kind == "StridedSlice":
+            return bool(inputs[0].op.type == "Shape")
+        if kind == "Maximum":
+            return any(map(self.proves_nonnegative, inputs))
+        if kind == "FloorMod":
+            return self.proves_nonnegative(inputs[1])
+        if kind == "Identity" and size.op.name.rpartition("/")[2].startswith(_CHECKED):
+            return True
+        return kind in ("AddV2", "FloorDiv") and all(map(self.proves_nonnegative, inputs))
+
     def require_nonnegative(self, size: Any, rule: str) -> Any:
         with tf.control_dependencies([tf.debugging.assert_non_negative(size, rule)]):
-            return tf.identity(size)
+            return tf.identity(size, _CHECKED)
 
     def larger(self, one: Any, other: Any) -> Any:
         return tf.maximum(one, other)
@@ -136,6 +160,11 @@ class TensorflowBackend(Backend):
         return tf.cast(constant, like.dtype if dtype is None else dtype)  # a size is int32
 
     def as_fill(self, fill: Any, like: Any) -> Any:
+        is_text = all(
+            isinstance(leaf, (str, bytes)) or hasattr(leaf, "dtype") for leaf in leaves(fill)
+        )
+        if like.dtype == tf.string and not is_text:
+            raise misfit(fill, "string", TypeError("it is no text"))
         return super().as_fill(tf.convert_to_tensor(fill) if self.owns(fill) else fill, like)
 
     def has_own_pad(self, array: Any, axis_map: AxisMap, fill: Fill) -> bool:
@@ -148,7 +177,9 @@ class TensorflowBackend(Backend):
             most = reach(mode, size)
             is_valid = 0 not in array.shape.as_list() or mode == "symmetric"
             return is_valid and is_nonnegative(most - before) and is_nonnegative(most - after)
-        return mode == "constant" and fill.is_uniform and not getattr(fill.values[0], "shape", ())
+        return (
+            mode == "constant" and fill.is_uniform and not len(getattr(fill.values[0], "shape", ()))
+        )
 
     def own_pad(self, array: Any, maps: Mapping[int, AxisMap], fill: Any) -> Any:
         widths = [maps[a][1:3] if a in maps else (0, 0) for a in range(len(array.shape))]
@@ -157,6 +188,9 @@ class TensorflowBackend(Backend):
         # Not `tf.pad`, which writes 0.0 for the fill -0.0.
         value = self.constant(fill, array)
         return tf.raw_ops.PadV2(input=array, paddings=widths, constant_values=value)
+
+    def with_lengths(self, array: Any, lengths: Sequence[Any]) -> Any:
+        return tf.ensure_shape(array, [n if type(n) is int else None for n in lengths])
 
     def for_arithmetic(self, array: Any) -> Any:
         if array.dtype.is_floating and array.dtype.size < 4:  # a sum would overflow

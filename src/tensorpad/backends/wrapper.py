@@ -4,9 +4,10 @@ from functools import partial
 from typing import Any
 
 from tensorpad.backends.base import Backend
+from tensorpad.backends.stacking import of_one_library
 from tensorpad.core import foreign
 from tensorpad.core.batch_plan import about_item
-from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import map_leaves
 from tensorpad.core.request import Request
 
@@ -18,6 +19,8 @@ def inner(data: Any) -> Any:
 
 class Wrapper(Backend):
     """Hands the wrapped array to its own back end, and wraps the result again."""
+
+    mixes_with_numpy = True
 
     def __init__(self, *types: type) -> None:
         super().__init__(None, types)
@@ -52,18 +55,32 @@ class Wrapper(Backend):
 
     as_size = foreign.Reader.as_size
 
+    def to_numpy(self, value: Any) -> Any:
+        if not self.is_bare(value):
+            return super().to_numpy(value)
+        return inner(self.unwrap(value)).to_numpy(self.unwrap(value))
+
+    def is_bare(self, value: Any) -> bool:
+        """Whether `value` means no more than its values do, where it is a plain array's fill."""
+        return False
+
     def plain_argument(self, value: Any, array: Any) -> Any:
         def plain(leaf: Any) -> Any:
             return self.unwrap(self.convert(leaf, array)) if self.owns(leaf) else leaf
 
         return map_leaves(plain, value)
 
+    def for_data(self, request: Request, array: Any) -> Request:
+        """Return `request` with its fills as the wrapped array takes them."""
+        return request.map_values(partial(self.plain_argument, array=array))
+
     def pad(self, array: Any, request: Request, out: Any = None) -> Any:
         backend, data = self.data(array)
-        request = request.map_values(partial(self.plain_argument, array=array))
+        request = self.for_data(request, array)
         if out is None:
             return self.wrap(backend.pad(data, request), array)
-        self.check_out_type(out, array)
+        if not self.owns(out):
+            return self.pad_bare(array, request, out)
         target = self.unwrap(out)
         if self.convert(array, out) is array:
             backend.pad(data, request, target)
@@ -73,13 +90,20 @@ class Wrapper(Backend):
             backend.write(target, result, request.geometry, backend.shape(data))
         return out
 
+    def pad_bare(self, array: Any, request: Request, out: Any) -> Any:
+        """Pad the wrapped array into an `out` that is no wrapper."""
+        backend, data = self.data(array)
+        backend.check_out_type(out, data)
+        warn(f"out is no {type(array).__name__}, so the result is left without {self.carries}")
+        return backend.pad(data, request, out)
+
     def unpad(self, array: Any, slices: tuple[slice, ...]) -> Any:
         backend, data = self.data(array)
         return self.wrap(backend.unpad(data, slices), array)
 
     def fill_border(self, array: Any, request: Request) -> None:
         data = self.unwrap(array)
-        inner(data).fill_border(data, request.map_values(partial(self.plain_argument, array=array)))
+        inner(data).fill_border(data, self.for_data(request, array))
 
     def pad_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
         first, arrays = next(item for item in items if self.owns(item)), []
@@ -92,7 +116,8 @@ class Wrapper(Backend):
             except PadError as error:
                 raise about_item(index, error) from None
             arrays.append(item)
-        result = self.data(first)[0].pad_batch(arrays, self.plain_argument(fill, first), options)
+        backend, arrays = of_one_library(arrays)
+        result = backend.pad_batch(arrays, self.plain_argument(fill, first), options)
         if isinstance(result, tuple):
             return self.wrap(result[0], first), result[1]
         return self.wrap(result, first)

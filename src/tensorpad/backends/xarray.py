@@ -1,6 +1,7 @@
 """Xarray's `DataArray`, `Dataset` and `Variable`. Each variable's data goes to its own back end."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from tensorpad.backends.numpy import BACKEND as NUMPY
-from tensorpad.backends.stacking import data_mask
+from tensorpad.backends.stacking import data_mask, of_one_library
 from tensorpad.backends.wrapper import Wrapper, inner
 from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import Fill, map_leaves
@@ -40,9 +41,8 @@ class XarrayBackend(Wrapper):
         dtypes = {variable.dtype for variable in array.data_vars.values()}
         return dtypes.pop() if len(dtypes) == 1 else None
 
-    def to_numpy(self, value: Any) -> Any:
-        data = self.unwrap(value)  # as a fill, it goes by position like any array
-        return inner(data).to_numpy(data)
+    def is_bare(self, value: Any) -> bool:
+        return True  # it goes by position, like any array
 
     def as_size(self, value: Any, name: str) -> Any:
         return NUMPY.as_size(self.to_numpy(value), name)
@@ -55,6 +55,8 @@ class XarrayBackend(Wrapper):
             if not self.owns(leaf):
                 return leaf
             if not set(leaf.dims).issubset(dims):
+                if leaf.dims == tuple(f"dim_{axis}" for axis in range(leaf.ndim)):  # unnamed
+                    return self.unwrap(leaf)
                 raise PadError(f"fill has the dimensions {leaf.dims}, but the array has {dims}")
             if isinstance(leaf, xr.DataArray) and not isinstance(array, xr.Variable):
                 shared = set(leaf.indexes).intersection(array.indexes)
@@ -70,16 +72,16 @@ class XarrayBackend(Wrapper):
         return map_leaves(plain, value)
 
     def pad(self, array: Any, request: Request, out: Any = None) -> Any:
-        if out is not None:
-            self.check_out_type(out, array)
-            if set(self.dims(out)) != set(self.dims(array)):
-                raise PadError(f"out has the dimensions {self.dims(out)}, not {self.dims(array)}")
+        if out is not None and not self.owns(out):
+            return self.pad_bare(array, self.for_data(request, array), out)
+        if out is not None and set(self.dims(out)) != set(self.dims(array)):
+            raise PadError(f"out has the dimensions {self.dims(out)}, not {self.dims(array)}")
         if isinstance(array, xr.Variable):
             return self._pad_variable(array, request, out)
         dims = self.dims(array)
         padded = {dims[axis] for axis in request.geometry.padded_axes}
         coordinates = {
-            name: _pad_coordinate(coordinate.variable, _own(request, dims, coordinate))
+            name: _pad_coordinate(name, coordinate.variable, _own(request, dims, coordinate))
             for name, coordinate in array.coords.items()
             if not padded.isdisjoint(coordinate.dims)
         }
@@ -105,7 +107,7 @@ class XarrayBackend(Wrapper):
                 return getattr(array, "variable", array).copy()
             warn(f"the dtype {array.dtype} is lost: the result holds NumPy's values")
         backend, data = self.data(array)
-        request = request.map_values(lambda value: self.plain_argument(value, array))
+        request = self.for_data(request, array)
         if out is None:
             return xr.Variable(array.dims, backend.pad(data, request), array.attrs)
         backend.pad(data, request, self._writable(out.transpose(*array.dims)))
@@ -142,21 +144,21 @@ class XarrayBackend(Wrapper):
                     self._in_dataset(self.fill_border, name, dataset, request)
             return
         data = self._writable(array)
-        inner(data).fill_border(data, request.map_values(lambda v: self.plain_argument(v, array)))
+        inner(data).fill_border(data, self.for_data(request, array))
 
     def pad_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
         """The new dimension is "batch". Coordinates that differ between items gain it too."""
         first = next(item for item in items if self.owns(item))
         dims = self.dims(first)
         nothing = first.isel(dict.fromkeys(dims, slice(0)))
-        items = [
-            nothing if isinstance(item, (list, tuple)) and not item else item for item in items
-        ]
-        for index, item in enumerate(items):
-            if type(item) is not type(first) or self.dims(item) != dims:
-                raise PadError(f"item {index} is not a {type(first).__name__} with the dims {dims}")
-        if "batch" in dims:
-            raise PadError("the items already have a dimension named 'batch'; rename it first")
+        items = [nothing if isinstance(one, (list, tuple)) and not one else one for one in items]
+        is_alike = all(type(one) is type(first) and {*self.dims(one)} == {*dims} for one in items)
+        if "batch" in dims or not is_alike:
+            arrays = [self.unwrap(item) if self.owns(item) else item for item in items]
+            warn("the batch has no labels: its items' dimensions differ, or one is named 'batch'")
+            backend, arrays = of_one_library(arrays)
+            return backend.pad_batch(arrays, self.plain_argument(fill, first), options)
+        items = [_without_levels(item.transpose(*dims)) for item in items]
         if not isinstance(first, xr.Dataset):
             dtype = np.result_type(*[item.dtype for item in items])
             items = [item.astype(dtype, copy=False) for item in items]
@@ -183,7 +185,7 @@ def _for_variable(fill: Any, name: Hashable) -> Any:
     return fill[name]
 
 
-def _pad_coordinate(variable: Any, request: Request) -> Any:
+def _pad_coordinate(name: Hashable, variable: Any, request: Request) -> Any:
     """As in `DataArray.pad`: the modes that repeat data repeat labels, and others add NaN."""
     modes = [mode if mode in _REPEATING_MODES else "constant" for mode in request.geometry.modes]
     geometry, data, missing = request.geometry.with_modes(modes), variable.data, None
@@ -193,21 +195,53 @@ def _pad_coordinate(variable: Any, request: Request) -> Any:
         # Xarray knows each dtype's missing value, and the dtype that can hold it.
         missing = xr.Variable("x", np.empty(0, data.dtype)).pad(x=(0, 1)).data[0, ...]
         data = data.astype(missing.dtype)
-    padded = inner(data).pad(data, Request(geometry, Fill((missing,)), request.settings))
-    padded = padded if is_numpy else pd.array(padded, variable.dtype)
+    try:
+        padded = inner(data).pad(data, Request(geometry, Fill((missing,)), request.settings))
+    except PadError as error:
+        raise type(error)(f"coordinate {name!r}: {error}; drop it first") from None
+    if not is_numpy:
+        with suppress(TypeError, ValueError):  # some dtypes have no missing value, and stay objects
+            padded = pd.array(padded, variable.dtype)
     return xr.Variable(variable.dims, padded, variable.attrs)
+
+
+def _without_levels(item: Any) -> Any:
+    """Turn each `MultiIndex` into plain coordinates, which can gain a dimension."""
+    indexes = getattr(item, "indexes", {})
+    stacked = [name for name in item.dims if isinstance(indexes.get(name), pd.MultiIndex)]
+    return item.reset_index(stacked) if stacked else item
 
 
 def _stack(items: list[Any]) -> Any:
     if isinstance(items[0], xr.Variable):
-        return xr.Variable.concat(items, "batch")
+        return xr.Variable.concat(items, "batch", combine_attrs=_shared_attributes)
+    names = [{*item.coords, *getattr(item, "data_vars", ())} for item in items]
+    for index, own in enumerate(names):
+        if own != names[0]:
+            raise PadError(f"only one of item 0 and item {index} has {own ^ names[0]}")
     first = items[0].indexes
     differing = [n for n in first if not all(first[n].equals(i.indexes.get(n)) for i in items)]
     items = [item.drop_indexes(differing, errors="ignore") for item in items]  # or it would align
+    options: dict[str, Any] = {"join": "exact", "combine_attrs": _shared_attributes}
     try:
-        return xr.concat(items, "batch", "all", "different", "equals", join="exact")
+        return xr.concat(items, "batch", "all", "different", "equals", **options)
     except ValueError as error:
         raise PadError(f"the items cannot be stacked: {error}") from None
+
+
+def _shared_attributes(attributes: list[Any], context: Any = None) -> dict[Any, Any]:
+    shared = {
+        name: value
+        for name, value in attributes[0].items()
+        if all(name in own and _are_equal(own[name], value) for own in attributes[1:])
+    }
+    if lost := sorted({str(name) for own in attributes for name in own if name not in shared}):
+        warn(f"the items differ in the attributes {lost}, so the batch has none of those")
+    return shared
+
+
+def _are_equal(one: Any, other: Any) -> bool:
+    return bool(xr.Variable((), 0, {"": one}).identical(xr.Variable((), 0, {"": other})))
 
 
 BACKEND = XarrayBackend(xr.DataArray, xr.Dataset, xr.Variable)

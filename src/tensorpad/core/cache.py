@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Hashable
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,12 +37,16 @@ def key_of(value: Any, depth: int = 0) -> Hashable | None:
         return repr(value)
     if isinstance(value, (str, bytes)):
         return (type(value), value) if len(value) <= _LONGEST else None
-    if not isinstance(value, (tuple, list)) and type(value) is not dict:
+    entries = value.items() if isinstance(value, MappingProxyType) else value
+    if not isinstance(value, (tuple, list, MappingProxyType)) or len(value) > _LONGEST or depth > 3:
         return None
-    if len(value) > _LONGEST or depth > 3:
-        return None
-    keys = [key_of(one, depth + 1) for one in (value.items() if type(value) is dict else value)]
+    keys = [key_of(entry, depth + 1) for entry in entries]
     return None if None in keys else (type(value), *keys)
+
+
+def by_content(value: Any) -> Any:
+    """Let a dict of axes be part of a key. Other dicts are not, since one may be a fill."""
+    return MappingProxyType(value) if type(value) is dict else value
 
 
 def cached(function: Callable[..., T]) -> Callable[..., T]:

@@ -33,7 +33,11 @@ def exact_fill(fill: Any, dtype: np.dtype[Any] | str) -> Any:
     if type(fill) is np.ndarray and not isinstance(dtype, str) and fill.dtype == dtype:
         return fill
     try:
+        if not isinstance(dtype, str) and dtype.kind == "O":  # not cached: it may be mutable
+            return np.array(fill, dtype)
         values, overflows = _converted(dtype, fill)
+    except PadError:
+        raise
     except (TypeError, ValueError, OverflowError) as error:
         raise misfit(fill, dtype, error) from None
     if overflows and foreign.active_compiler() is None:
@@ -42,9 +46,9 @@ def exact_fill(fill: Any, dtype: np.dtype[Any] | str) -> Any:
 
 
 def exact_number(value: Any, dtype: str) -> Any:
-    """The rule for one number. It leaves the dtypes that are not numbers to `exact_fill`."""
+    """The rule for one number. It leaves all but the dtypes of real numbers to `exact_fill`."""
     try:
-        return _number(value, dtype) if kind_of(dtype) else value
+        return _number(value, dtype) if kind_of(dtype) not in ("", "complex") else value
     except (TypeError, ValueError, OverflowError) as error:
         raise misfit(value, dtype, error) from None
 
@@ -57,8 +61,6 @@ def misfit(fill: Any, dtype: object, cause: Exception | str = "it is out of rang
 @cached
 def _converted(dtype: np.dtype[Any] | str, fill: Any) -> tuple[Any, bool]:
     """Return the values, and whether a finite one has become infinite."""
-    if not isinstance(dtype, str) and dtype.kind == "O":
-        return np.array(fill, dtype), False
     fill = map_leaves(_on_host, fill)
     if not isinstance(dtype, str):
         values = _array(fill, dtype)
@@ -72,15 +74,21 @@ def _converted(dtype: np.dtype[Any] | str, fill: Any) -> tuple[Any, bool]:
 
 
 def _infinities(values: Any) -> int:
-    found = [abs(value) == math.inf for value in leaves(values)]
-    return sum([one if isinstance(one, bool) else int(one.sum()) for one in found])
+    count = 0
+    for value in leaves(values):
+        if isinstance(value, (np.ndarray, np.generic)):
+            count += int(np.count_nonzero(abs(value) == math.inf))
+        elif value == value and abs(value) == math.inf:  # a compiler may refuse to compare NaN
+            count += 1
+    return count
 
 
 def _on_host(value: Any) -> Any:
     """Return another library's array as NumPy's, and anything else as it is."""
-    if type(value) in _PLAIN or isinstance(value, np.generic) or not hasattr(value, "shape"):
+    if type(value) in _PLAIN or isinstance(value, np.generic):
         return value
-    return foreign.reader_for(value).to_numpy(value)
+    reader = foreign.reader_for(value)
+    return reader.to_numpy(value) if reader.carries or hasattr(value, "shape") else value
 
 
 def _numbers(fill: Any, dtype: str) -> Any:
@@ -96,8 +104,8 @@ def _numbers(fill: Any, dtype: str) -> Any:
 def _number(value: Any, dtype: str) -> Any:
     if not isinstance(value, (int, float, complex, Number)):
         raise TypeError("it is not a number")
-    if not kind_of(dtype):
-        return value  # finer than a double, or known only to its library
+    if not kind_of(dtype):  # finer than a double, or known only to its library
+        return value.real if isinstance(value, complex) and not value.imag else value
     if dtype in COMPLEX_PARTS:
         real, imaginary = (value.real, value.imag) if isinstance(value, complex) else (value, 0)
         return complex(_float(real, COMPLEX_PARTS[dtype]), _float(imaginary, COMPLEX_PARTS[dtype]))

@@ -93,12 +93,10 @@ def always_fits(source: str, target: str) -> bool:
 def rounded(value: float, dtype: str) -> float:
     """Return the nearest value of a float dtype, ties to even, or infinity beyond its range."""
     digits, least_exponent, largest = FLOATS[dtype][:3]
-    if dtype == "bfloat16":  # as the kernel does, and every library that has this dtype
-        value = rounded(value, "float32")
+    if value != value or value == 0:
+        return float(value)
     if abs(value) > sys.float_info.max:
         return math.inf if value > 0 else -math.inf
-    if value == 0 or value != value:
-        return float(value)
     if isinstance(value, int) and abs(value) > 2**53:  # a double would round it a first time
         unit = 1 << (abs(value).bit_length() - digits)
         steps, rest = divmod(abs(value), unit)

@@ -103,7 +103,7 @@ def fill_key(fill: Any) -> Hashable:
     """Return a key that is equal for equal fills. NaN equals NaN, and -0.0 is not 0.0."""
     if isinstance(fill, tuple):
         return tuple(fill_key(entry) for entry in fill)
-    if hasattr(fill, "dtype"):
+    if not isinstance(fill, int) and hasattr(fill, "dtype"):
         if fill.dtype.kind in "mM" or fill.dtype.names:
             return fill.dtype, fill.tobytes()
         fill = fill.item()

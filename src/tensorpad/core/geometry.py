@@ -73,7 +73,7 @@ class Geometry:
 
     def as_room(self) -> "Geometry":
         """Return the pad that gives the same shape, and puts nothing in the borders."""
-        return self.with_modes(["empty"] * len(self.modes))
+        return self.with_modes(["constant" if gap else "empty" for gap in self.interior])
 
     def _key(self) -> tuple[object, ...]:
         return self.widths, self.modes, self.interior, self.crop_first

@@ -108,6 +108,9 @@ def data_slices(gaps: tuple[int, ...], sizes: Sequence[int], widths: Widths) -> 
             rule = f"pad_width must lie within axis {axis}, and not be negative"
             before, after = require_nonnegative(before, rule), require_nonnegative(after, rule)
             span = require_nonnegative(size - before - after, rule)
+            if gap and not is_fixed(span):
+                rule = f"interior {gap} must fit the length of axis {axis}"
+                span = span + require_nonnegative(-(larger(span - 1, 0) % (gap + 1)), rule)
             step = gap + 1 if gap and not is_negative(span - 2) else None
             slices.append(slice(before, before + span, step))
         else:

@@ -16,7 +16,7 @@ from tensorpad.core.arguments import (
     parse_arguments,
     spread,
 )
-from tensorpad.core.cache import cached
+from tensorpad.core.cache import by_content, cached
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import ZERO, Fill, map_leaves
 from tensorpad.core.geometry import Geometry
@@ -105,6 +105,7 @@ def parse_request(
 
     # The fill stays out of this key: it may be large, or change with each call.
     items = keywords and [(n, None if n == "constant_values" else keywords[n]) for n in keywords]
+    pad_width = by_content(pad_width)
     request, named = parse_without_fill(dims, pad_width, mode, axes, interior, crop_first, *items)
     if "constant_values" in keywords:
         if fill is not None:

@@ -1,5 +1,6 @@
 """`numpy.pad`, exactly: its arguments, conversions, memory order and error texts."""
 
+from types import MappingProxyType
 from typing import Any, Unpack, assert_never
 
 import numpy as np
@@ -9,8 +10,8 @@ from tensorpad._native import try_pad_like_numpy
 from tensorpad.backends import NUMPY, backend_for
 from tensorpad.backends.deferring import Deferred, unconverted
 from tensorpad.core.arguments import as_pairs, as_plain, is_sequence, parse_arguments
-from tensorpad.core.cache import cached
-from tensorpad.core.dtypes import dtype_name, kind_of
+from tensorpad.core.cache import by_content, cached
+from tensorpad.core.dtypes import dtype_name
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import Fill, fill_key, map_leaves
 from tensorpad.core.geometry import Geometry
@@ -62,7 +63,13 @@ def pad(
     if not strict:
         _check_keywords(mode, kwargs)
         return _pad(array, pad_width, mode, **kwargs)
-    if backend_for(array) is not NUMPY and not isinstance(array, np.ma.MaskedArray):
+    # NumPy drops masks, and leaves quantities to their own rules.
+    backend = backend_for(array)
+    if (
+        backend is not NUMPY
+        and backend.carries != "a unit"
+        and not isinstance(array, np.ma.MaskedArray)
+    ):
         try:
             return _pad_other_library(array, pad_width, mode, kwargs)
         except Deferred as deferred:
@@ -112,16 +119,19 @@ def _is_text(dtype: Any) -> bool:
 def _pad_ndarray(array: NDArray[Any], pad_width: Any, mode: Any, keywords: dict[str, Any]) -> Any:
     if callable(mode):
         pairs, every_axis = _width_pairs(pad_width, array.ndim), tuple(range(array.ndim))
-        padded = _pad_ndarray(array, pad_width, "constant", {})
+        padded = _pad_ndarray(
+            array, pad_width, "constant", {"constant_values": np.array(0, object)}
+        )
         return NUMPY.call_on_vectors(padded, VectorFunction(mode, every_axis, keywords), pairs)
 
     # The constants stay out of the cache, since few of them would make a key.
     items = [(name, None if name == "constant_values" else keywords[name]) for name in keywords]
     empty_axes = () if array.size else tuple(a for a, n in enumerate(array.shape) if not n)
-    request = _request((array.ndim, empty_axes), pad_width, mode, *items)
+    request = _request((array.ndim, empty_axes), by_content(pad_width), mode, *items)
     fill = request.fill
     if mode == "constant":
-        fill = _fill(array.dtype, array.ndim, keywords.get("constant_values", 0))
+        convert = _fill if array.dtype.kind == "O" else _cached_fill  # objects may be mutable
+        fill = convert(array.dtype, array.ndim, keywords.get("constant_values", 0))
     # Fortran order if the input has only that, and C order otherwise.
     out = None
     if not array.flags.c_contiguous or 1 in array.shape or empty_axes:
@@ -149,13 +159,15 @@ def _request(array: tuple[int, tuple[int, ...]], pad_width: Any, mode: Any, *ite
     return Request(Geometry(widths, (str(mode),) * rank), settings=settings)
 
 
-@cached
 def _fill(dtype: np.dtype[Any], rank: int, constant_values: Any) -> Fill:
     values = [value for pair in _pairs(constant_values, rank) for value in pair]
     elements = {id(value): _element(value, dtype) for value in values}
     if len(elements) <= 1:
         return Fill((*elements.values(), None)[:1])
     return Fill(tuple(elements[id(value)] for value in values))
+
+
+_cached_fill = cached(_fill)
 
 
 def _check_keywords(mode: Any, keywords: dict[str, Any]) -> None:
@@ -168,7 +180,7 @@ def _check_keywords(mode: Any, keywords: dict[str, Any]) -> None:
 
 
 def _width_pairs(pad_width: Any, rank: int) -> Any:
-    if isinstance(pad_width, dict):
+    if isinstance(pad_width, (dict, MappingProxyType)):
         table = [(0, 0)] * rank
         for axis, entry in pad_width.items():
             pair: Any = (entry, entry) if isinstance(entry, int) else entry
@@ -224,7 +236,8 @@ def _pad_other_library(array: Any, pad_width: Any, mode: Any, keywords: dict[str
     _check_keywords(mode, keywords)
     widths = _plain_widths(backend.dims(array), pad_width)
     if mode == "constant":
-        values = backend.plain_argument(keywords.get("constant_values", 0), array)
+        values = keywords.get("constant_values", 0)
+        values = backend.plain_argument(values, array) if isinstance(values, float) else values
         values = _converted(backend.dtype(array), values)
         if not is_sequence(values):
             return _pad(array, widths, fill=values)
@@ -247,8 +260,10 @@ def _converted(dtype: Any, values: Any) -> Any:
         return [_converted(dtype, value) for value in values]
     if backend_for(values) is not NUMPY or dtype is None:
         return values  # it may be traced or lazy, or need a gradient
-    if type(values) is int and not values and kind_of(dtype_name(dtype)):
+    if type(values) is int and not values and not _is_text(dtype):
         return None  # the default, which is the quickest
     if isinstance(dtype, np.dtype):
         return _element(np.asarray(values)[()], dtype)
-    return cast(values.item() if hasattr(values, "item") else values, dtype_name(dtype))
+    return cast(
+        values.item() if isinstance(values, (np.generic, np.ndarray)) else values, dtype_name(dtype)
+    )

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tensorpad.backends import NUMPY, backend_for
-from tensorpad.backends.base import Backend
+from tensorpad.backends import backend_for
 from tensorpad.backends.deferring import Deferred, unconverted
-from tensorpad.core.batch_plan import about_item
+from tensorpad.backends.stacking import of_one_library
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.ops.signatures import Align, Axes, Lengths, Mode
 
@@ -54,7 +53,7 @@ def pad_batch(
         result = backend_for(items[0]).try_batch(items, fill, options)
         if result is not None:
             return result
-        backend, items = _of_one_library(items)
+        backend, items = of_one_library(items)
         return backend.pad_batch(items, fill, options)
     except Deferred as deferred:
         keywords = dict(zip(_OPTIONS, options, strict=True))
@@ -65,27 +64,3 @@ def _listed(arrays: Any) -> list[Any]:
     if isinstance(arrays, (str, bytes, Mapping)) or not isinstance(arrays, Iterable):
         raise PadTypeError(f"arrays must be a sequence of arrays, not {type(arrays).__name__}")
     return backend_for(arrays).items_of(arrays)
-
-
-def _of_one_library(items: list[Any]) -> tuple[Backend, list[Any]]:
-    """Return the back end of the batch, and the items as its arrays or as plain Python."""
-    backend, first, found = None, 0, []
-    for index, item in enumerate(items):
-        own = backend_for(item)
-        if own is not NUMPY or hasattr(item, "dtype") or hasattr(item, "__array_function__"):
-            try:
-                item = own.as_array(item)
-            except PadError as error:
-                raise about_item(index, error) from None
-            if backend is None or (backend is NUMPY and own.owns(found[first])):
-                backend, first = own, index
-            elif own is not backend and not (own is NUMPY and backend.owns(item)):
-                raise PadTypeError(
-                    f"item {index} is a {_kind(item)}, but item {first} is a {_kind(items[first])}"
-                )
-        found.append(item)
-    return backend or NUMPY, found
-
-
-def _kind(array: Any) -> str:
-    return f"{type(array).__module__.partition('.')[0]} {type(array).__name__}"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from tensorpad.backends.deferring import deferrable
 from tensorpad.core.arguments import (
     Arguments,
     as_int,
@@ -22,6 +23,7 @@ _HIGHEST_RANK = 64
 _LINEAR = re.compile(r"(?:(\d{1,19})\*)?([^\W\d][\w.:]*|\([^()]*\))([+-]\d{1,19})?")
 
 
+@deferrable
 def infer_shape(
     shape: Iterable[Any] | None,
     pad_width: Any,

@@ -62,15 +62,18 @@ def pad_to(
     """
     backend = backend_for(array)
     array = backend.as_array(array)
-    widths = _widths_to(backend.dims(array), backend.shape(array), shape, align, crop)
-    padded = pad(array, widths, mode, fill=fill)
+    widths, lengths = _widths_to(backend.dims(array), backend.shape(array), shape, align, crop)
+    padded = backend.with_lengths(pad(array, widths, mode, fill=fill), lengths)
     return (padded, widths) if return_widths else padded
 
 
 @cached
-def _widths_to(dims: Dims, sizes: Sequence[int], shape: Any, align: Any, crop: bool) -> Widths:
+def _widths_to(
+    dims: Dims, sizes: Sequence[int], shape: Any, align: Any, crop: bool
+) -> tuple[Widths, Any]:
     aligns = parse_align(align, range(len(sizes)), dims)
-    return widths_to(sizes, parse_shape(shape, dims), aligns, crop)
+    lengths = tuple(parse_shape(shape, dims))
+    return widths_to(sizes, lengths, aligns, crop), lengths
 
 
 @deferrable

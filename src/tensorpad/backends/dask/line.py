@@ -59,6 +59,7 @@ class DaskLine(Line):
         """Dask's reductions serve plain numbers. Anything else is done on whole vectors."""
         if mode != "median" and self.kind and not self.is_masked:
             return super().statistic(mode, block)
+        _statistic(np.zeros(1, block.dtype), mode, 0)  # which raises now if the dtype has none
         vectors = whole_vectors(block, self.axis)
         chunks = [(1,) if a == self.axis else sizes for a, sizes in enumerate(vectors.chunks)]
         return vectors.map_blocks(_statistic, mode, self.axis, chunks=chunks, meta=block._meta)

@@ -9,7 +9,7 @@ from tensorpad.backends.base import Backend
 from tensorpad.backends.numpy.line import NumpyLine
 from tensorpad.backends.numpy.plain import NumpyBackend
 from tensorpad.core.conversion import exact_fill
-from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import ZERO, Fill, leaves, map_leaves
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.request import End, Request, VectorFunction
@@ -50,6 +50,7 @@ class MaskedLine(NumpyLine):
 
 class MaskedBackend(NumpyBackend):
     carries = "a mask"
+    mixes_with_numpy = True
     line_type = MaskedLine
 
     def as_array(self, array: Any) -> Any:
@@ -83,7 +84,10 @@ class MaskedBackend(NumpyBackend):
         if array is np.ma.masked:
             return np.ma.MaskedArray(data, mask)
         # The wrapper hands on the subclass, `fill_value` and the hardness of the mask.
-        return np.ma.MaskedArray(array.__array_wrap__(data), mask, keep_mask=False)
+        wrapped = array.__array_wrap__(data)
+        if not isinstance(wrapped, type(array)):
+            warn(f"a {type(array).__name__} does not pass to the result; only its mask is kept")
+        return np.ma.MaskedArray(wrapped, mask, keep_mask=False)
 
     def write(self, out: Any, result: Any, geometry: Geometry, input_shape: Sequence[int]) -> Any:
         mask = np.ma.getmaskarray(out).copy()
@@ -134,9 +138,8 @@ def masked_fill(fill: Any, dtype: np.dtype[Any]) -> Any:
             return np.zeros((), dtype)
         return leaf.filled(_zero(leaf)) if isinstance(leaf, np.ma.MaskedArray) else leaf
 
-    return np.ma.MaskedArray(
-        exact_fill(map_leaves(data, fill), dtype), map_leaves(np.ma.getmaskarray, fill), copy=True
-    )
+    mask = exact_fill(map_leaves(np.ma.getmaskarray, fill), np.ma.make_mask_descr(dtype))
+    return np.ma.MaskedArray(exact_fill(map_leaves(data, fill), dtype), mask, copy=True)
 
 
 def _zero(array: Any) -> Any:

@@ -14,6 +14,7 @@ from tensorpad.backends.numpy.line import NumpyLine
 from tensorpad.core import foreign
 from tensorpad.core.batch_plan import parse_batch
 from tensorpad.core.conversion import exact_fill
+from tensorpad.core.dtypes import IN_NUMPY
 from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import ZERO, Fill
 from tensorpad.core.geometry import Geometry
@@ -38,7 +39,7 @@ class NumpyBackend(Backend):
         except (TypeError, ValueError, RuntimeError) as error:
             kind = PadTypeError if isinstance(error, TypeError) else PadError
             raise kind(f"the input is not an array; pad_batch takes ragged data: {error}") from None
-        _warn_about_rows(array, converted.ndim)
+        _check_rows(array, converted.ndim)
         if hasattr(array, "__array_function__") and type(array) is not np.memmap:
             name = f"{type(array).__module__}.{type(array).__qualname__}"
             warn(f"tensorpad does not know {name}, and takes only its values, as a NumPy array")
@@ -71,7 +72,7 @@ class NumpyBackend(Backend):
 
     def from_list(self, values: Any, like: Any) -> Any:
         array = np.asarray(values)
-        _warn_about_rows(values, array.ndim)
+        _check_rows(values, array.ndim)
         return array
 
     def as_fill(self, fill: Any, like: Any) -> Any:
@@ -182,12 +183,21 @@ class NumpyBackend(Backend):
         return batch
 
 
-def _warn_about_rows(rows: Any, rank: int) -> None:
-    """NumPy drops the units, labels and masks of arrays that stand in a list."""
-    if rank < 2 or not isinstance(rows, (list, tuple)):
+def _check_rows(rows: Any, rank: int) -> None:
+    """NumPy drops the units, labels and masks of arrays in a list, and misreads some dtypes."""
+    if not rank or not isinstance(rows, (list, tuple)):
         return
-    for row in {type(row): row for row in rows}.values():
+    # One of each type. Of single numbers, which may be millions, the first has to do.
+    for row in {type(row): row for row in rows}.values() if rank > 1 else rows[:1]:
+        reader: Any = foreign.reader_for(row)
         if isinstance(row, (list, tuple)):
-            _warn_about_rows(row, rank - 1)
-        elif carried := foreign.reader_for(row).carries:
-            warn(f"each {type(row).__name__} in the list loses {carried}; stack them first")
+            _check_rows(row, rank - 1)
+        elif reader.carries:
+            warn(f"each {type(row).__name__} in the list loses {reader.carries}; stack them first")
+        elif (
+            reader.xp is not np
+            and reader.owns(row)
+            and isinstance(name := reader.dtype(row), str)
+            and name not in IN_NUMPY
+        ):
+            raise PadTypeError(f"a list cannot hold arrays of {name}; stack them first")

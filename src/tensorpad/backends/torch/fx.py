@@ -19,7 +19,9 @@ _CONSTANTS = (Proxy, torch.Tensor, int, float, complex, str, range, type(None))
 
 class _DeferredToGraph(Deferred):
     def __init__(self, proxy: Proxy) -> None:
-        super().__init__("torch.fx knows no sizes, so only whole calls of tensorpad can be traced")
+        super().__init__(
+            "torch.fx knows no sizes; give traced widths to tp.pad itself, not to a PadSpec"
+        )
         self.tracer: Any = proxy.tracer
 
     def record(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:

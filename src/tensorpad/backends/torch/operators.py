@@ -24,10 +24,8 @@ from tensorpad.core.runs import AxisMap
 from tensorpad.core.sizes import is_at_least, is_nonnegative, is_zero
 
 # Those that `constant_pad_nd` fills exactly, on every device and after export.
-_COMMON_DTYPES = (
-    *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
-    *(torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
-)
+_COMMON_FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+_COMMON_DTYPES = (*_COMMON_FLOATS, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _LARGEST_EXACT_DOUBLE = 2**53
 # The compatibility layer's `arange` compares sizes, ONNX lacks its stable `sort`, and the batched
 # tensors of `torch.autograd` lack its other two.
@@ -80,6 +78,7 @@ class TorchOperators(TorchSymbols, Backend):
         if isinstance(value, (list, np.ndarray)) or (dtype == torch.uint64 and value >= 2**63):
             with _quietly():
                 return self.to_device(torch.tensor(value, dtype=dtype, device="cpu"), like)
+        value = int(value) if isinstance(value, bool) else value  # `torch.jit.trace` takes no bool
         return torch.full((), value, dtype=dtype, device=like.device)  # it needs no transfer
 
     def to_device(self, array: Any, like: Any) -> Any:
@@ -89,6 +88,12 @@ class TorchOperators(TorchSymbols, Backend):
 
     def take(self, array: Any, indices: Any, axis: int) -> Any:
         return array.index_select(axis, indices)
+
+    def fix_length(self, array: Any, axis: int) -> tuple[Any, int]:
+        if not is_jit_tracing():
+            return super().fix_length(array, axis)
+        length = operator.index(array.shape[axis])
+        return array.split([length], axis)[0].clone(), length  # a split fails at other lengths
 
     def copy(self, array: Any) -> Any:
         return array.clone()
@@ -109,6 +114,11 @@ class TorchOperators(TorchSymbols, Backend):
 
     def as_fill(self, fill: Any, like: Any) -> Any:
         if is_dynamo_compiling():
+            if isinstance(fill, float) and like.dtype in _COMMON_FLOATS and fill == fill:
+                # PyTorch rounds these as we do, so one graph can serve every value.
+                is_wide = like.itemsize >= 4 and abs(fill) <= torch.finfo(like.dtype).max
+                if is_wide or fill == 0:
+                    return fill
             fill = map_leaves(_without_numpy, self.plain_argument(fill, like))
         value = super().as_fill(fill, like)
         return self.constant(value.copy(), like) if isinstance(value, np.ndarray) else value

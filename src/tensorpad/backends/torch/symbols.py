@@ -18,6 +18,8 @@ from tensorpad.core.foreign import Reader
 
 class TorchSymbols(Reader):
     def as_size(self, value: Any, name: str) -> Any:
+        if is_exporting() and isinstance(value, Tensor) and not value.is_floating_point():
+            return value.item()  # a symbol
         if not self.is_symbol(value):
             return operator.index(value)
         if isinstance(value, SymInt):

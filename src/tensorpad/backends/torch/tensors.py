@@ -18,7 +18,7 @@ from tensorpad.backends.torch.private import (
 )
 from tensorpad.backends.torch.routes import PLAIN_TYPES, kernels_for
 from tensorpad.core.errors import PadError, PadTypeError, warn
-from tensorpad.core.fills import Fill, leaves
+from tensorpad.core.fills import Fill, leaves, map_leaves
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.memory import addresses
 from tensorpad.core.request import Request, Settings, parse_without_fill
@@ -65,6 +65,12 @@ class TorchBackend(TorchOperators):
             return result
         request, _ = parse_without_fill(array.ndim, pad_width, mode, axes, interior, crop_first)
         return autograd.record(array, (result, request.geometry))
+
+    def as_fill(self, fill: Any, like: Any) -> Any:
+        if type(fill) in (int, float):
+            return super().as_fill(fill, like)
+        with without_autocast(like):
+            return super().as_fill(map_leaves(_without_metadata, fill), like)
 
     def pad(self, array: Any, request: Request, out: Any = None) -> Any:
         if array.is_quantized:
@@ -147,6 +153,9 @@ class TorchBackend(TorchOperators):
             return batching.try_batch(items, fill, options)
         except PadError:
             return None  # the first item's rank and dtype need not be the batch's
+        except RuntimeError as error:
+            self.check_memory(error)
+            raise
 
     def stack(self, items: list[Any]) -> Any:
         with without_autocast(items[0]):
@@ -160,6 +169,11 @@ def _check_layout(tensor: Tensor, name: str) -> None:
         raise PadTypeError(f"{name} has layout {tensor.layout}; call to_dense() first")
 
 
+def _without_metadata(value: Any) -> Any:
+    is_subclass = isinstance(value, Tensor) and type(value) not in PLAIN_TYPES
+    return value.as_subclass(Tensor) if is_subclass and _has_metadata(value) else value
+
+
 def _has_metadata(tensor: Tensor) -> bool:
     """Whether a subclass copies attributes from operands to results, without knowing of pads.
 
@@ -168,7 +182,10 @@ def _has_metadata(tensor: Tensor) -> bool:
     own = [name for kind in type(tensor).__mro__ if kind not in _BASES for name in vars(kind)]
     if "__torch_function__" not in own or "__torch_dispatch__" in own:
         return False
-    return bool(vars(tensor)) and not isinstance(tensor, torch.nn.Parameter)
+    if isinstance(tensor, torch.nn.Parameter):
+        return False
+    # A compiler cannot list an instance's attributes, but it is `__init__` that sets them.
+    return "__init__" in own if torch.compiler.is_dynamo_compiling() else bool(vars(tensor))
 
 
 _BASES = torch.nn.Parameter.__mro__

@@ -44,7 +44,7 @@ def checked_cast(value: Any, dtype: str) -> Any:
     """PyTorch's cast, which refuses a finite value outside the dtype's range."""
     if dtype in INTEGERS and not INTEGERS[dtype][0] <= value <= INTEGERS[dtype][1]:
         raise misfit(value, dtype)
-    if dtype in FLOATS and FLOATS[dtype].largest < abs(value) < math.inf:
+    if dtype in FLOATS and value == value and FLOATS[dtype].largest < abs(value) < math.inf:
         raise misfit(value, dtype)
     return cast(_as_float32_for(value, dtype) if dtype in FLOATS else value, dtype)
 

@@ -178,13 +178,13 @@ class Operator:
             if len(fill) != 1 or not self.fill_rank:
                 raise PadError(f"{self.name} needs a scalar fill, not {reprlib.repr(fill)}")
             fill = fill[0]
-        if hasattr(fill, "dtype"):
+        if not isinstance(fill, int) and hasattr(fill, "dtype"):
             self.check_fill_tensor(fill, None if self.convert_numpy_fill else dtype)
             if self.convert_numpy_fill and dtype is not None and _needs_cast(fill, dtype):
                 return self.convert_numpy_fill(fill.item(), dtype_name(dtype))
             if self.fill_rank is not None:
                 return fill[0] if fill.ndim else fill
-            fill = fill.item()
+            fill = fill.item() if hasattr(fill, "item") else backend_for(fill).to_numpy(fill).item()
         if not used or not isinstance(fill, (int, float)):
             return fill
         if dtype is not None:

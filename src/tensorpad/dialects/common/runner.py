@@ -38,7 +38,7 @@ def runner(
         parse: The dialect's parser.
         operator: Given if the system takes its fill, `arguments[fill_at]`, as a tensor.
         fill_at: See `operator`.
-        by_channels: Whether the last argument means something else for each length of axis 2.
+        by_channels: Whether the last argument means something else for each number of channels.
     """
     cache: dict[Hashable, tuple[tuple[int, ...], _Plan]] = {}  # the least shape, and the plan
 
@@ -54,7 +54,7 @@ def runner(
                 shortcut, array = backend.try_pad, backend.as_array(array)
                 key = _key(array, given[1:])
             if by_channels and key is not None and given[-1] is not None:
-                channels = array.shape[2] if len(array.shape) > 2 else 1
+                channels = array.shape[-1] if len(array.shape) > 2 else 1
                 key = (key, channels) if type(channels) is int else None
             plan = None if key is None else recall(cache, key, array)
             if plan is None:
