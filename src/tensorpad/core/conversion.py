@@ -77,7 +77,7 @@ def _infinities(values: Any) -> int:
     count = 0
     for value in leaves(values):
         if isinstance(value, (np.ndarray, np.generic)):
-            count += int(np.count_nonzero(abs(value) == math.inf))
+            count += int(np.count_nonzero(np.abs(value) == math.inf))
         elif value == value and abs(value) == math.inf:  # a compiler may refuse to compare NaN
             count += 1
     return count
