@@ -34,13 +34,22 @@ class Fingerprint {
       return add_value(')');
     }
     if (PyUnicode_CheckExact(object)) {
-      const Py_ssize_t length = PyUnicode_GET_LENGTH(object);
-      return PyUnicode_IS_COMPACT_ASCII(object) && length < 128 && add_value('s') &&
-             add_value(char(length)) && add_bytes(PyUnicode_DATA(object), length);
+      const int width = PyUnicode_KIND(object);
+      return PyUnicode_IS_COMPACT(object) && add_value('s') && add_value(char(width)) &&
+             add_text(PyUnicode_DATA(object), PyUnicode_GET_LENGTH(object) * width);
+    }
+    if (PyBytes_CheckExact(object)) {
+      return add_value('y') && add_text(PyBytes_AS_STRING(object), PyBytes_GET_SIZE(object));
     }
     if (object == Py_None) return add_value('N');
     if (PyBool_Check(object)) return add_value(object == Py_True ? 'T' : 'F');
     if (PyFloat_CheckExact(object)) return add_value('f') && add_value(PyFloat_AS_DOUBLE(object));
+    if (Py_IS_TYPE(object, &PyDatetimeArrType_Type) ||
+        Py_IS_TYPE(object, &PyTimedeltaArrType_Type)) {
+      const auto* time = reinterpret_cast<PyDatetimeScalarObject*>(object);  // both have its fields
+      return add_value(Py_IS_TYPE(object, &PyDatetimeArrType_Type) ? 'M' : 'm') &&
+             add_value(time->obval) && add_value(time->obmeta.base) && add_value(time->obmeta.num);
+    }
     if (PyArray_CheckAnyScalarExact(object)) {
       const Owned boxed(PyArray_FromScalar(object, nullptr));
       if (!boxed) PyErr_Clear();
@@ -60,6 +69,10 @@ class Fingerprint {
     if (length) std::memcpy(bytes_ + length_, bytes, length);
     length_ += length;
     return true;
+  }
+
+  bool add_text(const void* bytes, Py_ssize_t length) {
+    return length < 256 && add_value(char(length)) && add_bytes(bytes, length);
   }
 
   template <class Value>

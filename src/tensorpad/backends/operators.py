@@ -258,8 +258,13 @@ class Operators(Reader):
 @cached
 def _plain_sides(target: tuple[np.dtype[Any], tuple[int, ...]], *values: Any) -> Fill | None:
     """Convert two plain values per axis at once, for a dtype and the axes that use them."""
-    if not all(value is None or isinstance(value, _SCALARS) for value in values):
+    if not all(value is None or _is_scalar(value) for value in values):
         return None
     dtype, axes = target
     used = [value if place // 2 in axes else None for place, value in enumerate(values)]
     return Fill(tuple(used)).map(lambda value: exact_fill(value, dtype))
+
+
+def _is_scalar(value: Any) -> bool:
+    """The parser has copied an array that is one side's value, so it can be kept."""
+    return isinstance(value, _SCALARS) or (type(value) is np.ndarray and not value.ndim)

@@ -29,8 +29,6 @@ def key_of(value: Any, depth: int = 0) -> Hashable | None:
 
     Unlike the value itself, it tells 1 from 1.0 and True, and 0.0 from -0.0.
     """
-    if isinstance(value, (np.datetime64, np.timedelta64)):
-        return value.dtype, value.item()
     if key := fingerprint(NO_ARRAY, value):  # the usual kinds, in C++
         return key
     if type(value) is complex:
