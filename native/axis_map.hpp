@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 namespace tensorpad {
 
@@ -21,6 +22,13 @@ struct Run {
   Index length, start, step;
 
   bool is_fill() const { return start == kFill; }
+
+  // The first of its outputs that reads an input from `low` to `high`, and the end of those.
+  std::pair<Index, Index> reading(Index low, Index high) const {
+    if (!step) return {0, low <= start && start < high ? length : 0};
+    return {std::max<Index>(step > 0 ? low - start : start - high + 1, 0),
+            std::min(step > 0 ? high - start : start - low + 1, length)};
+  }
 };
 
 // A window on the endless extension of the `size` input elements from `offset` on.
@@ -60,6 +68,15 @@ struct AxisMap {
     if (has_fill_mode()) return *this;
     const Index front = std::max<Index>(-before, 0), back = std::max<Index>(-after, 0);
     return {size - front - back, before + front, after + back, mode, 0, offset + front};
+  }
+
+  // The map of the same length whose first output is at `start`, however far out that is.
+  AxisMap starting_at(Index start) const {
+    const Index outputs = before + size + after;
+    if (start < -outputs || start > size) {
+      start = period() ? start % period() : std::clamp(start, -outputs, size);
+    }
+    return {size, -start, start + outputs - size, mode, 0, 0};
   }
 
   // The longest run, of at most `most` outputs, that begins at output `index`.

@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "half.hpp"
+#include "patch.hpp"
 #include "thread_pool.hpp"
 
 namespace tensorpad {
@@ -16,7 +17,6 @@ namespace {
 
 constexpr Index kMaxBoxNumbers = 1 << 16;
 constexpr Index kBoxesPerThread = 4;
-constexpr Index kShortLoop = 4;
 
 // Inputs `first` to `first + count`, at `output`, `output + step`, ... in the upstream gradient.
 struct Reading {
@@ -33,64 +33,6 @@ Reading own_outputs(const AxisMap& map, Index low, Index high) {
   const Index count = std::min(high, inputs_before(map.length())) - first;
   if (count <= 0) return {low, 0, 0, 0};
   return {first, count, map.before + (first - map.offset) * step, count > 1 ? step : 0};
-}
-
-struct Loop {
-  Index count, target_step, source_step;
-};
-
-// Calls `operation(target, source)` throughout a nest of `depth` loops, two or more.
-template <class Target, class Source, class Operation>
-void run_loops(const Loop* loops, int depth, Target* target, const Source* source,
-               Operation operation) {
-  const Loop outer = loops[0], inner = loops[1];
-  for (Index at = 0; at < outer.count; ++at) {
-    Target* to = target + at * outer.target_step;
-    const Source* from = source + at * outer.source_step;
-    if (depth > 2) {
-      run_loops(loops + 1, depth - 1, to, from, operation);
-    } else if (inner.target_step == 1 && inner.source_step == 1) {
-      for (Index i = 0; i < inner.count; ++i) operation(to[i], from[i]);
-    } else if (inner.target_step == -1 && inner.source_step == 1) {
-      for (Index i = 0; i < inner.count; ++i) operation(to[-i], from[i]);
-    } else if (inner.target_step == 0) {
-      Target sum = *to;
-      for (Index i = 0; i < inner.count; ++i) operation(sum, from[i * inner.source_step]);
-      *to = sum;
-    } else {
-      for (Index i = 0; i < inner.count; ++i) {
-        operation(to[i * inner.target_step], from[i * inner.source_step]);
-      }
-    }
-  }
-}
-
-// One run per axis: where it starts in the box and in the upstream gradient, and its loops.
-struct Patch {
-  Index target, source;
-  Loop loops[kMaxRank];
-};
-
-// Applies `operation` along the patch. `in_box` makes the source a twin of the target.
-template <class Target, class Source, class Operation>
-void apply(const Patch& patch, int rank, bool in_box, Target* target, const Source* source,
-           Operation operation) {
-  Loop loops[kMaxRank + 2];
-  loops[0] = loops[1] = {1, 0, 0};
-  int end = 2;
-  for (int a = 0; a < rank; ++a) {
-    const Loop& loop = patch.loops[a];
-    if (loop.count == 1 || (in_box && !loop.target_step)) continue;
-    loops[end++] = in_box ? Loop{loop.count, loop.target_step, loop.target_step} : loop;
-  }
-  // Two loops that add to the same element keep their order, which is the order of its sum.
-  Loop &inner = loops[end - 1], &outer = loops[end - 2];
-  if (inner.count < kShortLoop && outer.count > inner.count && outer.target_step) {
-    std::swap(inner, outer);
-  }
-  const int depth = std::max(end - 2, 2);
-  run_loops(loops + end - depth, depth, target + patch.target,
-            source + (in_box ? patch.target : patch.source), operation);
 }
 
 // A contiguous part of the result: one index of the outer axes, a range of one, all of the rest.
@@ -177,12 +119,7 @@ class Box {
     if (map.has_fill_mode()) return;
     for (Index output = 0, length = map.length(); output < length;) {
       const Run run = map.run_at(output, length - output);
-      // The part of the run, from `skip` to `stop`, that reads this box.
-      Index skip = 0, stop = low <= run.start && run.start < high ? run.length : 0;
-      if (run.step) {
-        skip = std::max<Index>(run.step > 0 ? low - run.start : run.start - high + 1, 0);
-        stop = std::min(run.step > 0 ? high - run.start : run.start - low + 1, run.length);
-      }
+      const auto [skip, stop] = run.reading(low, high);
       if (skip < stop && (output < map.before || output >= map.before + map.size)) {
         descend({stop - skip, run.start + skip * run.step, run.step}, output + skip, 1, true);
       }

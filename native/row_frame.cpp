@@ -52,7 +52,7 @@ std::optional<Frame> find_frame(const Plan& plan, const Kernels& kernels) {
   }
   const Index first = std::max<Index>(map.before, 0);
   const Index last = row.length - std::max<Index>(map.after, 0);
-  const Index bytes = (last - first) * element;
+  const Index bytes = std::max<Index>(last - first, 0) * element;
   if (bytes < kernels.vector_bytes || bytes >= kMinLibraryCopyBytes) return {};
 
   Frame frame{};

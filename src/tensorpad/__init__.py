@@ -12,6 +12,7 @@ from tensorpad.ops.infer_shape import infer_shape
 from tensorpad.ops.pad import pad
 from tensorpad.ops.settings import set_num_threads, set_pool_limit, show_config
 from tensorpad.ops.sizing import pad_to, pad_to_multiple, same_padding, unpad
+from tensorpad.ops.windows import windows
 
 __all__ = [
     "Collator",
@@ -28,6 +29,7 @@ __all__ = [
     "set_pool_limit",
     "show_config",
     "unpad",
+    "windows",
 ]
 
 

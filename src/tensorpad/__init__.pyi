@@ -13,6 +13,7 @@ from tensorpad import models as models
 from tensorpad import nn as nn
 from tensorpad.core.arguments import Widths
 from tensorpad.core.errors import PadError
+from tensorpad.core.modes import WindowMode
 from tensorpad.core.spec import PadSpec
 from tensorpad.ops.collator import Collator
 from tensorpad.ops.infer_shape import infer_shape
@@ -34,9 +35,11 @@ __all__ = [
     "set_pool_limit",
     "show_config",
     "unpad",
+    "windows",
 ]
 
 _PerAxis: TypeAlias = int | Sequence[int]
+_WindowModes: TypeAlias = WindowMode | Sequence[WindowMode]
 _Extra: TypeAlias = Literal["after", "before"]
 
 class _FillBorder(TypedDict, total=False):
@@ -65,6 +68,12 @@ class _PadToMultiple(_Placed, total=False):
 class _Unpad(TypedDict, total=False):
     axes: Axes
     interior: _PerAxis
+
+class _Windows(TypedDict, total=False):
+    axes: Axes
+    batched: bool
+    fill: Any
+    out: Any
 
 class _PadBatch(_PadTo, total=False):
     shape: Lengths | None
@@ -230,3 +239,19 @@ def same_padding(
     *,
     extra: _Extra = ...,
 ) -> Any: ...
+@overload
+def windows(
+    array: Array,
+    starts: Any,
+    shape: _PerAxis,
+    mode: _WindowModes = ...,
+    **options: Unpack[_Windows],
+) -> Array: ...
+@overload
+def windows(
+    array: object,
+    starts: Any,
+    shape: _PerAxis,
+    mode: _WindowModes = ...,
+    **options: Unpack[_Windows],
+) -> NDArray[Any]: ...

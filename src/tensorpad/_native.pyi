@@ -53,6 +53,36 @@ def pad_into(
 def empty_like(array: NDArray[Any], shape: Sequence[int], /) -> NDArray[Any]:
     """An uninitialised array in the memory order of `array`, from the pool if it is large."""
 
+# native/python/windows.cpp
+
+def starts_fit(starts: object, /) -> bool:
+    """Whether `starts` is a C-contiguous int64 array that has axes, and values within 2**61."""
+
+def windows_into(
+    array: NDArray[Any],
+    out: NDArray[Any],
+    starts: NDArray[Any],
+    axes: tuple[int, ...],
+    modes: tuple[str, ...],
+    batch_rank: int,
+    fill: NDArray[Any],
+    max_threads: int,
+    /,
+) -> NDArray[Any]:
+    """Write the windows to `out`, whose shape gives their lengths. `fill` is C-contiguous."""
+
+def add_windows(
+    sums: NDArray[Any],
+    terms: NDArray[Any],
+    starts: NDArray[Any],
+    axes: tuple[int, ...],
+    modes: tuple[str, ...],
+    batch_rank: int,
+    max_threads: int,
+    /,
+) -> NDArray[Any]:
+    """The transpose, for float32 and float64: add each window of `terms` where it was cut."""
+
 # native/python/fingerprint.cpp
 
 def fingerprint(array: object, /, *arguments: object) -> bytes | None:

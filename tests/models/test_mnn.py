@@ -223,7 +223,7 @@ def test_everything_else_survives(tmp_path):
 @pytest.mark.parametrize("mode", ["reflect", "edge"])
 def test_a_model_converted_from_onnx_with_a_weights_file(tmp_path, mode):
     pytest.importorskip("onnx")
-    import onnx_graphs
+    from support import onnx_graphs
 
     net = onnx_graphs.Net((1, 16, 8, 8))
     weights = onnx_graphs.data((16, 16, 3, 3))

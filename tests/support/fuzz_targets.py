@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 
 import tensorpad as tp
-from support.reference import assert_same, reference_pad
+from support.reference import assert_same, reference_pad, reference_windows
 from tensorpad import _native
 from tensorpad.core.arguments import parse_arguments
 
@@ -117,6 +117,30 @@ def _compare_with_numpy(array, pad_width, mode, fill):
         assert_same(result, result if mode == "empty" else expected)
 
 
+def _window_arguments(draws, array):
+    """starts, shape, modes, axes and batched."""
+    batched = array.ndim > 1 and bool(draws.below(2))
+    axes = [axis for axis in range(batched, array.ndim) if draws.below(3)][:: draws.among([1, -1])]
+    counts = [*array.shape[:batched], *[draws.among([1, 2, 3, 0]) for _ in range(draws.below(3))]]
+    entries = [draws.among([draws.width()] * 7 + [2**61]) for _ in range(len(axes) * 7)]
+    starts = np.resize(np.array(entries, int), (*counts, len(axes)))
+    shape = [draws.among([1, 2, 3, 8, 40, 0]) for _ in axes]
+    return starts, shape, [draws.among(MODES[:-1]) for _ in axes], axes, batched
+
+
+def windows(data):
+    """Windows are right, or refused with a `PadError`."""
+    draws = Draws(data)
+    array = draws.array()
+    given = _window_arguments(draws, array)
+    spoilt = [draws.spoil(x) for x in (draws.among([given[0], given[0].tolist()]), *given[1:])]
+    with contextlib.suppress(tp.PadError, MemoryError):
+        tp.windows(array, *spoilt[:3], axes=spoilt[3], batched=spoilt[4])
+    with contextlib.suppress(tp.PadError):
+        result = tp.windows(array, *given[:3], axes=given[3], batched=given[4])
+        assert_same(result, reference_windows(array, *given))
+
+
 def _calls(draws):
     array = draws.array()
     rank, fill = array.ndim, draws.among([None, 1, 2.5, (1, 2, 3)])
@@ -140,6 +164,15 @@ def _calls(draws):
         "fingerprint": [array, pad_width, mode, fill],
         "fingerprint_of_any_shape": [array, pad_width, mode, fill],
         "recall": [{0: (tuple(shape), fill)}, 0, array],
+    }
+    starts, lengths, names, named, batched = _window_arguments(draws, array)
+    window = [dict(zip(named, lengths, strict=True)).get(a, n) for a, n in enumerate(array.shape)]
+    cut = draws.array([*starts.shape[:-1], *window[batched:]], array.dtype)
+    described = [array, cut, starts, tuple(named), tuple(names), int(batched)]
+    calls |= {
+        "windows_into": [*described, value, 2],
+        "add_windows": [*described, 2],
+        "starts_fit": [starts],
     }
     if (torch := sys.modules.get("torch")) and array.dtype.char in "Bfle?D":
         tensor, other, upstream = (torch.from_numpy(x.copy("K")) for x in (*items, out))
@@ -169,9 +202,10 @@ if __name__ == "__main__":  # usage: fuzz_targets.py TARGET [libFuzzer's options
     import atheris
     import torch  # noqa: F401  (adds the calls on tensors)
 
-    target = {"widths": widths, "extension": extension}[sys.argv.pop(1)]
-    tp.pad([0], 0)  # imports the back end
-    for module in ("core.arguments", "core.shapes", "ops.pad", "backends.numpy"):
+    target = {"widths": widths, "windows": windows, "extension": extension}[sys.argv.pop(1)]
+    import tensorpad.core.ranges
+
+    for module in ("core.arguments", "core.request", "core.windows", "core.ranges", "ops.pad"):
         for function in vars(sys.modules[f"tensorpad.{module}"]).values():
             if inspect.isfunction(function) and function.__module__ == f"tensorpad.{module}":
                 atheris.instrument_func(function)

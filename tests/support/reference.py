@@ -23,6 +23,7 @@ def source_index(position, size, mode, interior=0):
     if mode == "wrap":
         return position % size
     repeated = mode == "symmetric"
+    position %= 2 * (size - 1 + repeated)
     while not 0 <= position < size:
         position = -position - repeated if position < 0 else 2 * size - 2 + repeated - position
     return position
@@ -60,6 +61,25 @@ def reference_pad(array, widths, modes, fill=None, interior=None, crop_first=Fal
             result[(*lead, slice(at, at + 1))] = value
         array = result
     return array.copy()
+
+
+def reference_windows(array, starts, shape, modes, axes, batched=False, fill=None):
+    """Pad once for each window."""
+    starts, lengths = np.asarray(starts), dict(zip(axes, shape, strict=True))
+    names = dict(zip(axes, modes, strict=True))
+    window = [lengths.get(axis, size) for axis, size in enumerate(array.shape)]
+    result = np.empty((*starts.shape[:-1], *window[batched:]), array.dtype)
+    for place in np.ndindex(starts.shape[:-1]) if result.size else ():
+        firsts = dict(zip(axes, starts[place].tolist(), strict=True))
+        widths = [
+            (-firsts.get(axis, 0), firsts.get(axis, 0) + window[axis] - size)
+            for axis, size in enumerate(array.shape)
+        ]
+        padded = reference_pad(
+            array, widths, [names.get(a, "constant") for a in range(array.ndim)], fill
+        )
+        result[place] = padded[place[0]] if batched else padded
+    return result
 
 
 def assert_same(actual, expected):

@@ -42,6 +42,26 @@ def specs(draw, shape, modes=MODES, max_width=9, negative=True, interior=True, m
     return PadSpec(widths, names, interior=gaps, crop_first=crop_first)
 
 
+@st.composite
+def window_calls(draw, shape, farthest=2**61, most=4, longest=9):
+    """The arguments of `tp.windows` after the array, which has a `shape` of rank 1 or more."""
+    batched = len(shape) > 1 and draw(st.booleans())
+    axes = draw(st.lists(st.integers(int(batched), len(shape) - 1), min_size=1, unique=True))
+    modes = [draw(st.sampled_from(MODES if shape[axis] else MODES[:1])) for axis in axes]
+    lengths = [draw(st.sampled_from([*range(1, longest + 1), 0])) for _ in axes]
+    counts = (*shape[:batched], *draw(st.lists(st.sampled_from([*range(1, most), 0]), max_size=2)))
+    random = np.random.default_rng(draw(st.integers(0, 99)))
+    reach = draw(st.sampled_from([1, 1, longest + 2, 60, farthest]))
+    highest = [min(shape[axis] + reach, farthest) for axis in axes]
+    starts = random.integers(-reach, highest, (*counts, len(axes)))
+    fill = draw(st.sampled_from([None, 99, "varies"]))
+    if fill == "varies":
+        sizes = [1 if a in axes or draw(st.booleans()) else n for a, n in enumerate(shape)]
+        fill = 100 + counting(sizes, "int8") % 20
+    keywords = {"axes": axes, "batched": batched, "fill": fill}
+    return (starts, lengths, modes), keywords
+
+
 def counting(shape, dtype="float32"):
     """1, 2, 3, ... in the given shape."""
     return np.arange(1, math.prod(shape) + 1).astype(dtype).reshape(shape)

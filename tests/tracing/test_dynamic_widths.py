@@ -93,6 +93,14 @@ CALLS = {
         lambda x: batch(x, 1, align="center"),
         lambda x: batch(x, 1, shape=(10, 3), crop=True),
     ],
+    "windows": [
+        *(
+            lambda x, mode=mode: tp.windows(x, [[-2, 1], [30, -1]], (4, 3), mode)
+            for mode in ("constant", "edge", "reflect", "symmetric", "wrap")
+        ),
+        lambda x: tp.windows(x, [[rows(x) - 2], [-1]], 4, axes=0, fill=(7, 8, 9)),
+        lambda x: tp.windows(x, [[-3], [gap(x)]], rows(x), "wrap", axes=0),
+    ],
     "dialects": [
         lambda x: megengine.pad(x, [(0, gap(x))], "reflect"),
         lambda x: migraphx.pad(x, [gap(x), 0, 1, 0], 0, 2.5),
@@ -163,14 +171,15 @@ def test_what_a_tracer_cannot_express_is_an_error(trace, call):
     if trace in (tracers.fx, tracers.torch_compile, tracers.strict_export):  # these can
         assert_same(trace(lambda x: (call(x),), EXAMPLE)(EXAMPLE[:7])[0], call(EXAMPLE[:7]))
         return
-    with pytest.raises(Exception, match=r"(?i)must be the same on every run|specialized|constant"):
+    refusal = r"(?i)must be the same on every run|specialized|constant|invalid dimensions"
+    with pytest.raises(Exception, match=refusal):
         trace(lambda x: (call(x),), EXAMPLE)(EXAMPLE[:7])
 
 
 def test_unpad_never_takes_a_negative_width_for_an_index(trace):
     if trace is tracers.onnx_by_export:
         pytest.skip("ONNX has no assertion, and the export warns of that")
-    with pytest.raises(Exception, match=r"(?i)negative|refining shapes|violated|< 0|>= 0"):
+    with pytest.raises(Exception, match=r"(?i)negative|refining shapes|violated|< 0|>= 0|<= rows"):
         trace(lambda x: (tp.unpad(x, (20 - rows(x), 0), axes=0),), EXAMPLE)(counting((21, 3)))
 
 

@@ -19,6 +19,7 @@ _BACKENDS = (
     ("astropy.utils.masked", "Masked", "astropy_masked"),
     ("cupy", "ndarray", "cupy"),
     ("dask.array", "Array", "dask"),
+    ("h5py", "Dataset", "stored"),
     ("jax", "Array", "jax"),  # tracers too
     ("jax._src.export.shape_poly", "_DimExpr", "jax"),
     ("mlx.core", "array", "mlx"),
@@ -28,6 +29,7 @@ _BACKENDS = (
     ("tensorflow", "Tensor", "tensorflow"),
     ("tensorflow", "TensorShape", "tensorflow"),
     ("tensorflow", "Variable", "tensorflow"),
+    ("tensorpad.backends.xarray.variables", "OnDisk", "stored"),
     ("torch.distributed.tensor", "DTensor", "torch.distributed"),
     ("torch.fx", "Proxy", "torch.fx"),
     ("torch", "SymInt", "torch"),
@@ -35,6 +37,7 @@ _BACKENDS = (
     ("xarray", "DataArray", "xarray"),
     ("xarray", "Dataset", "xarray"),
     ("xarray", "Variable", "xarray"),
+    ("zarr", "Array", "stored"),
 )
 __all__ = ["NUMPY", "active_compiler", "as_tensor", "backend_for"]
 

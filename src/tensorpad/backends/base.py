@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorpad.backends.gathering import checked_starts, gather_windows, starts_beside
 from tensorpad.backends.line import Line
 from tensorpad.backends.operators import Operators
 from tensorpad.backends.slicing import pad_with_operators
@@ -25,10 +26,8 @@ from tensorpad.core.memory import overlaps_itself
 from tensorpad.core.modes import COPY_MODES
 from tensorpad.core.placement import data_slices
 from tensorpad.core.request import Request, Settings, VectorFunction, parse_request
-from tensorpad.core.sizes import (
-    is_at_least,
-    is_zero,
-)
+from tensorpad.core.sizes import is_at_least, is_zero
+from tensorpad.core.windows import Windows
 
 
 class OutOfMemoryError(MemoryError, RuntimeError):
@@ -46,6 +45,10 @@ class Backend(Operators):
     def as_array(self, array: Any) -> Any:
         """Return `array` as the other methods take it, without a copy. It may warn or raise."""
         return array
+
+    def in_memory(self, array: Any) -> Any:
+        """The same, but an array on disk is read."""
+        return self.as_array(array)
 
     def plain_argument(self, value: Any, array: Any) -> Any:
         """Return a dialect's argument as the plain numbers that it stands for beside `array`."""
@@ -200,6 +203,33 @@ class Backend(Operators):
         vector = array[index]
         function(vector, *rest)
         array[index] = vector
+
+    # Windows
+
+    def windows(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
+        """Carry out `tp.windows`. Nothing is written to `out` unless all of it is valid."""
+        starts = self.checked_starts(starts, array, len(plan.axes))
+        counts = starts.shape if isinstance(starts, np.ndarray) else self.shape(starts)
+        shape = plan.output_shape(self.shape(array), counts)
+        if out is not None:
+            self.check_out(out, array, shape, Request(plan.geometry, fill))
+            starts = (
+                starts.copy() if isinstance(starts, np.ndarray) else starts
+            )  # `out` may hold it
+        fill = self.checked_fill(fill, array, plan.geometry)
+        try:
+            return self.cut(array, starts, plan, fill, out)
+        except Exception as error:
+            self.check_memory(error)
+            raise
+
+    checked_starts = checked_starts
+
+    def cut(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
+        """The same once the arguments are checked."""
+        starts = starts_beside(self, starts, array, plan)
+        result = gather_windows(self, array, starts, plan, fill.values[0])
+        return result if out is None else self.write(out, result, plan.geometry, ())
 
     # Arrays that are written to
 

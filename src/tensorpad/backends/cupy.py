@@ -27,6 +27,9 @@ class CupyBackend(Backend):
     def to_numpy(self, value: Any) -> Any:
         return value.get()
 
+    def at_hand(self, indices: Any) -> None:
+        return None  # reading them would wait for the GPU
+
     def to_device(self, array: Any, like: Any) -> Any:
         return self.xp.asarray(array, device=like.device)
 
@@ -47,6 +50,10 @@ class CupyBackend(Backend):
     def pad(self, array: Any, request: Request, out: Any = None) -> Any:
         with array.device:
             return super().pad(array, request, out)
+
+    def windows(self, array: Any, *arguments: Any, **keywords: Any) -> Any:
+        with array.device:
+            return super().windows(array, *arguments, **keywords)
 
     def move(self, array: Any, geometry: Geometry, fill: Fill, out: Any = None) -> Any:
         if not _can_share(array) or not _has_kernel(array.device.id):

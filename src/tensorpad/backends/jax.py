@@ -12,6 +12,7 @@ import numpy as np
 from jax import export, lax
 
 from tensorpad.backends.base import Backend
+from tensorpad.backends.gathering import gather_windows, starts_beside
 from tensorpad.backends.line import Line
 from tensorpad.core.cache import cached, key_of
 from tensorpad.core.errors import PadError, PadTypeError
@@ -22,6 +23,7 @@ from tensorpad.core.modes import FILL_MODES
 from tensorpad.core.request import End, Request, Settings
 from tensorpad.core.runs import AxisMap
 from tensorpad.core.sizes import is_nonnegative
+from tensorpad.core.windows import Windows
 
 Config = tuple[tuple[int, int, int], ...]
 
@@ -116,6 +118,11 @@ class JaxBackend(Backend):
                 fill = kept
         return _program((geometry, settings, numbers))(array, *fill.values)
 
+    def cut(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
+        if not all(type(length) is int for length in plan.lengths):
+            return super().cut(array, starts, plan, fill)
+        return _gather(array, starts_beside(self, starts, array, plan), plan, fill.values[0])
+
     def unpad(self, array: Any, slices: tuple[slice, ...]) -> Any:
         for axis, cut in enumerate(slices):
             if cut.stop is not None:
@@ -159,6 +166,11 @@ def _program(pad: tuple[Geometry, Settings | None, Hashable]) -> Callable[..., A
         return Backend.apply(BACKEND, array, request, Fill(fills), None)
 
     return jax.jit(tensorpad)
+
+
+@partial(jax.jit, static_argnums=2)
+def _gather(array: Any, starts: Any, plan: Windows, fill: Any) -> Any:
+    return gather_windows(BACKEND, array, starts, plan, fill)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(2,))

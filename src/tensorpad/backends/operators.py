@@ -111,6 +111,15 @@ class Operators(Reader):
             return [self.to_list(entry) for entry in self.entries(array)]
         return _NUMBER_TYPES[self.kind(array)](array)
 
+    def at_hand(self, indices: Any) -> Any:
+        """Return integers in NumPy if they may be too large and can be read, and else `None`."""
+        if (name := dtype_name(self.dtype(indices))) not in ("int64", "uint64"):
+            return None
+        try:
+            return np.array(self.to_list(indices), name).reshape(tuple(indices.shape))
+        except (TypeError, ValueError):  # they are traced
+            return None
+
     # Making an array
 
     def constant(self, value: Any, like: Any, dtype: Any = None) -> Any:
@@ -128,6 +137,10 @@ class Operators(Reader):
 
     def take(self, array: Any, indices: Any, axis: int) -> Any:
         return self.xp.take(array, indices, axis=axis)
+
+    def gather(self, array: Any, indices: Sequence[Any]) -> Any:
+        """Return the elements at `indices`, which has one array per axis. They broadcast."""
+        return array[tuple(indices)]
 
     def window(self, array: Any, axis: int, start: int, length: int) -> Any:
         """Return `length` elements from `start`. Any that lie outside the axis are arbitrary."""

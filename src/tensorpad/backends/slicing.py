@@ -6,16 +6,16 @@ number of operators does not depend on the widths.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from tensorpad.backends.operators import Operators, along, resized
 from tensorpad.core.fills import Fill
 from tensorpad.core.geometry import Geometry
+from tensorpad.core.memory import MOST_AXES
 from tensorpad.core.modes import FILL_MODES
 from tensorpad.core.runs import AxisMap
 from tensorpad.core.sizes import is_fixed, is_zero
-
-_MOST_AXES = 64
 
 
 def pad_with_operators(library: Operators, array: Any, geometry: Geometry, fill: Fill) -> Any:
@@ -74,23 +74,24 @@ def source_indices(library: Operators, axis_map: AxisMap, like: Any) -> Any:
     The fill before the data has the index `size`, and any other fill the one after that.
     """
     xp, outputs = library.xp, library.positions(axis_map.length, like)
-
-    def number(size: int) -> Any:
-        return library.constant(size, outputs)
-
+    number = partial(library.constant, like=outputs)
     size, position = number(axis_map.size), outputs - number(axis_map.before)
     if axis_map.mode in FILL_MODES:
         index = position // (axis_map.interior + 1)
         inside = (index < size) & (index * (axis_map.interior + 1) == position)
         return xp.where(position < 0, size, xp.where(inside, index, size + 1))
-    if axis_map.period is None:
-        index = xp.maximum(xp.minimum(position, size - 1), number(0))
-    else:
-        # An export takes every length for 2 or more, and would drop this `maximum` of symbols.
-        index = position % xp.maximum(number(axis_map.period), number(1))
-        if axis_map.mode != "wrap":
-            index = xp.minimum(index, number(axis_map.mirror) - index)
+    index = index_at(library, axis_map, position)
     return index if is_zero(axis_map.offset) else index + number(axis_map.offset)
+
+
+def index_at(library: Operators, axis_map: AxisMap, position: Any) -> Any:
+    """Return the element at each position on the endless axis. In a fill, that is the nearest."""
+    xp, number = library.xp, partial(library.constant, like=position)
+    if axis_map.period is None:
+        return xp.maximum(xp.minimum(position, number(axis_map.size - 1)), number(0))
+    # An export takes every length for 2 or more, and would drop this `maximum` of symbols.
+    index = position % xp.maximum(number(axis_map.period), number(1))
+    return index if axis_map.mode == "wrap" else xp.minimum(index, number(axis_map.mirror) - index)
 
 
 class _Source:
@@ -104,7 +105,7 @@ class _Source:
 
     def all_pieces(self) -> list[Any]:
         period, length = self.map.period, self.map.length
-        if len(self.shape) == _MOST_AXES:  # the two short forms need another axis
+        if len(self.shape) == MOST_AXES:  # the two short forms need another axis
             return self.pieces(0, length)
         if self.map.interior:
             return self.spread_out()

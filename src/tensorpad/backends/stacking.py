@@ -21,9 +21,10 @@ def of_one_library(items: list[Any]) -> tuple[Any, list[Any]]:
         own: Any = foreign.reader_for(item)
         if own is not plain or hasattr(item, "dtype") or hasattr(item, "__array_function__"):
             try:
-                item = own.as_array(item)
+                item = own.in_memory(item)
             except PadError as error:
                 raise about_item(index, error) from None
+            own = foreign.reader_for(item)
             if backend is None or (backend is plain and own.mixes_with_numpy):
                 backend, first = own, index
             elif own is not backend and not (own is plain and backend.mixes_with_numpy):

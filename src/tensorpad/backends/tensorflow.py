@@ -167,6 +167,13 @@ class TensorflowBackend(Backend):
             raise misfit(fill, "string", TypeError("it is no text"))
         return super().as_fill(tf.convert_to_tensor(fill) if self.owns(fill) else fill, like)
 
+    def gather(self, array: Any, indices: Sequence[Any]) -> Any:
+        """By flat indices, since `gather_nd` would need them all at the result's size."""
+        flat = tf.zeros((), tf.int64)
+        for size, index in zip(self.shape(array), indices, strict=True):
+            flat = flat * tf.cast(size, tf.int64) + tf.cast(index, tf.int64)
+        return _take(tf.reshape(array, [-1]), flat, 0)
+
     def has_own_pad(self, array: Any, axis_map: AxisMap, fill: Fill) -> bool:
         size, before, after, mode, interior, _ = axis_map
         if interior or len(array.shape) > _HIGHEST_PADDED_RANK or not array.dtype.is_numeric:
@@ -177,17 +184,20 @@ class TensorflowBackend(Backend):
             most = reach(mode, size)
             is_valid = 0 not in array.shape.as_list() or mode == "symmetric"
             return is_valid and is_nonnegative(most - before) and is_nonnegative(most - after)
-        return (
-            mode == "constant" and fill.is_uniform and not len(getattr(fill.values[0], "shape", ()))
-        )
+        # PadV2 passes no gradient to its fill.
+        is_plain = fill.is_uniform and not self.owns(fill.values[0]) and not np.ndim(fill.values[0])
+        return mode == "constant" and is_plain
 
     def own_pad(self, array: Any, maps: Mapping[int, AxisMap], fill: Any) -> Any:
         widths = [maps[a][1:3] if a in maps else (0, 0) for a in range(len(array.shape))]
         if (mode := maps[min(maps)].mode) in MIRRORS:
-            return tf.pad(array, widths, mode)
-        # Not `tf.pad`, which writes 0.0 for the fill -0.0.
-        value = self.constant(fill, array)
-        return tf.raw_ops.PadV2(input=array, paddings=widths, constant_values=value)
+            padded = tf.pad(array, widths, mode)
+        else:  # not `tf.pad`, which writes 0.0 for the fill -0.0
+            value = self.constant(fill, array)
+            padded = tf.raw_ops.PadV2(input=array, paddings=widths, constant_values=value)
+        # With one traced width, the operators forget every length.
+        known = [maps[a].length if a in maps else n for a, n in enumerate(array.shape.as_list())]
+        return self.with_lengths(padded, known)
 
     def with_lengths(self, array: Any, lengths: Sequence[Any]) -> Any:
         return tf.ensure_shape(array, [n if type(n) is int else None for n in lengths])

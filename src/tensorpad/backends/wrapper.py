@@ -1,5 +1,6 @@
 """Arrays that wrap another library's array, and add a unit or a mask to it."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,8 +9,9 @@ from tensorpad.backends.stacking import of_one_library
 from tensorpad.core import foreign
 from tensorpad.core.batch_plan import about_item
 from tensorpad.core.errors import PadError, PadTypeError, warn
-from tensorpad.core.fills import map_leaves
+from tensorpad.core.fills import Fill, map_leaves
 from tensorpad.core.request import Request
+from tensorpad.core.windows import Windows
 
 
 def inner(data: Any) -> Any:
@@ -77,25 +79,36 @@ class Wrapper(Backend):
     def pad(self, array: Any, request: Request, out: Any = None) -> Any:
         backend, data = self.data(array)
         request = self.for_data(request, array)
+        return self._wrapped(partial(backend.pad, data, request), array, request, out)
+
+    def windows(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
+        backend, data = self.data(array)
+        request = self.for_data(Request(plan.geometry, fill), array)
+        job = partial(backend.windows, data, starts, plan, request.fill)
+        return self._wrapped(job, array, request, out)
+
+    def _wrapped(self, job: Callable[..., Any], array: Any, request: Request, out: Any) -> Any:
+        """Return the result of `job`, which works on the wrapped array and takes an `out`."""
         if out is None:
-            return self.wrap(backend.pad(data, request), array)
+            return self.wrap(job(), array)
         if not self.owns(out):
-            return self.pad_bare(array, request, out)
+            return self.into_bare(job, array, out)
+        backend, data = self.data(array)
         target = self.unwrap(out)
         if self.convert(array, out) is array:
-            backend.pad(data, request, target)
+            job(target)
         else:  # the result is converted, so that the fill keeps its meaning
-            result = self.unwrap(self.convert(self.wrap(backend.pad(data, request), array), out))
+            result = self.unwrap(self.convert(self.wrap(job(), array), out))
             backend.check_out(target, result, backend.shape(result), request)
             backend.write(target, result, request.geometry, backend.shape(data))
         return out
 
-    def pad_bare(self, array: Any, request: Request, out: Any) -> Any:
-        """Pad the wrapped array into an `out` that is no wrapper."""
+    def into_bare(self, job: Callable[..., Any], array: Any, out: Any) -> Any:
+        """Let `job` write to an `out` that is no wrapper."""
         backend, data = self.data(array)
         backend.check_out_type(out, data)
         warn(f"out is no {type(array).__name__}, so the result is left without {self.carries}")
-        return backend.pad(data, request, out)
+        return job(out)
 
     def unpad(self, array: Any, slices: tuple[slice, ...]) -> Any:
         backend, data = self.data(array)

@@ -160,7 +160,9 @@ def _array_of_numbers(fill: Any, dtype: np.dtype[Any]) -> Any:
     if isinstance(fill, list) and all(type(value) is float for value in leaves(fill)):
         fill = np.array(fill)
     is_real = isinstance(fill, np.ndarray) and fill.dtype.kind in "biuf"
-    if not (is_real and fill.size and dtype.name in IN_NUMPY):
+    if is_real and not fill.size:  # as lists it would lose axes
+        return fill.astype(dtype)
+    if not (is_real and dtype.name in IN_NUMPY):
         return np.array(_numbers(fill, dtype.name), dtype)
     if dtype.kind in "fc":
         with np.errstate(over="ignore"):

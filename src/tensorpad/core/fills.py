@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorpad.core import foreign
 from tensorpad.core.errors import PadError, PadTypeError
-from tensorpad.core.sizes import is_negative
+from tensorpad.core.sizes import differ
 
 
 class Fill(NamedTuple):
@@ -69,18 +69,12 @@ def check_fill_shape(
     if lead < 0:
         raise PadError(f"fill has rank {len(fill_shape)}, but the array has rank {len(shape)}")
     for axis, length in enumerate(fill_shape, lead):
-        if not _differ(length, 1):
+        if not differ(length, 1):
             continue
         if axis in padded_axes:
             raise PadError(f"fill has length {length} on axis {axis}, which is padded; it needs 1")
-        if _differ(length, shape[axis]):
+        if differ(length, shape[axis]):
             raise PadError(f"fill has length {length} on axis {axis}; the array has {shape[axis]}")
-
-
-def _differ(one: int, other: int) -> bool:
-    if type(one) is type(other) is int:
-        return one != other
-    return is_negative(one - other) or is_negative(other - one)
 
 
 def freeze_fill(fill: Any) -> Any:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tensorpad.core.cache import cached
 from tensorpad.core.errors import PadError
 
+MOST_AXES = 64
 _MOST_BYTES = 2**62
 
 

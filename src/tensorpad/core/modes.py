@@ -5,10 +5,12 @@ from typing import Literal, TypeAlias, get_args
 from tensorpad.core.errors import PadError, PadTypeError
 
 # Each output element is an input element or the fill, so these modes work on bytes.
-CopyMode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap", "empty"]
+WindowMode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
+CopyMode: TypeAlias = Literal[WindowMode, "empty"]
 Statistic: TypeAlias = Literal["maximum", "minimum", "mean", "median"]
 ModeName: TypeAlias = Literal[CopyMode, "linear_ramp", Statistic]
 
+WINDOW_MODES: tuple[str, ...] = get_args(WindowMode)
 COPY_MODES: tuple[str, ...] = get_args(CopyMode)
 STATISTICS: tuple[str, ...] = get_args(Statistic)
 MODES: tuple[str, ...] = get_args(ModeName)
@@ -53,7 +55,8 @@ def check_mode(mode: object, known: tuple[str, ...] = MODES) -> str:
         return known[known.index(mode)]
     choices = f"choose from {', '.join(known)}"
     if mode in MODES:
-        raise PadError(f"mode {mode!r} computes new values and cannot be used here; {choices}")
+        why = "leaves a border unwritten" if mode == "empty" else "computes new values"
+        raise PadError(f"mode {mode!r} {why} and cannot be used here; {choices}")
     if mirror := _ODD_ELSEWHERE.get(mode.lower()):
         raise PadError(f'unknown mode {mode!r}; did you mean {mirror!r} with reflect_type="odd"?')
 

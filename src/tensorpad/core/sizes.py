@@ -42,6 +42,10 @@ def is_negative(size: Any) -> bool:
     return is_at_least(-1, size)
 
 
+def differ(one: Any, other: Any) -> bool:
+    return is_negative(one - other) or is_negative(other - one)
+
+
 def larger(one: Any, other: Any) -> Any:
     tracer = tracer_of(one) or tracer_of(other)
     if tracer is None:

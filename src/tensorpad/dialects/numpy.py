@@ -63,13 +63,9 @@ def pad(
     if not strict:
         _check_keywords(mode, kwargs)
         return _pad(array, pad_width, mode, **kwargs)
-    # NumPy drops masks, and leaves quantities to their own rules.
+    # NumPy drops masks, reads what is on disk, and leaves quantities to their own rules.
     backend = backend_for(array)
-    if (
-        backend is not NUMPY
-        and backend.carries != "a unit"
-        and not isinstance(array, np.ma.MaskedArray)
-    ):
+    if not isinstance(backend, type(NUMPY)) and backend.carries != "a unit":
         try:
             return _pad_other_library(array, pad_width, mode, kwargs)
         except Deferred as deferred:

@@ -12,6 +12,7 @@ import numpy as np
 from tensorpad.backends.base import Backend
 from tensorpad.backends.dask import graph
 from tensorpad.backends.dask.line import DaskLine, whole_vectors
+from tensorpad.backends.dask.windows import windows
 from tensorpad.backends.numpy import BACKEND as NUMPY
 from tensorpad.backends.numpy.masked import masked_fill
 from tensorpad.backends.wrapper import inner
@@ -19,6 +20,7 @@ from tensorpad.core.errors import PadError
 from tensorpad.core.fills import Fill, leaves
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.request import VectorFunction
+from tensorpad.core.windows import Windows, starts_on_host
 
 
 class DaskBackend(Backend):
@@ -52,6 +54,12 @@ class DaskBackend(Backend):
 
     def move(self, array: Any, geometry: Geometry, fill: Fill, out: Any = None) -> Any:
         return graph.pad(array, geometry, fill)
+
+    def checked_starts(self, starts: Any, array: Any, count: int) -> Any:
+        return starts_on_host(starts, count)  # the graph depends on them
+
+    def cut(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
+        return windows(array, starts, plan, fill.values[0])
 
     def stack(self, items: list[Any]) -> Any:
         return da.stack(items).astype(items[0].dtype)

@@ -1,6 +1,6 @@
 """NumPy's masked arrays: the data and the mask take the same pad."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import ZERO, Fill, leaves, map_leaves
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.request import End, Request, VectorFunction
+from tensorpad.core.windows import Windows
 
 _PLAIN = NumpyBackend()
 
@@ -61,33 +62,17 @@ class MaskedBackend(NumpyBackend):
 
     def to_numpy(self, value: Any) -> Any:
         if np.ma.flatten_mask(np.ma.getmaskarray(value).ravel()).any():
-            raise TypeError("a masked fill needs a masked array")
+            raise TypeError("some of it is masked, which only the fill of a masked array may be")
         return np.asarray(value)
 
     def as_fill(self, fill: Any, like: Any) -> Any:
         return masked_fill(fill, like.dtype)
 
     def move(self, array: Any, geometry: Geometry, fill: Fill, out: Any = None) -> Any:
-        """A constant border is masked only where the fill is."""
-        data_fill, mask_fill = fill.map(np.asarray), fill.map(np.ma.getmaskarray)
-        mask: Any = np.ma.getmaskarray(array)
-        if out is not None:
-            # A copy, since other arrays may share the mask, and empty mode keeps part of it.
-            mask = _PLAIN.move(mask, geometry, mask_fill, np.ma.getmaskarray(out).copy())
-            _PLAIN.move(np.asarray(array), geometry, data_fill, np.asarray(out))
-            return _replace_mask(out, mask)
-        data = _PLAIN.move(np.asarray(array), geometry, data_fill)
-        if any(np.ma.getmask(value) is not np.ma.nomask for value in (array, *fill.values)):
-            mask = _PLAIN.move(mask, geometry, mask_fill)
-        else:
-            mask = np.ma.nomask
-        if array is np.ma.masked:
-            return np.ma.MaskedArray(data, mask)
-        # The wrapper hands on the subclass, `fill_value` and the hardness of the mask.
-        wrapped = array.__array_wrap__(data)
-        if not isinstance(wrapped, type(array)):
-            warn(f"a {type(array).__name__} does not pass to the result; only its mask is kept")
-        return np.ma.MaskedArray(wrapped, mask, keep_mask=False)
+        return _with_mask(lambda x, *rest: _PLAIN.move(x, geometry, *rest), array, fill, out)
+
+    def cut(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
+        return _with_mask(lambda x, *rest: _PLAIN.cut(x, starts, plan, *rest), array, fill, out)
 
     def write(self, out: Any, result: Any, geometry: Geometry, input_shape: Sequence[int]) -> Any:
         mask = np.ma.getmaskarray(out).copy()
@@ -126,6 +111,29 @@ class MaskedBackend(NumpyBackend):
 
     def from_list(self, values: Any, like: Any) -> Any:
         return np.ma.asarray(values)
+
+
+def _with_mask(job: Callable[..., Any], array: Any, fill: Fill, out: Any) -> Any:
+    """Do `job(plain, fill, out)` to the data and the mask. A border is masked if its fill is."""
+    data_fill, mask_fill = fill.map(np.asarray), fill.map(np.ma.getmaskarray)
+    mask: Any = np.ma.getmaskarray(array)
+    if out is not None:
+        # A copy, since other arrays may share the mask, and empty mode keeps part of it.
+        mask = job(mask, mask_fill, np.ma.getmaskarray(out).copy())
+        job(np.asarray(array), data_fill, np.asarray(out))
+        return _replace_mask(out, mask)
+    data = job(np.asarray(array), data_fill)
+    if any(np.ma.getmask(value) is not np.ma.nomask for value in (array, *fill.values)):
+        mask = job(mask, mask_fill)
+    else:
+        mask = np.ma.nomask
+    if array is np.ma.masked:
+        return np.ma.MaskedArray(data, mask)
+    # The wrapper hands on the subclass, `fill_value` and the hardness of the mask.
+    wrapped = array.__array_wrap__(data)
+    if not isinstance(wrapped, type(array)):
+        warn(f"a {type(array).__name__} does not pass to the result; only its mask is kept")
+    return np.ma.MaskedArray(wrapped, mask, keep_mask=False)
 
 
 def masked_fill(fill: Any, dtype: np.dtype[Any]) -> Any:

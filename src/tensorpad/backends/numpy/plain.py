@@ -18,7 +18,9 @@ from tensorpad.core.dtypes import IN_NUMPY
 from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import ZERO, Fill
 from tensorpad.core.geometry import Geometry
+from tensorpad.core.memory import MOST_AXES, check_size
 from tensorpad.core.request import Settings
+from tensorpad.core.windows import Windows, starts_on_host
 
 _INT64 = np.dtype(np.int64)
 _KINDS = {"b": "bool", "i": "integer", "u": "integer", "f": "float", "c": "complex"}
@@ -106,6 +108,29 @@ class NumpyBackend(Backend):
         result = np.empty_like(array, shape=padded.shape)  # in the array's memory order
         result[...] = elements.take(padded.ravel()).reshape(padded.shape)
         return result
+
+    def checked_starts(self, starts: Any, array: Any, count: int) -> Any:
+        return starts_on_host(starts, count)
+
+    def cut(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
+        if array.dtype.hasobject:
+            result = super().cut(array, starts, plan, fill, out)
+            return np.asarray(result, order="C") if out is None else out
+        if out is None:
+            out = self.allocate(array, plan.output_shape(array.shape, starts.shape))
+        value = fill.values[0]  # it is copied, since it may be a view of `out`
+        value = np.zeros((), array.dtype) if value is None else np.array(value, order="C")
+        layout = plan.axes, plan.modes, plan.batch_rank
+        return _native.windows_into(array, out, starts, *layout, value, 0)
+
+    def allocate(self, like: Any, shape: tuple[int, ...]) -> Any:
+        """Return an unwritten array in C order, from the pool if it is large."""
+        if len(shape) > MOST_AXES:
+            raise PadError(f"the result would have {len(shape)} axes; NumPy allows {MOST_AXES}")
+        check_size(shape, like.itemsize)
+        if like.dtype.hasobject:
+            return np.empty(shape, like.dtype)
+        return _native.empty_like(np.empty((0,) * len(shape), like.dtype), shape)
 
     def write(self, out: Any, result: Any, geometry: Geometry, input_shape: Sequence[int]) -> Any:
         super().write(np.asarray(out), result, geometry, input_shape)

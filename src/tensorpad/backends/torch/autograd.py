@@ -28,7 +28,7 @@ from tensorpad.core.memory import Dense, dense_like
 def pad(tensor: Tensor, geometry: Geometry, fill: Fill) -> Tensor:
     """Pad, and record it for whichever kind of differentiation is active."""
     result: Tensor
-    if fill.is_uniform and _can_transform(tensor):
+    if fill.is_uniform and can_transform(tensor):
         result = _Pad.apply(tensor, fill.values[0], geometry)
     elif (kernels := kernels_for(tensor, fill)) is None:
         result = OPERATORS.move(tensor, geometry, fill)
@@ -51,7 +51,7 @@ def gradient(upstream: Tensor, geometry: Geometry, source: Dense) -> Tensor:
     result: Tensor
     if not geometry.widths or not upstream.numel():
         result = OPERATORS.gradient(upstream, geometry, source)
-    elif _can_transform(upstream):
+    elif can_transform(upstream):
         result = _Gradient.apply(upstream, geometry, source)
     elif (kernels := kernels_for(upstream)) is None:
         result = OPERATORS.gradient(upstream, geometry, source)
@@ -71,7 +71,7 @@ def is_differentiated(value: Any) -> bool:
     return is_forward_mode() and forward_ad.unpack_dual(value).tangent is not None
 
 
-def _can_transform(tensor: Tensor) -> bool:
+def can_transform(tensor: Tensor) -> bool:
     """Whether a transform of `torch.func` is active, and can reach a kernel through a Function."""
     if is_recording() or not is_transformed() or is_functionalizing():
         return False

@@ -6,9 +6,10 @@ import torch
 from torch.distributed.tensor import DTensor, Replicate, Shard
 
 from tensorpad.backends.torch.tensors import TorchBackend
-from tensorpad.core.fills import map_leaves
+from tensorpad.core.fills import Fill, map_leaves
 from tensorpad.core.memory import Dense
 from tensorpad.core.request import Request
+from tensorpad.core.windows import Windows
 
 _LOCAL = TorchBackend()
 
@@ -52,6 +53,16 @@ class DistributedBackend(TorchBackend):
             placements=[one if type(one) is Shard else Replicate() for one in array.placements]
         )
         return result if out is None else self.write(out, result, request.geometry, array.shape)
+
+    def windows(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
+        """A window may lie in any shard, so each process gathers the whole, and cuts them all."""
+        local = fill.map(lambda value: map_leaves(_full, value))
+        cut = _LOCAL.windows(array.full_tensor(), _full(starts), plan, local)
+        result = DTensor.from_local(cut, array.device_mesh)
+        if out is None:
+            return result
+        self.check_out(out, array, tuple(cut.shape), Request(plan.geometry, fill))
+        return self.write(out, result, plan.geometry, ())
 
     def fill_border(self, array: Any, request: Request) -> None:
         """A slice of a sharded axis is a copy, so the whole is written."""

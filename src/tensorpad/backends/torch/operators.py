@@ -17,11 +17,13 @@ from tensorpad.backends.operators import Namespace, resized
 from tensorpad.backends.slicing import source_indices
 from tensorpad.backends.torch.private import TracerWarning, is_jit_tracing, is_legacy_batch
 from tensorpad.backends.torch.symbols import TorchSymbols
-from tensorpad.core.fills import Fill, map_leaves
+from tensorpad.core.errors import PadTypeError
+from tensorpad.core.fills import Fill, leaves, map_leaves
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.memory import Dense, inverse, memory_order
 from tensorpad.core.runs import AxisMap
 from tensorpad.core.sizes import is_at_least, is_nonnegative, is_zero
+from tensorpad.core.windows import Windows
 
 # Those that `constant_pad_nd` fills exactly, on every device and after export.
 _COMMON_FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
@@ -156,6 +158,22 @@ class TorchOperators(TorchSymbols, Backend):
     def move(self, array: Any, geometry: Geometry, fill: Fill, out: Any = None) -> Any:
         with without_autocast(array):
             return super().move(array, geometry, fill, out)
+
+    def checked_starts(self, starts: Any, array: Any, count: int) -> Any:
+        if is_dynamo_compiling() and not any(isinstance(one, Tensor) for one in leaves(starts)):
+            # NumPy's calls would be traced, and `as_tensor` would freeze the sizes in a list.
+            starts = (torch.tensor if isinstance(starts, (tuple, list)) else torch.as_tensor)(
+                starts
+            )
+        starts = super().checked_starts(starts, array, count)
+        if isinstance(starts, Tensor) and starts.dtype == torch.uint64:
+            raise PadTypeError("PyTorch cannot compute with uint64; cast starts to int64")
+        return starts
+
+    def cut(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
+        with without_autocast(array):
+            result = super().cut(array, starts, plan, fill, out)
+        return result.contiguous() if out is None else out
 
     def gradient(self, upstream: Tensor, geometry: Geometry, source: Dense) -> Tensor:
         total = upstream.float() if upstream.itemsize < 4 else upstream

@@ -10,6 +10,7 @@ from tensorpad.backends.torch.operators import OPERATORS
 from tensorpad.backends.torch.private import quantized_from
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import Fill
+from tensorpad.core.geometry import Geometry
 from tensorpad.core.modes import FILL_MODES
 from tensorpad.core.request import Request
 
@@ -17,23 +18,27 @@ _WHOLE_BYTE_TYPES = (torch.quint8, torch.qint8, torch.qint32)
 
 
 def pad(tensor: Tensor, request: Request, out: Any) -> Tensor:
-    """The fill is a real value, as in `F.pad`, and is quantized like the data."""
+    if request.settings is not None or request.function is not None:
+        raise PadTypeError("a mode that computes needs real values; call dequantize() first")
+    modes = ["constant" if mode in FILL_MODES else mode for mode in request.geometry.modes]
+    geometry = request.geometry.with_modes(modes)
+    fill = integer_fill(tensor, geometry, request.fill, out)
+    return quantized_from(autograd.pad(tensor.int_repr(), geometry, fill), tensor)
+
+
+def integer_fill(tensor: Tensor, geometry: Geometry, fill: Fill, out: Any) -> Fill:
+    """Check a call. Its fill is a real value, as in `F.pad`, and is quantized like the data."""
     if tensor.qscheme() != torch.per_tensor_affine or tensor.dtype not in _WHOLE_BYTE_TYPES:
         raise PadTypeError(
             f"a {tensor.dtype} tensor quantized as {tensor.qscheme()} cannot be padded; "
             "call dequantize() first"
         )
-    if request.settings is not None or request.function is not None:
-        raise PadTypeError("a mode that computes needs real values; call dequantize() first")
     if out is not None:
         raise PadError("out= is not supported for quantized tensors")
-    modes = ["constant" if mode in FILL_MODES else mode for mode in request.geometry.modes]
-    geometry = request.geometry.with_modes(modes)
     real = torch.empty((), device=tensor.device, dtype=torch.float32).expand(tensor.shape)
     scale, zero_point = tensor.q_scale(), tensor.q_zero_point()
     values = [
         torch.quantize_per_tensor(OPERATORS.constant(value, real), scale, zero_point, tensor.dtype)
-        for value in OPERATORS.checked_fill(request.fill, real, geometry).values
+        for value in OPERATORS.checked_fill(fill, real, geometry).values
     ]
-    fill = Fill(tuple(value.int_repr() for value in values))
-    return quantized_from(autograd.pad(tensor.int_repr(), geometry, fill), tensor)
+    return Fill(tuple(value.int_repr() for value in values))

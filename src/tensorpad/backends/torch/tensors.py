@@ -7,21 +7,19 @@ from numpy.typing import NDArray
 from torch import Tensor, get_num_threads, is_grad_enabled
 from torch.autograd.graph import increment_version
 
-from tensorpad._native import try_pad_tensor
-from tensorpad.backends.torch import autograd, batching, cpu, quantized
+from tensorpad._native import tensor_as_array, try_pad_tensor
+from tensorpad.backends.torch import autograd, batching, cpu, quantized, windows
 from tensorpad.backends.torch.autograd import is_differentiated
+from tensorpad.backends.torch.memory import resolved
 from tensorpad.backends.torch.operators import TorchOperators, without_autocast
-from tensorpad.backends.torch.private import (
-    base_of,
-    is_jit_tracing,
-    is_watched,
-)
+from tensorpad.backends.torch.private import base_of, is_jit_tracing, is_watched, quantized_from
 from tensorpad.backends.torch.routes import PLAIN_TYPES, kernels_for
 from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import Fill, leaves, map_leaves
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.memory import addresses
 from tensorpad.core.request import Request, Settings, parse_without_fill
+from tensorpad.core.windows import Windows
 
 
 class TorchBackend(TorchOperators):
@@ -85,6 +83,24 @@ class TorchBackend(TorchOperators):
             return super().move(array, geometry, fill, out)
         increment_version(out)  # so that a backward pass which saved `out` refuses to run
         return kernels.pad(array, geometry, fill, out)
+
+    def windows(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
+        if array.is_quantized:
+            fill = quantized.integer_fill(array, plan.geometry, fill, out)
+            return quantized_from(self.windows(array.int_repr(), starts, plan, fill), array)
+        return super().windows(array, starts, plan, fill, out)
+
+    def checked_starts(self, starts: Any, array: Any, count: int) -> Any:
+        if isinstance(starts, Tensor):
+            _check_layout(starts, "starts")
+        return super().checked_starts(_without_metadata(starts), array, count)
+
+    def at_hand(self, indices: Any) -> Any:
+        is_at_hand = indices.is_cpu and kernels_for(indices) is not None
+        return tensor_as_array(resolved(indices)) if is_at_hand else None
+
+    def cut(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
+        return windows.cut(array, starts, plan, fill, out)
 
     def grow(self, array: Any, geometry: Geometry, settings: Settings, room: Any) -> Any:
         with without_autocast(array):

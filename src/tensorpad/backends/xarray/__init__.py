@@ -1,22 +1,22 @@
 """Xarray's `DataArray`, `Dataset` and `Variable`. Each variable's data goes to its own back end."""
 
-from collections.abc import Hashable
-from contextlib import suppress
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from tensorpad.backends.numpy import BACKEND as NUMPY
 from tensorpad.backends.stacking import data_mask, of_one_library
 from tensorpad.backends.wrapper import Wrapper, inner
+from tensorpad.backends.xarray.stacking import stack, without_levels
+from tensorpad.backends.xarray.variables import data_of, pad_coordinate, warn_of_dtype
+from tensorpad.backends.xarray.windows import NamedWindows
 from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import Fill, map_leaves
-from tensorpad.core.modes import MIRRORS, ODD_MIRRORS
 from tensorpad.core.request import Request
-
-_REPEATING_MODES = ("edge", "wrap", *MIRRORS, *ODD_MIRRORS.values())
+from tensorpad.core.windows import Windows
 
 
 class XarrayBackend(Wrapper):
@@ -28,6 +28,12 @@ class XarrayBackend(Wrapper):
         if isinstance(array, xr.Dataset):
             raise PadTypeError("a Dataset holds several arrays, and only one can be used here")
         return array.data
+
+    def data(self, array: Any) -> tuple[Any, Any]:
+        if isinstance(array, xr.Dataset):
+            self.unwrap(array)
+        data = data_of(getattr(array, "variable", array))
+        return inner(data), inner(data).as_array(data)
 
     def dims(self, array: Any) -> tuple[Hashable, ...]:
         return tuple(array.sizes if isinstance(array, xr.Dataset) else array.dims)
@@ -73,7 +79,7 @@ class XarrayBackend(Wrapper):
 
     def pad(self, array: Any, request: Request, out: Any = None) -> Any:
         if out is not None and not self.owns(out):
-            return self.pad_bare(array, self.for_data(request, array), out)
+            return super().pad(array, request, out)
         if out is not None and set(self.dims(out)) != set(self.dims(array)):
             raise PadError(f"out has the dimensions {self.dims(out)}, not {self.dims(array)}")
         if isinstance(array, xr.Variable):
@@ -81,7 +87,7 @@ class XarrayBackend(Wrapper):
         dims = self.dims(array)
         padded = {dims[axis] for axis in request.geometry.padded_axes}
         coordinates = {
-            name: _pad_coordinate(name, coordinate.variable, _own(request, dims, coordinate))
+            name: pad_coordinate(name, coordinate.variable, _own(request, dims, coordinate))
             for name, coordinate in array.coords.items()
             if not padded.isdisjoint(coordinate.dims)
         }
@@ -102,10 +108,9 @@ class XarrayBackend(Wrapper):
         return result
 
     def _pad_variable(self, array: Any, request: Request, out: Any = None) -> Any:
-        if not isinstance(array.dtype, np.dtype):  # one of pandas, which has no zero
-            if not request.geometry.padded_axes and out is None:
-                return getattr(array, "variable", array).copy()
-            warn(f"the dtype {array.dtype} is lost: the result holds NumPy's values")
+        if not (isinstance(array.dtype, np.dtype) or request.geometry.padded_axes) and out is None:
+            return getattr(array, "variable", array).copy()
+        warn_of_dtype(array)
         backend, data = self.data(array)
         request = self.for_data(request, array)
         if out is None:
@@ -113,18 +118,64 @@ class XarrayBackend(Wrapper):
         backend.pad(data, request, self._writable(out.transpose(*array.dims)))
         return out
 
+    def windows(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
+        """Variables and coordinates along the windows gain the dimensions that count them."""
+        if out is not None and not self.owns(out):
+            return super().windows(array, starts, plan, fill, out)
+        if out is not None and isinstance(array, xr.Dataset):
+            raise PadError("out= takes one array, not a Dataset")
+        named = NamedWindows(dict(array.sizes), starts, plan)
+        if isinstance(array, xr.Variable):
+            return self._cut_variable(named, array, fill, out)
+        coordinates = {
+            name: named.coordinate(name, coordinate.variable)
+            for name, coordinate in array.coords.items()
+            if named.touches(coordinate)
+        }
+        if isinstance(array, xr.DataArray):
+            variable = self._cut_variable(named, array, fill, out)
+            result = xr.DataArray(variable, name=array.name) if out is None else out
+        else:
+            self._check_dataset_fill(fill)
+            variables = {}
+            for name in array.data_vars:
+                if not named.touches(array[name]):
+                    variables[name] = array[name].variable.copy()
+                    continue
+                with _about_variable(name):
+                    own = Fill((_for_variable(fill.values[0], name),))
+                    variables[name] = self._cut_variable(named, array[name], own)
+            result = xr.Dataset(variables, attrs=array.attrs)
+        if out is None:
+            result.coords.update(array.drop_vars(coordinates).coords)
+        result.coords.update(xr.Coordinates(coordinates, indexes={}))
+        result.coords.update({n: own for n, own in named.labels.items() if n not in array.coords})
+        return result
+
+    def _cut_variable(self, named: NamedWindows, array: Any, fill: Fill, out: Any = None) -> Any:
+        warn_of_dtype(array)
+        array = named.arranged(array)
+        dims, data = named.dims_after(array), self.data(array)[1]
+        fill = fill.map(lambda value: self.plain_argument(value, array))
+        if out is None:
+            return xr.Variable(dims, named.cut(array.dims, data, fill), array.attrs)
+        if set(self.dims(out)) != set(dims):
+            raise PadError(f"out has the dimensions {self.dims(out)}, not {dims}")
+        named.cut(array.dims, data, fill, self._writable(out.transpose(*dims)))
+        return out
+
+    def _check_dataset_fill(self, fill: Fill) -> None:
+        if any(not self.owns(value) and np.ndim(value) for value in fill.values):
+            raise PadError("the fill of a Dataset is one value, or a DataArray or Dataset")
+
     def _in_dataset(self, job: Any, name: Hashable, dataset: Any, request: Request) -> Any:
         """Do `job` on one variable, with the part of `request` that concerns it."""
-        for value in request.fill.values:
-            if not self.owns(value) and np.ndim(value):
-                raise PadError("the fill of a Dataset is one value, or a DataArray or Dataset")
+        self._check_dataset_fill(request.fill)
         own = _own(request, self.dims(dataset), dataset[name])
-        try:
+        with _about_variable(name):
             if not own.geometry.padded_axes:
                 return job(dataset[name], Request(own.geometry.only(())))
             return job(dataset[name], own.map_values(lambda value: _for_variable(value, name)))
-        except PadError as error:
-            raise type(error)(f"variable {name!r}: {error}") from None
 
     def _writable(self, array: Any) -> Any:
         data = self.unwrap(array)
@@ -158,19 +209,27 @@ class XarrayBackend(Wrapper):
             warn("the batch has no labels: its items' dimensions differ, or one is named 'batch'")
             backend, arrays = of_one_library(arrays)
             return backend.pad_batch(arrays, self.plain_argument(fill, first), options)
-        items = [_without_levels(item.transpose(*dims)) for item in items]
+        items = [without_levels(item.transpose(*dims)) for item in items]
         if not isinstance(first, xr.Dataset):
             dtype = np.result_type(*[item.dtype for item in items])
             items = [item.astype(dtype, copy=False) for item in items]
         plan = self.plan_batch(dims, options)
         padded, widths = self.pad_items(items, plan, options[0], fill)
-        batch = _stack(padded)
+        batch = stack(padded)
         if plan.mask_axes is None:
             return batch
         like = np.broadcast_to(0, (len(items), *self.shape(padded[0])))
         mask = data_mask(NUMPY, like, widths, plan.mask_axes)
         labelled = xr.Variable(("batch", *[dims[axis] for axis in plan.mask_axes]), mask)
         return batch, labelled if isinstance(first, xr.Variable) else xr.DataArray(labelled)
+
+
+@contextmanager
+def _about_variable(name: Hashable) -> Iterator[None]:
+    try:
+        yield
+    except PadError as error:
+        raise type(error)(f"variable {name!r}: {error}") from None
 
 
 def _own(request: Request, dims: tuple[Hashable, ...], variable: Any) -> Request:
@@ -183,65 +242,6 @@ def _for_variable(fill: Any, name: Hashable) -> Any:
     if name not in fill:
         raise PadError("the fill is a Dataset without this variable")
     return fill[name]
-
-
-def _pad_coordinate(name: Hashable, variable: Any, request: Request) -> Any:
-    """As in `DataArray.pad`: the modes that repeat data repeat labels, and others add NaN."""
-    modes = [mode if mode in _REPEATING_MODES else "constant" for mode in request.geometry.modes]
-    geometry, data, missing = request.geometry.with_modes(modes), variable.data, None
-    is_numpy = isinstance(variable.dtype, np.dtype)
-    data = data if is_numpy else np.asarray(data, object)
-    if geometry.constant_axes:
-        # Xarray knows each dtype's missing value, and the dtype that can hold it.
-        missing = xr.Variable("x", np.empty(0, data.dtype)).pad(x=(0, 1)).data[0, ...]
-        data = data.astype(missing.dtype)
-    try:
-        padded = inner(data).pad(data, Request(geometry, Fill((missing,)), request.settings))
-    except PadError as error:
-        raise type(error)(f"coordinate {name!r}: {error}; drop it first") from None
-    if not is_numpy:
-        with suppress(TypeError, ValueError):  # some dtypes have no missing value, and stay objects
-            padded = pd.array(padded, variable.dtype)
-    return xr.Variable(variable.dims, padded, variable.attrs)
-
-
-def _without_levels(item: Any) -> Any:
-    """Turn each `MultiIndex` into plain coordinates, which can gain a dimension."""
-    indexes = getattr(item, "indexes", {})
-    stacked = [name for name in item.dims if isinstance(indexes.get(name), pd.MultiIndex)]
-    return item.reset_index(stacked) if stacked else item
-
-
-def _stack(items: list[Any]) -> Any:
-    if isinstance(items[0], xr.Variable):
-        return xr.Variable.concat(items, "batch", combine_attrs=_shared_attributes)
-    names = [{*item.coords, *getattr(item, "data_vars", ())} for item in items]
-    for index, own in enumerate(names):
-        if own != names[0]:
-            raise PadError(f"only one of item 0 and item {index} has {own ^ names[0]}")
-    first = items[0].indexes
-    differing = [n for n in first if not all(first[n].equals(i.indexes.get(n)) for i in items)]
-    items = [item.drop_indexes(differing, errors="ignore") for item in items]  # or it would align
-    options: dict[str, Any] = {"join": "exact", "combine_attrs": _shared_attributes}
-    try:
-        return xr.concat(items, "batch", "all", "different", "equals", **options)
-    except ValueError as error:
-        raise PadError(f"the items cannot be stacked: {error}") from None
-
-
-def _shared_attributes(attributes: list[Any], context: Any = None) -> dict[Any, Any]:
-    shared = {
-        name: value
-        for name, value in attributes[0].items()
-        if all(name in own and _are_equal(own[name], value) for own in attributes[1:])
-    }
-    if lost := sorted({str(name) for own in attributes for name in own if name not in shared}):
-        warn(f"the items differ in the attributes {lost}, so the batch has none of those")
-    return shared
-
-
-def _are_equal(one: Any, other: Any) -> bool:
-    return bool(xr.Variable((), 0, {"": one}).identical(xr.Variable((), 0, {"": other})))
 
 
 BACKEND = XarrayBackend(xr.DataArray, xr.Dataset, xr.Variable)

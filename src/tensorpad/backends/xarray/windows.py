@@ -1,0 +1,74 @@
+"""The windows of one call, by the names of dimensions."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import xarray as xr
+
+from tensorpad.backends.wrapper import inner
+from tensorpad.backends.xarray.variables import on_labels
+from tensorpad.core.errors import PadError
+from tensorpad.core.fills import Fill
+from tensorpad.core.windows import Windows, starts_on_host
+
+
+class NamedWindows:
+    """Cuts each variable along those of the windows' dimensions that it has."""
+
+    def __init__(self, sizes: dict[Hashable, int], starts: Any, plan: Windows) -> None:
+        dims = tuple(sizes)
+        self.plan, self.along = plan, [dims[axis] for axis in plan.axes]
+        self.batch = dims[: plan.batch_rank]
+        if isinstance(starts, (xr.DataArray, xr.Variable)):
+            starts = starts.transpose(*self.batch, ..., missing_dims="ignore")
+        self.starts = starts_on_host(starts, len(plan.axes))
+        plan.output_shape(tuple(sizes.values()), self.starts.shape)
+
+        count = self.starts.ndim - 1 - plan.batch_rank
+        default = ["window"] if count == 1 else [f"window_{n}" for n in range(count)]
+        new = getattr(starts, "dims", None)
+        self.new = default if new is None else new[plan.batch_rank : -1]
+        if taken := [name for name in self.new if name in dims]:
+            raise PadError(
+                f"the array already has the dimension {taken[0]!r}; give starts as a DataArray "
+                "whose dimensions have other names"
+            )
+        given = getattr(starts, "coords", {})
+        self.labels = {
+            name: own.variable
+            for name, own in given.items()
+            if own.dims and {*own.dims} <= {*self.new}
+        }
+
+    def arranged(self, variable: Any) -> Any:
+        """Return `variable` with the batch's dimension first, as `cut` takes it."""
+        has_batch = self.batch and self.batch[0] in variable.dims[1:]
+        return variable.transpose(*self.batch, ...) if has_batch else variable
+
+    def touches(self, variable: Any) -> bool:
+        return any(name in variable.dims for name in self.along)
+
+    def dims_after(self, variable: Any) -> tuple[Hashable, ...]:
+        return (*self.batch, *self.new, *[name for name in variable.dims if name not in self.batch])
+
+    def cut(self, dims: tuple[Hashable, ...], data: Any, fill: Fill, out: Any = None) -> Any:
+        columns = [column for column, name in enumerate(self.along) if name in dims]
+        plan = Windows.of(
+            len(dims),
+            [dims.index(self.along[column]) for column in columns],
+            [self.plan.lengths[column] for column in columns],
+            [self.plan.modes[column] for column in columns],
+            sum(name in dims for name in self.batch),
+        )
+        return inner(data).windows(data, self.starts[..., columns], plan, fill, out)
+
+    def coordinate(self, name: Hashable, variable: Any) -> Any:
+        """Return the labels of each window. Those that constant mode adds are missing values."""
+        variable = self.arranged(variable)
+        modes = [m for n, m in zip(self.along, self.plan.modes, strict=True) if n in variable.dims]
+
+        def cut(data: Any, missing: Fill) -> Any:
+            return self.cut(variable.dims, data, missing)
+
+        labels = on_labels(cut, name, variable, "constant" in modes)
+        return xr.Variable(self.dims_after(variable), labels, variable.attrs)
