@@ -54,6 +54,22 @@ struct Shuffles {
   Step steps[kMaxIndexBytes / 16];
 };
 
+// A short row as byte shuffles of its input. The last piece ends where the row does.
+struct RowShuffle {
+  static constexpr int kPieceBytes = 16, kMaxPieces = 8, kMaxBytes = kPieceBytes * kMaxPieces;
+  static constexpr Index kFill = INT64_MAX;  // in place of an input's offset
+
+  // It picks from two places, since a wrapped row has a seam.
+  struct Piece {
+    Index in[2];
+    Byte index[2][kPieceBytes], fill[kPieceBytes];  // the fill is zero where an index picks
+  };
+
+  Index bytes;
+  bool needs_both;
+  Piece pieces[kMaxPieces];
+};
+
 struct Kernels {
   const char* name;
   Index vector_bytes;
@@ -71,6 +87,9 @@ struct Kernels {
   bool (*compile)(Shuffles& shuffles, const std::uint16_t* sources);
   void (*shuffle)(const Rows& blocks, const Shuffles& shuffles);
   void (*copy_framed)(const Rows& rows, const Frame& frame);
+  // Writes `count` adjacent rows, each from its offset from `in`, or as a copy of `fill_row`.
+  void (*shuffle_rows)(const Byte* in, const Index* offsets, Index count, Byte* out,
+                       const RowShuffle& shuffle, const Byte* fill_row);
 
   // Null without streaming stores, which write long rows past the caches without reading the
   // output first. Other threads see them after a fence.

@@ -1,19 +1,23 @@
 #include "windows.hpp"
 
+#include <optional>
+
 #include "plan.hpp"
 #include "thread_pool.hpp"
 #include "walker.hpp"
+#include "window_table.hpp"
 
 namespace tensorpad {
 namespace {
 
-// From this size on, a window repays a plan of its own, with tables and frames.
+// From this size on, a window repays a plan of its own, with tile tables and frames.
 constexpr Index kMinPlannedBytes = 128 << 10;
 // With fewer windows than this for each thread, the threads share every window instead.
 constexpr Index kWindowsPerThread = 4;
 constexpr Index kTasksPerThread = 8;
+constexpr Index kMinWindowsPerTable = 16;
 
-void write_planned(const Windows& windows, Index begin, Index end, int max_threads) {
+void write_each_as_a_pad(const Windows& windows, Index begin, Index end, int max_threads) {
   Job job = windows.job;
   job.whole_bytes = windows.count() * job.out_bytes();
   for (Index window = begin; window < end; ++window) {
@@ -29,68 +33,106 @@ void write_planned(const Windows& windows, Index begin, Index end, int max_threa
   }
 }
 
-// Small windows share one plan, in which only the maps change.
-class SharedPlan {
+// The plan of a window that has a border on each of its axes, so that none of them is merged.
+Plan plan_with_borders(const Windows& windows) {
+  Job job = windows.job;
+  for (int c = 0; c < windows.columns; ++c) {
+    AxisMap& map = job.axes[windows.axes[c]].map;
+    map = map.starting_at(-1);
+  }
+  Plan plan(job);
+  plan.in_place = false;  // the addresses of this one window may look so
+  return plan;
+}
+
+// The plan of a window that lies inside, which is a plain copy.
+Plan plan_of_copy(const Windows& windows) {
+  Job job = windows.job;
+  for (int a = 0; a < job.rank; ++a) job.axes[a].map = AxisMap::identity(job.axes[a].map.length());
+  return Plan(job);
+}
+
+// Small windows, which share their plans. Each takes the first way that serves it: the table, the
+// plain copy, or a walk with its own maps.
+class SmallWindows {
  public:
-  explicit SharedPlan(const Windows& windows) : windows_(windows), plan_(sticking_out(windows)) {
-    plan_.in_place = false;
+  explicit SmallWindows(const Windows& windows)
+      : windows_(windows), bordered_(plan_with_borders(windows)), copy_(plan_of_copy(windows)) {
     for (int c = 0; c < windows.columns; ++c) {
-      const auto is_own = [&](const Level& level) { return level.priority == windows.axes[c]; };
-      levels_[c] = std::find_if(plan_.levels, plan_.levels + plan_.row_level, is_own);
+      levels_[c] = 0;
+      while (bordered_.levels[levels_[c]].priority != windows.axes[c]) ++levels_[c];
     }
+    if (windows.count() >= kMinWindowsPerTable) table_ = WindowTable::build(bordered_, kernels_);
   }
 
-  void write(Index begin, Index end) {
-    const Kernels& kernels = active_kernels();
+  void write(Index begin, Index end) const {
+    Index starts_by_level[kMaxRank + 1] = {};
+    std::optional<Plan> own;
     for (Index window = begin; window < end; ++window) {
       const Windows::Offsets offsets = windows_.offsets(window);
+      const Cursor origin{bordered_.in + offsets.in, bordered_.out + offsets.out};
       const Index* starts = windows_.starts + window * windows_.columns;
-      for (int c = 0; c < windows_.columns; ++c) {
-        levels_[c]->map = levels_[c]->map.starting_at(starts[c]);
+      if (table_) {
+        for (int c = 0; c < windows_.columns; ++c) starts_by_level[levels_[c]] = starts[c];
+        if (table_->try_write(origin.in, origin.out, starts_by_level)) continue;
       }
-      const Cursor origin{plan_.in + offsets.in, plan_.out + offsets.out, offsets.fill};
-      Walker(plan_, kernels, false).write(0, origin, 0, plan_.levels[0].length);
+      if (try_copy(origin, starts)) continue;
+      if (!own) own.emplace(bordered_);
+      for (int c = 0; c < windows_.columns; ++c) {
+        AxisMap& map = own->levels[levels_[c]].map;
+        map = map.starting_at(starts[c]);
+      }
+      Walker(*own, kernels_, false).write(0, origin, 0, own->levels[0].length);
     }
   }
 
  private:
-  // A window that has a border on each of its axes, so that the plan merges none of them.
-  static Job sticking_out(const Windows& windows) {
-    Job job = windows.job;
-    for (int c = 0; c < windows.columns; ++c) {
-      AxisMap& map = job.axes[windows.axes[c]].map;
-      map = map.starting_at(-1);
+  bool try_copy(Cursor origin, const Index* starts) const {
+    for (int c = 0; c < windows_.columns; ++c) {
+      const Level& level = bordered_.levels[levels_[c]];
+      const Index start = starts[c];
+      if (start < 0 || start > level.map.size - level.length) return false;
+      origin.in += start * level.in_stride;
     }
-    return job;
+    copier_.write(0, origin, 0, copy_.levels[0].length);
+    return true;
   }
 
   const Windows& windows_;
-  Plan plan_;
-  Level* levels_[kMaxRank];  // of each column
+  const Kernels& kernels_ = active_kernels();
+  const Plan bordered_, copy_;
+  const Walker copier_{copy_, kernels_, false};
+  int levels_[kMaxRank];  // of each column of the starts, in `bordered_`
+  std::unique_ptr<WindowTable> table_;
 };
 
-}  // namespace
-
-void cut_windows(const Windows& windows, int max_threads) noexcept {
-  const Index count = windows.count(), each = windows.job.out_bytes();
-  if (!count || !each) return;
-  const auto varies = [](const CountingAxis& axis) { return axis.fill_stride != 0; };
-  const bool is_large = each >= kMinPlannedBytes;
-  // A plan has looked at the bytes of one fill.
-  const bool shares_plan =
-      !is_large && std::none_of(windows.counting, windows.counting + windows.counting_rank, varies);
-  const int threads = threads_for(count * each, max_threads);
-  if (is_large && (threads == 1 || count < threads * kWindowsPerThread)) {
-    return write_planned(windows, 0, count, max_threads);
-  }
+template <class Write>
+void share_out(Index count, int threads, Index bytes, Write write) {
   const Index tasks = std::min(threads == 1 ? 1 : threads * kTasksPerThread, count);
   const auto start = [&](Index task) {
     return task * (count / tasks) + std::min(task, count % tasks);
   };
-  parallel_for(tasks, threads, count * each, [&](Index task) {
-    if (!shares_plan) return write_planned(windows, start(task), start(task + 1), 1);
-    SharedPlan(windows).write(start(task), start(task + 1));
-  });
+  parallel_for(tasks, threads, bytes, [&](Index task) { write(start(task), start(task + 1)); });
+}
+
+}  // namespace
+
+void cut_windows(const Windows& windows, int max_threads) noexcept {
+  const Index count = windows.count(), each = windows.job.out_bytes(), bytes = count * each;
+  if (!bytes) return;
+  const int threads = threads_for(bytes, max_threads);
+  // A shared plan goes by the bytes of one fill.
+  const bool fill_varies = std::any_of(windows.counting, windows.counting + windows.counting_rank,
+                                       [](const CountingAxis& axis) { return axis.fill_stride; });
+  if (each < kMinPlannedBytes && !fill_varies) {
+    const SmallWindows small(windows);
+    share_out(count, threads, bytes, [&](Index begin, Index end) { small.write(begin, end); });
+  } else if (count < threads * kWindowsPerThread) {
+    write_each_as_a_pad(windows, 0, count, max_threads);
+  } else {
+    share_out(count, threads, bytes,
+              [&](Index begin, Index end) { write_each_as_a_pad(windows, begin, end, 1); });
+  }
 }
 
 }  // namespace tensorpad

@@ -33,8 +33,9 @@ using Wide = Vector;
 #include "shuffles.inc"
 #include "x86_streams.inc"
 
-constexpr Kernels kKernels{"avx512", kVector, copy,        splat,       reverse,      pick,
-                           compile,  shuffle, copy_framed, stream_copy, stream_splat, fence};
+constexpr Kernels kKernels{"avx512",    kVector,      copy,    splat,       reverse,
+                           pick,        compile,      shuffle, copy_framed, shuffle_rows,
+                           stream_copy, stream_splat, fence};
 
 }  // namespace
 TENSORPAD_END_TARGET

@@ -82,6 +82,49 @@ void copy_framed(const Rows& rows, const Frame& frame) {
   });
 }
 
+template <int kPieces, int kPlaces>
+void shuffle_pieces(const Byte* in, const Index* offsets, Index count, Byte* out,
+                    const RowShuffle& shuffle, const Byte* fill_row) {
+  constexpr Index kPiece = RowShuffle::kPieceBytes;
+  const Index bytes = shuffle.bytes;
+  if constexpr (kPieces > 1) {
+    if (bytes <= (kPieces - 1) * kPiece) {
+      return shuffle_pieces<kPieces - 1, kPlaces>(in, offsets, count, out, shuffle, fill_row);
+    }
+  }
+  Index from[kPieces][kPlaces];  // copies, which no store through Byte* can change
+  Narrow index[kPieces][kPlaces], fill[kPieces];
+  for (int p = 0; p < kPieces; ++p) {
+    fill[p] = Narrow::load(shuffle.pieces[p].fill);
+    for (int place = 0; place < kPlaces; ++place) {
+      from[p][place] = shuffle.pieces[p].in[place];
+      index[p][place] = Narrow::load(shuffle.pieces[p].index[place]);
+    }
+  }
+  const auto to = [last = bytes - kPiece](int p) { return p + 1 < kPieces ? p * kPiece : last; };
+  for (const Index* end = offsets + count; offsets != end; ++offsets, out += bytes) {
+    if (*offsets == RowShuffle::kFill) {
+      for (int p = 0; p < kPieces; ++p) Narrow::load(fill_row + to(p)).store(out + to(p));
+      continue;
+    }
+    const Byte* row = in + *offsets;
+    for (int p = 0; p < kPieces; ++p) {
+      Narrow piece = fill[p];
+      for (int place = 0; place < kPlaces; ++place) {
+        piece = piece | Narrow::load(row + from[p][place]).shuffled(index[p][place]);
+      }
+      piece.store(out + to(p));
+    }
+  }
+}
+
+void shuffle_rows(const Byte* in, const Index* offsets, Index count, Byte* out,
+                  const RowShuffle& shuffle, const Byte* fill_row) {
+  constexpr int kMost = RowShuffle::kMaxPieces;
+  const auto write = shuffle.needs_both ? shuffle_pieces<kMost, 2> : shuffle_pieces<kMost, 1>;
+  write(in, offsets, count, out, shuffle, fill_row);
+}
+
 // Picks all that one window can give of the `wanted` offsets, and strikes those out.
 inline std::uint16_t cover_lane(std::uint16_t (&wanted)[kLane], Index in_bytes, Byte* index) {
   auto window = std::uint16_t(in_bytes - kLane);
