@@ -1,6 +1,8 @@
 // The loops that move bytes, chosen at run time for the CPU. None touches a byte outside its rows.
 #pragma once
 
+#include <cstdlib>
+
 #include "axis_map.hpp"
 
 namespace tensorpad {
@@ -17,6 +19,14 @@ struct Rows {
     return {in + in_bytes, in_stride, out + out_bytes, out_stride, count};
   }
 };
+
+// Asks for the cache lines of some bytes, which need not exist.
+inline void prefetch(const Byte* in, Index bytes) {
+#ifdef __GNUC__
+  for (Index at = 0; at < bytes - 1; at += 64) __builtin_prefetch(in + at);
+  __builtin_prefetch(in + bytes - 1);
+#endif
+}
 
 constexpr Index kMinLibraryCopyBytes = 8192;  // from here on memcpy beats a loop of vectors
 constexpr Byte kSkip = 0x80;  // a shuffle's index that picks nothing, in every instruction set
@@ -65,8 +75,13 @@ struct RowShuffle {
     Byte index[2][kPieceBytes], fill[kPieceBytes];  // the fill is zero where an index picks
   };
 
+  // Writes `count` adjacent rows, each from its offset from `in`, or as a copy of `fill_row`.
+  using Write = void (*)(const Byte* in, const Index* offsets, Index count, Byte* out,
+                         const RowShuffle& shuffle, const Byte* fill_row);
+
   Index bytes;
   bool needs_both;
+  Write write;
   Piece pieces[kMaxPieces];
 };
 
@@ -87,9 +102,7 @@ struct Kernels {
   bool (*compile)(Shuffles& shuffles, const std::uint16_t* sources);
   void (*shuffle)(const Rows& blocks, const Shuffles& shuffles);
   void (*copy_framed)(const Rows& rows, const Frame& frame);
-  // Writes `count` adjacent rows, each from its offset from `in`, or as a copy of `fill_row`.
-  void (*shuffle_rows)(const Byte* in, const Index* offsets, Index count, Byte* out,
-                       const RowShuffle& shuffle, const Byte* fill_row);
+  RowShuffle::Write (*shuffler)(const RowShuffle& shuffle);  // the loop that suits it
 
   // Null without streaming stores, which write long rows past the caches without reading the
   // output first. Other threads see them after a fence.

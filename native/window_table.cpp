@@ -39,28 +39,31 @@ bool is_all_fill(const Index* wanted) {
 std::unique_ptr<WindowTable> WindowTable::build(const Plan& plan, const Kernels& kernels) {
   const Level& row = plan.row();
   const Index bytes = row.length * plan.element;
-  if (!kernels.shuffle_rows || bytes < kPiece || bytes > RowShuffle::kMaxBytes ||
-      row.in_stride != plan.element || row.map.size * plan.element < kPiece || plan.solid_level) {
+  if (!kernels.shuffler || bytes > RowShuffle::kMaxBytes || row.in_stride != plan.element ||
+      row.map.size * plan.element < kPiece || plan.solid_level) {
     return nullptr;
   }
   std::unique_ptr<WindowTable> table(new (std::nothrow) WindowTable(plan, kernels));
   const Index height = plan.row_level ? plan.levels[plan.row_level - 1].length : 1;
-  Index entries = height;
+  Index entries = height + kPiece;
   for (int at = 0; at <= plan.row_level; ++at) entries += 4 * plan.levels[at].length;
   if (!table) return nullptr;
   table->offsets_.reset(new (std::nothrow) Index[entries]);
-  table->slots_.reset(new (std::nothrow) Slot[3 * row.length + 1]);
+  table->slots_.reset(new (std::nothrow) Slot[3 * row.length + kPiece + 1]);
   if (!table->offsets_ || !table->slots_) return nullptr;
 
   table->all_fill_ = table->offsets_.get();
   Index* offsets = std::fill_n(table->offsets_.get(), height, kFill);
   for (int at = 0; at <= plan.row_level; ++at) {
     const Level& level = plan.levels[at];
-    const Index length = level.length, last = std::max<Index>(level.map.size - length, 0);
+    // A short row is read as a whole piece, so fewer starts leave it inside.
+    const Index length = level.length, piece = (kPiece - 1) / plan.element + 1;
+    const Index reach = at == plan.row_level ? std::max(length, piece) : length;
+    const Index last = std::max<Index>(level.map.size - reach, 0);
     table->lines_[at] = {length, level.map.size, last, level.in_stride, level.out_stride, offsets};
     trace(level, -length, 2 * length, 0, offsets);
-    trace(level, last, 2 * length, last, offsets + 2 * length);
-    offsets += 4 * length;
+    trace(level, last, reach + length, last, offsets + 2 * length);
+    offsets += 3 * length + reach;
     if (!level.map.uses_fill()) continue;
     for (Index byte = 0; byte < bytes; byte += plan.fill_unit) {
       std::memcpy(table->fill_row_ + byte, level.fill[0], plan.fill_unit);
@@ -73,6 +76,7 @@ bool WindowTable::make_shuffle(Index place, Index origin, RowShuffle& shuffle) c
   const Line& row = lines_[plan_.row_level];
   const Index element = plan_.element, bytes = row.length * element;
   Index sources[RowShuffle::kMaxBytes];
+  std::fill_n(sources, kPiece, kFill);
   for (Index at = 0; at < row.length; ++at) {
     const Index offset = row.offsets[place + at];
     for (Index byte = 0; byte < element; ++byte) {
@@ -85,7 +89,7 @@ bool WindowTable::make_shuffle(Index place, Index origin, RowShuffle& shuffle) c
   shuffle.needs_both = false;
   for (Index start = 0; start < bytes; start += kPiece) {
     RowShuffle::Piece& piece = shuffle.pieces[start / kPiece];
-    const Index out = std::min(start, bytes - kPiece);
+    const Index out = std::max<Index>(std::min(start, bytes - kPiece), 0);
     Index wanted[kPiece];
     std::copy_n(sources + out, kPiece, wanted);
     for (Index at = 0; at < kPiece; ++at) {
@@ -96,6 +100,7 @@ bool WindowTable::make_shuffle(Index place, Index origin, RowShuffle& shuffle) c
     piece.in[1] = pick(wanted, last, piece.index[1]);
     if (!is_all_fill(wanted)) return false;
   }
+  shuffle.write = kernels_.shuffler(shuffle);
   return true;
 }
 
@@ -122,7 +127,7 @@ bool WindowTable::try_write(const Byte* in, Byte* out, const Index* starts) cons
     write(0, in, out, offsets, false, *slot.shuffle);
   } else {
     constexpr Index kOnlyRow = 0;
-    kernels_.shuffle_rows(in, &kOnlyRow, 1, out, *slot.shuffle, fill_row_);
+    slot.shuffle->write(in, &kOnlyRow, 1, out, *slot.shuffle, fill_row_);
   }
   return true;
 }
@@ -132,7 +137,7 @@ void WindowTable::write(int level, const Byte* in, Byte* out, const Index* const
   const Line& line = lines_[level];
   if (level + 1 == plan_.row_level) {
     const Index* rows = is_fill ? all_fill_ : offsets[level];
-    return kernels_.shuffle_rows(in, rows, line.length, out, shuffle, fill_row_);
+    return shuffle.write(in, rows, line.length, out, shuffle, fill_row_);
   }
   for (Index at = 0; at < line.length; ++at) {
     const Index offset = offsets[level][at];

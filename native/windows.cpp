@@ -16,6 +16,7 @@ constexpr Index kMinPlannedBytes = 128 << 10;
 constexpr Index kWindowsPerThread = 4;
 constexpr Index kTasksPerThread = 8;
 constexpr Index kMinWindowsPerTable = 16;
+constexpr Index kRowCostBytes = 32;
 
 void write_each_as_a_pad(const Windows& windows, Index begin, Index end, int max_threads) {
   Job job = windows.job;
@@ -63,6 +64,15 @@ class SmallWindows {
       while (bordered_.levels[levels_[c]].priority != windows.axes[c]) ++levels_[c];
     }
     if (windows.count() >= kMinWindowsPerTable) table_ = WindowTable::build(bordered_, kernels_);
+  }
+
+  // The time of all windows in bytes copied. However short a row is, it takes a while.
+  Index work() const {
+    const Index row_bytes = bordered_.row().length * bordered_.element;
+    const Index bytes = windows_.count() * windows_.job.out_bytes();
+    return row_bytes < kRowCostBytes
+               ? std::min(bytes / row_bytes, kMaxExtent / kRowCostBytes) * kRowCostBytes
+               : bytes;
   }
 
   void write(Index begin, Index end) const {
@@ -126,7 +136,9 @@ void cut_windows(const Windows& windows, int max_threads) noexcept {
                                        [](const CountingAxis& axis) { return axis.fill_stride; });
   if (each < kMinPlannedBytes && !fill_varies) {
     const SmallWindows small(windows);
-    share_out(count, threads, bytes, [&](Index begin, Index end) { small.write(begin, end); });
+    const Index work = small.work();
+    share_out(count, threads_for(work, max_threads), work,
+              [&](Index begin, Index end) { small.write(begin, end); });
   } else if (count < threads * kWindowsPerThread) {
     write_each_as_a_pad(windows, 0, count, max_threads);
   } else {

@@ -34,7 +34,7 @@ using Wide = Vector;
 #include "x86_streams.inc"
 
 constexpr Kernels kKernels{"avx512",    kVector,      copy,    splat,       reverse,
-                           pick,        compile,      shuffle, copy_framed, shuffle_rows,
+                           pick,        compile,      shuffle, copy_framed, shuffler<>,
                            stream_copy, stream_splat, fence};
 
 }  // namespace

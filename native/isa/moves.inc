@@ -9,6 +9,22 @@ inline void for_rows(const Rows& rows, Write write) {
   for (Index i = 0; i < r.count; ++i) write(r.in + i * r.in_stride, r.out + i * r.out_stride);
 }
 
+// The same for a `write` that reads `bytes` of each row. The CPU does not foresee the jumps between
+// short rows that lie far apart, as a window's do.
+template <class Write>
+inline void for_rows_of(const Rows& rows, Index bytes, Write write) {
+  constexpr Index kLongest = 1024, kLeastGap = 128, kBytesAhead = 2048;
+  if (bytes > kLongest || std::abs(rows.in_stride) < 2 * bytes + kLeastGap)
+    return for_rows(rows, write);
+  const Rows r = rows;
+  const Index ahead = std::min(kBytesAhead / bytes + 1, r.count);
+  for (Index i = 1; i < ahead; ++i) prefetch(r.in + i * r.in_stride, bytes);
+  for (Index i = 0; i < r.count; ++i) {
+    if (i + ahead < r.count) prefetch(r.in + (i + ahead) * r.in_stride, bytes);
+    write(r.in + i * r.in_stride, r.out + i * r.out_stride);
+  }
+}
+
 // Calls `write(offset)` for vectors that cover `bytes`, at multiples of `unit`. Long rows align
 // their stores. The number of calls does not depend on the address, so the loop is predicted.
 template <class Write>
@@ -76,7 +92,7 @@ void copy_pages(const Rows& rows, Index bytes) {
 void copy(const Rows& rows, Index bytes) {
   if (bytes < kVector) return copy_short<kVector / 2>(rows, bytes);
   if (bytes >= kMinLibraryCopyBytes) return copy_pages(rows, bytes);
-  for_rows(rows, [bytes](const Byte* in, Byte* out) { copy_vectors(in, out, bytes); });
+  for_rows_of(rows, bytes, [bytes](const Byte* in, Byte* out) { copy_vectors(in, out, bytes); });
 }
 
 template <class Unit>

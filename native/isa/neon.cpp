@@ -29,7 +29,7 @@ using Wide = Vector;
 #include "shuffles.inc"
 
 constexpr Kernels kKernels{"neon", kVector, copy,    splat,       reverse,
-                           pick,   compile, shuffle, copy_framed, shuffle_rows};
+                           pick,   compile, shuffle, copy_framed, shuffler<>};
 
 }  // namespace
 

@@ -74,7 +74,7 @@ inline void write_pieces(const Byte* in, Byte* out, const Frame::Piece* piece, i
 void copy_framed(const Rows& rows, const Frame& frame) {
   const Index from = frame.in, to = frame.out, bytes = frame.bytes, last = bytes - Narrow::kBytes;
   const int before = frame.before, after = frame.count - before;
-  for_rows(rows, [=, pieces = frame.pieces](const Byte* in, Byte* out) {
+  for_rows_of(rows, bytes, [=, pieces = frame.pieces](const Byte* in, Byte* out) {
     write_pieces(in, out, pieces, before);
     copy_vectors(in + from, out + to, bytes);
     write_pieces(in, out, pieces + before, after);
@@ -82,16 +82,12 @@ void copy_framed(const Rows& rows, const Frame& frame) {
   });
 }
 
-template <int kPieces, int kPlaces>
+// Rows of `kPieces` pieces. A row shorter than one piece is two stores of `kStore` bytes.
+template <int kPieces, int kStore, int kPlaces>
 void shuffle_pieces(const Byte* in, const Index* offsets, Index count, Byte* out,
                     const RowShuffle& shuffle, const Byte* fill_row) {
   constexpr Index kPiece = RowShuffle::kPieceBytes;
   const Index bytes = shuffle.bytes;
-  if constexpr (kPieces > 1) {
-    if (bytes <= (kPieces - 1) * kPiece) {
-      return shuffle_pieces<kPieces - 1, kPlaces>(in, offsets, count, out, shuffle, fill_row);
-    }
-  }
   Index from[kPieces][kPlaces];  // copies, which no store through Byte* can change
   Narrow index[kPieces][kPlaces], fill[kPieces];
   for (int p = 0; p < kPieces; ++p) {
@@ -101,10 +97,18 @@ void shuffle_pieces(const Byte* in, const Index* offsets, Index count, Byte* out
       index[p][place] = Narrow::load(shuffle.pieces[p].index[place]);
     }
   }
-  const auto to = [last = bytes - kPiece](int p) { return p + 1 < kPieces ? p * kPiece : last; };
+  const Index last = bytes - kStore;
+  const auto to = [last](int p) { return p + 1 < kPieces ? p * kPiece : last; };
+  const auto store = [&](Narrow piece, int p) {
+    if constexpr (kStore == kPiece) return piece.store(out + to(p));
+    Byte picked[kPiece];
+    piece.store(picked);
+    std::memcpy(out, picked, kStore);
+    std::memcpy(out + last, picked + last, kStore);
+  };
   for (const Index* end = offsets + count; offsets != end; ++offsets, out += bytes) {
     if (*offsets == RowShuffle::kFill) {
-      for (int p = 0; p < kPieces; ++p) Narrow::load(fill_row + to(p)).store(out + to(p));
+      for (int p = 0; p < kPieces; ++p) store(Narrow::load(fill_row + (p ? to(p) : 0)), p);
       continue;
     }
     const Byte* row = in + *offsets;
@@ -113,16 +117,20 @@ void shuffle_pieces(const Byte* in, const Index* offsets, Index count, Byte* out
       for (int place = 0; place < kPlaces; ++place) {
         piece = piece | Narrow::load(row + from[p][place]).shuffled(index[p][place]);
       }
-      piece.store(out + to(p));
+      store(piece, p);
     }
   }
 }
 
-void shuffle_rows(const Byte* in, const Index* offsets, Index count, Byte* out,
-                  const RowShuffle& shuffle, const Byte* fill_row) {
-  constexpr int kMost = RowShuffle::kMaxPieces;
-  const auto write = shuffle.needs_both ? shuffle_pieces<kMost, 2> : shuffle_pieces<kMost, 1>;
-  write(in, offsets, count, out, shuffle, fill_row);
+template <int kPieces = RowShuffle::kMaxPieces, int kStore = RowShuffle::kPieceBytes>
+RowShuffle::Write shuffler(const RowShuffle& shuffle) {
+  if constexpr (kPieces > 1) {
+    if (shuffle.bytes <= (kPieces - 1) * kStore) return shuffler<kPieces - 1>(shuffle);
+  } else if constexpr (kStore > 1) {
+    if (shuffle.bytes < kStore) return shuffler<1, kStore / 2>(shuffle);
+  }
+  return shuffle.needs_both ? shuffle_pieces<kPieces, kStore, 2>
+                            : shuffle_pieces<kPieces, kStore, 1>;
 }
 
 // Picks all that one window can give of the `wanted` offsets, and strikes those out.

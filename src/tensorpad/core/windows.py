@@ -56,26 +56,38 @@ class Windows(NamedTuple):
 
     def output_shape(self, shape: Sequence[int], starts: Sequence[int]) -> tuple[int, ...]:
         """Return the shape of the result, or raise if those of the array and the starts clash."""
-        count = len(self.axes)
-        if not len(starts) or differ(starts[-1], count):
-            hint = "; write starts[..., None]" if count == 1 else ""
+        return _output_shape(self.batch_rank, self.axes, self.lengths, self.modes, shape, starts)
+
+
+@cached
+def _output_shape(
+    batch_rank: int,
+    axes: tuple[int, ...],
+    lengths: tuple[int, ...],
+    modes: tuple[str, ...],
+    shape: Sequence[int],
+    starts: Sequence[int],
+) -> tuple[int, ...]:
+    count = len(axes)
+    if not len(starts) or differ(starts[-1], count):
+        hint = "; write starts[..., None]" if count == 1 else ""
+        raise PadError(
+            f"starts has shape {tuple(starts)}, but its last axis must have length {count}: "
+            f"one entry for each of the axes {axes}{hint}"
+        )
+    if batch_rank and (len(starts) < 2 or differ(starts[0], shape[0])):
+        raise PadError(
+            f"the batch has {shape[0]} items, so starts must have shape "
+            f"({shape[0]}, ..., {count}), not {tuple(starts)}"
+        )
+    window = list(shape)
+    for axis, length, mode in zip(axes, lengths, modes, strict=True):
+        if mode != "constant" and is_zero(shape[axis]) and not is_zero(length):
             raise PadError(
-                f"starts has shape {tuple(starts)}, but its last axis must have length {count}: "
-                f"one entry for each of the axes {self.axes}{hint}"
+                f"axis {axis} is empty, so mode {mode!r} cannot extend it; only 'constant' can"
             )
-        if self.batch_rank and (len(starts) < 2 or differ(starts[0], shape[0])):
-            raise PadError(
-                f"the batch has {shape[0]} items, so starts must have shape "
-                f"({shape[0]}, ..., {count}), not {tuple(starts)}"
-            )
-        window = list(shape)
-        for axis, length, mode in zip(self.axes, self.lengths, self.modes, strict=True):
-            if mode != "constant" and is_zero(shape[axis]) and not is_zero(length):
-                raise PadError(
-                    f"axis {axis} is empty, so mode {mode!r} cannot extend it; only 'constant' can"
-                )
-            window[axis] = length
-        return (*starts[:-1], *window[self.batch_rank :])
+        window[axis] = length
+    return (*starts[:-1], *window[batch_rank:])
 
 
 @cached
