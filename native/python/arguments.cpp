@@ -29,10 +29,9 @@ bool add_axis(PyObject* object, Job& job, NamedAxes& named) {
   return true;
 }
 
-bool read_axes(PyObject* axes, Job& job, NamedAxes& named) {
+bool read_axes(PyObject* axes, Job& job, NamedAxes& named, int first_by_default = 0) {
   if (!axes || axes == Py_None) {
-    for (; named.count < job.rank; ++named.count)
-      named.maps[named.count] = &job.axes[named.count].map;
+    for (int a = first_by_default; a < job.rank; ++a) named.maps[named.count++] = &job.axes[a].map;
     return true;
   }
   if (!is_plain_sequence(axes)) return add_axis(axes, job, named);
@@ -156,6 +155,27 @@ bool read_plain_geometry(const Geometry& geometry, Job& job) {
     if (geometry.crop_first == Py_True && !(map = map.cropped_first()).is_valid_for(extent)) {
       return false;
     }
+  }
+  return true;
+}
+
+bool read_plain_windows(PyObject* shape, PyObject* mode, PyObject* axes, int batch_rank, int count,
+                        Job& job, int* named_axes) {
+  NamedAxes named;
+  if (!read_axes(axes, job, named, batch_rank) || !count || named.count != count ||
+      !read_per_axis(shape, named, &AxisMap::after, read_plain_integer) ||
+      !read_per_axis(mode, named, &AxisMap::mode, read_mode)) {
+    return false;
+  }
+  for (int a = 0; a < job.rank; ++a) {
+    AxisMap& map = job.axes[a].map;
+    const auto column = std::find(named.maps, named.maps + count, &map) - named.maps;
+    if (column == count) continue;
+    if (a < batch_rank || map.mode == Mode::empty || map.after < 0 || map.after > kMaxExtent)
+      return false;
+    map.after -= map.size;
+    if (!map.is_valid_for(map.size)) return false;
+    named_axes[column] = a - batch_rank;
   }
   return true;
 }

@@ -15,7 +15,12 @@ struct Geometry {
 // fault.
 bool read_plain_geometry(const Geometry& geometry, Job& job);
 
-// The same from a tuple of AxisMaps. False with an exception if they do not suit the input.
+// The same for tp.windows: each of the `count` named axes gets the map of a window at 0, and is
+// listed in `named_axes`. They lie after the first `batch_rank` axes.
+bool read_plain_windows(PyObject* shape, PyObject* mode, PyObject* axes, int batch_rank, int count,
+                        Job& job, int* named_axes);
+
+// The maps from a tuple of AxisMaps. False with an exception if they do not suit the input.
 bool read_axis_maps(PyObject* maps, Job& job);
 
 // The name of a mode that moves bytes. Sets no exception.

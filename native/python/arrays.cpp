@@ -17,19 +17,9 @@ PyObject* run_into_new_array(Job& job, PyArrayObject* array, const int* order) {
     shape[a] = npy_intp(job.axes[a].map.length());
   }
   PyObject* result = new_array(PyArray_DESCR(array), job.rank, shape, order);
-  if (result) {
-    set_output(job, reinterpret_cast<PyArrayObject*>(result));
-    return run(job, result);
-  }
-  if (!PyErr_ExceptionMatches(PyExc_OverflowError)) return nullptr;
-  PyErr_Clear();
-  Py_RETURN_NONE;
-}
-
-PyArrayObject* as_plain_array(PyObject* object) {
-  PyArrayObject* array = PyArray_CheckExact(object) ? as_byte_array(object) : nullptr;
-  if (!array || PyArray_ITEMSIZE(array) < 1) return nullptr;
-  return PyArray_ITEMSIZE(array) <= kMaxPlainFillBytes ? array : nullptr;
+  if (!result) return decline_if_overflowed();
+  set_output(job, reinterpret_cast<PyArrayObject*>(result));
+  return run(job, result);
 }
 
 bool is_text(PyObject* object, const char* text) {

@@ -74,6 +74,12 @@ PyArrayObject* as_byte_array(PyObject* object) {
   return PyDataType_REFCHK(PyArray_DESCR(array)) ? nullptr : array;
 }
 
+PyArrayObject* as_plain_array(PyObject* object) {
+  PyArrayObject* array = PyArray_CheckExact(object) ? as_byte_array(object) : nullptr;
+  if (!array || PyArray_ITEMSIZE(array) < 1) return nullptr;
+  return PyArray_ITEMSIZE(array) <= kMaxPlainFillBytes ? array : nullptr;
+}
+
 void set_input(Job& job, PyArrayObject* array) {
   job.in = static_cast<const Byte*>(PyArray_DATA(array));
   job.element = PyArray_ITEMSIZE(array);

@@ -7,6 +7,8 @@ namespace tensorpad::python {
 
 // `object` if it is an ndarray of plain bytes, with no references inside; otherwise null.
 PyArrayObject* as_byte_array(PyObject* object);
+// The same for the shortcuts, which take no subclass and no element too large for a plain fill.
+PyArrayObject* as_plain_array(PyObject* object);
 
 // Starts a job that copies `array`: identity maps, and no fill.
 void set_input(Job& job, PyArrayObject* array);
@@ -16,6 +18,12 @@ bool set_output(Job& job, PyArrayObject* out);
 // An uninitialised array that owns its data, from the buffer pool if it is large. `order` lists
 // the axes from the outermost in memory; null is C order. Null with an exception on failure.
 PyObject* new_array(PyArray_Descr* dtype, int rank, const npy_intp* shape, const int* order);
+// What a shortcut returns when new_array has failed: None if Python is to name an overflow.
+inline PyObject* decline_if_overflowed() {
+  if (!PyErr_ExceptionMatches(PyExc_OverflowError)) return nullptr;
+  PyErr_Clear();
+  Py_RETURN_NONE;
+}
 // The order of `array`'s axes in memory, for new_array.
 void find_memory_order(PyArrayObject* array, int* order);
 

@@ -1,4 +1,5 @@
-// The entry points for windows. Python has checked the arguments; this only keeps memory safe.
+// The entry points for windows. Apart from the shortcut, they get arguments that Python has
+// checked, and only keep memory safe.
 #include "../windows.hpp"
 
 #include <bitset>
@@ -22,10 +23,20 @@ bool read_starts(PyObject* object, Windows& windows) {
   return true;
 }
 
-// Makes the job from the axes of `array` after the first `batch_rank`.
+bool are_near(PyObject* starts) {
+  auto* array = reinterpret_cast<PyArrayObject*>(starts);
+  const auto* values = static_cast<const std::uint64_t*>(PyArray_DATA(array));
+  std::uint64_t beyond = 0;  // without a branch, so that it vectorises
+  for (npy_intp at = 0, end = PyArray_SIZE(array); at < end; ++at) {
+    beyond |= (values[at] + kMaxExtent) | (kMaxExtent - values[at]);
+  }
+  return !(beyond >> 63);
+}
+
+// Drops the first `batch_rank` axes from the job, which has those of `array`, and points it at
+// `cut`.
 bool read_shapes(PyArrayObject* array, PyArrayObject* cut, int batch_rank, Windows& windows) {
   Job& job = windows.job;
-  set_input(job, array);
   job.rank -= batch_rank;
   if (batch_rank > windows.counting_rank || PyArray_NDIM(cut) != windows.counting_rank + job.rank ||
       PyArray_ITEMSIZE(cut) != job.element) {
@@ -75,6 +86,7 @@ bool read_columns(PyObject* axes, PyObject* modes, int batch_rank, Windows& wind
 bool read_windows(PyObject* const* args, Windows& windows) {
   PyArrayObject *array = as_byte_array(args[0]), *cut = as_byte_array(args[1]);
   Index batch_rank;
+  if (array) set_input(windows.job, array);
   return array && cut && read_plain_integer(args[5], batch_rank) && batch_rank >= 0 &&
          batch_rank <= PyArray_NDIM(array) && read_starts(args[2], windows) &&
          read_shapes(array, cut, int(batch_rank), windows) &&
@@ -106,6 +118,42 @@ bool read_fill(PyObject* object, PyArrayObject* array, Windows& windows) {
 }
 
 PyArrayObject* as_array(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
+
+// Takes (array, starts, shape, mode, axes, batched, fill), as tp.windows does.
+PyObject* try_windows(PyObject*, PyObject* const* args, Py_ssize_t count) {
+  if (!check_count(count, 7)) return nullptr;
+  PyArrayObject* array = as_plain_array(args[0]);
+  Windows windows;
+  Job& job = windows.job;
+  if (!array || !as_plain_array(args[1]) || !read_starts(args[1], windows) || !are_near(args[1]) ||
+      !PyBool_Check(args[5])) {
+    Py_RETURN_NONE;
+  }
+  set_input(job, array);
+  const int batch_rank = args[5] == Py_True, rank = windows.counting_rank + job.rank - batch_rank;
+  alignas(16) Byte packed[kMaxPlainFillBytes];
+  if (!read_plain_windows(args[2], args[3], args[4], batch_rank, windows.columns, job,
+                          windows.axes) ||
+      rank > kMaxRank ||
+      (batch_rank &&
+       (!windows.counting_rank || windows.counting[0].length != job.axes[0].map.size)) ||
+      !set_plain_fill(args[6], PyArray_DESCR(array), false, packed, job)) {
+    Py_RETURN_NONE;
+  }
+  const int last = job.rank - 1;  // along which a colour lies, so no window may
+  if (job.axes[last].fill_stride &&
+      std::count(windows.axes, windows.axes + windows.columns, last - batch_rank)) {
+    Py_RETURN_NONE;
+  }
+  npy_intp shape[kMaxRank], *length = shape;
+  for (int a = 0; a < windows.counting_rank; ++a) *length++ = windows.counting[a].length;
+  for (int a = batch_rank; a < job.rank; ++a) *length++ = job.axes[a].map.length();
+  PyObject* cut = new_array(PyArray_DESCR(array), rank, shape, nullptr);
+  if (!cut) return decline_if_overflowed();
+  read_shapes(array, as_array(cut), batch_rank, windows);
+  without_gil(PyArray_NBYTES(as_array(cut)), [&] { cut_windows(windows); });
+  return cut;
+}
 
 PyObject* windows_into(PyObject*, PyObject* const* args, Py_ssize_t count) {
   int max_threads;
@@ -139,18 +187,13 @@ PyObject* add_windows(PyObject*, PyObject* const* args, Py_ssize_t count) {
 PyObject* starts_fit(PyObject*, PyObject* const* args, Py_ssize_t count) {
   if (!check_count(count, 1)) return nullptr;
   Windows windows;
-  if (!read_starts(args[0], windows)) Py_RETURN_FALSE;
-  std::uint64_t beyond = 0;  // without a branch, so that it vectorises
-  for (npy_intp at = 0, end = PyArray_SIZE(as_array(args[0])); at < end; ++at) {
-    const auto start = std::uint64_t(windows.starts[at]);
-    beyond |= (start + kMaxExtent) | (kMaxExtent - start);
-  }
-  return PyBool_FromLong(!(beyond >> 63));
+  return PyBool_FromLong(read_starts(args[0], windows) && are_near(args[0]));
 }
 
 }  // namespace
 
-PyMethodDef window_methods[] = {method("windows_into", windows_into),
+PyMethodDef window_methods[] = {method("try_windows", try_windows),
+                                method("windows_into", windows_into),
                                 method("add_windows", add_windows),
                                 method("starts_fit", starts_fit),
                                 {}};

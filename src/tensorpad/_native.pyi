@@ -55,6 +55,18 @@ def empty_like(array: NDArray[Any], shape: Sequence[int], /) -> NDArray[Any]:
 
 # native/python/windows.cpp
 
+def try_windows(
+    array: object,
+    starts: object,
+    shape: object,
+    mode: object,
+    axes: object,
+    batched: object,
+    fill: object,
+    /,
+) -> NDArray[Any] | None:
+    """`tp.windows` for exact ndarrays and plain, valid arguments; otherwise `None`."""
+
 def starts_fit(starts: object, /) -> bool:
     """Whether `starts` is a C-contiguous int64 array that has axes, and values within 2**61."""
 

@@ -46,6 +46,20 @@ def test_any_call_equals_a_pad_for_each_window(data, shape, dtype):
     assert_same(out, expected)
 
 
+@given(st.data(), shapes(1, 4), st.sampled_from([None, 7, 300, (1, 2), [1, 2, 3]]))
+def test_the_shortcut_agrees_with_python(data, shape, fill):
+    (starts, *arguments), keywords = data.draw(window_calls(shape))
+    starts, keywords["fill"] = np.ascontiguousarray(starts, np.int64), fill
+    array = counting(shape, "u1")
+    try:  # starts of another dtype go through Python
+        expected = tp.windows(array, starts.astype(">i8"), *arguments, **keywords)
+    except tp.PadError:
+        with pytest.raises(tp.PadError):
+            tp.windows(array, starts, *arguments, **keywords)
+    else:
+        assert_same(tp.windows(array, starts, *arguments, **keywords), expected)
+
+
 def test_the_batch_axis_appears_once():
     images = counting((2, 3, 4, 4))
     assert tp.windows(images, [[0, 0], [1, 1]], 2, axes=(2, 3), batched=True).shape == (2, 3, 2, 2)

@@ -170,6 +170,7 @@ def _calls(draws):
     cut = draws.array([*starts.shape[:-1], *window[batched:]], array.dtype)
     described = [array, cut, starts, tuple(named), tuple(names), int(batched)]
     calls |= {
+        "try_windows": [array, starts, lengths, names, named, batched, fill],
         "windows_into": [*described, value, 2],
         "add_windows": [*described, 2],
         "starts_fit": [starts],

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from numpy import ndarray
+
+from tensorpad._native import try_windows
 from tensorpad.backends import backend_for
 from tensorpad.backends.deferring import deferrable
 from tensorpad.core.fills import ZERO, Fill
@@ -47,6 +50,10 @@ def windows(
         array([[3, 2, 1],
                [2, 3, 2]])
     """
+    if type(array) is ndarray and out is None:
+        result = try_windows(array, starts, shape, mode, axes, batched, fill)
+        if result is not None:
+            return result
     backend = backend_for(array)
     array = backend.as_array(array)
     plan = parse_windows(backend.dims(array), shape, mode, axes, batched)
