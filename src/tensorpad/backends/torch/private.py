@@ -14,6 +14,7 @@ from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
 MISSING: list[str] = []
+FORWARD_METHODS = ("forward", "_conv_forward")  # by which a subclass changes how it convolves
 
 
 def _find(name: str, fallback: Any = None) -> Any:
@@ -109,3 +110,35 @@ def assert_nonnegative(size: int, message: str) -> None:
         _assert_async(torch.full((), size, dtype=torch.int64, device="cpu") >= 0, message)
     elif size < 0:  # a guard, which narrows it
         raise RuntimeError(message)
+
+
+def version_of(tensor: Tensor) -> object:
+    """Return a value that changes whenever `tensor` is written to."""
+    return getattr(tensor, "_version", object())
+
+
+def border_widths(conv: Any) -> list[int]:
+    """Return the widths by which a convolution pads, as `torch.nn.functional.pad` takes them."""
+    # People assign to `padding`, which counts only with zeros, and to this list, which never does.
+    if conv.padding_mode != "zeros" and hasattr(conv, "_reversed_padding_repeated_twice"):
+        return list(conv._reversed_padding_repeated_twice)
+    count = len(conv.kernel_size)
+    if conv.padding == "same":
+        dilation = per_axis(conv.dilation, count)
+        spans = [step * (taps - 1) for step, taps in zip(dilation, conv.kernel_size, strict=True)]
+    else:
+        spans = [2 * w for w in per_axis(0 if conv.padding == "valid" else conv.padding, count)]
+    return [width for span in spans[::-1] for width in (span // 2, span - span // 2)]
+
+
+def set_padding_mode(module: Any, padding_mode: Any) -> None:
+    """Change the mode of a convolution or a converted pad, and keep its widths."""
+    if hasattr(module, "kernel_size"):
+        module._reversed_padding_repeated_twice = border_widths(module)
+    module.padding_mode = padding_mode
+
+
+def per_axis(steps: Any, count: int) -> tuple[int, ...]:
+    """People assign one number to a convolution's `stride`, and PyTorch takes it for all axes."""
+    each: tuple[int, ...] = (steps,) if isinstance(steps, int) else tuple(steps)
+    return each * count if len(each) == 1 else each

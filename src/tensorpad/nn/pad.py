@@ -2,22 +2,17 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import torch
 
 from tensorpad.backends import backend_for
-from tensorpad.core.errors import PadTypeError, import_extra
+from tensorpad.core.errors import PadTypeError
 from tensorpad.core.fills import leaves, map_leaves
 from tensorpad.core.modes import check_mode
 from tensorpad.core.request import check_keywords
 from tensorpad.ops.pad import pad
 from tensorpad.ops.signatures import Axes, Mode
-
-if TYPE_CHECKING:
-    import torch
-else:
-    torch = import_extra("torch", "torch")
-
-__all__ = ["Pad"]
 
 
 class Pad(torch.nn.Module):

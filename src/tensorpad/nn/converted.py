@@ -1,0 +1,109 @@
+"""The classes that `convert` gives to modules: their own, with another `forward`."""
+
+import functools
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.utils import parametrize
+from torch.utils.weak import WeakTensorKeyDictionary
+
+from tensorpad.backends.torch.private import border_widths, per_axis, version_of
+from tensorpad.core.arguments import Widths
+from tensorpad.core.request import parse_without_fill
+from tensorpad.nn.convolution import CONVOLUTIONS, Origin, Settings, convolve, is_eager
+from tensorpad.nn.strips import LEADING
+from tensorpad.ops.pad import pad
+
+OUR_NAMES = {"zeros": "constant", "replicate": "edge", "reflect": "reflect", "circular": "wrap"}
+CIRCULAR_PADS = (torch.nn.CircularPad1d, torch.nn.CircularPad2d, torch.nn.CircularPad3d)
+
+# What converted pads have returned, with its origin and the versions of both at that time.
+_origins = WeakTensorKeyDictionary()
+
+
+def modes_of(padding_mode: str | tuple[str, ...], count: int) -> Any:
+    """Return our mode for each axis. A module holds those, or one of PyTorch's names."""
+    return (OUR_NAMES[padding_mode],) * count if isinstance(padding_mode, str) else padding_mode
+
+
+def _pairs(from_last: Any) -> Widths:
+    """Return the widths of `torch.nn.functional.pad` as one pair per axis, from the first."""
+    return tuple([(from_last[at], from_last[at + 1]) for at in range(len(from_last) - 2, -1, -2)])
+
+
+class Converted:
+    original: ClassVar[type]
+    padding_mode: Any
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        # A class that is made at run time has no name that pickle could look up.
+        return new_module, (self.original,), self.__getstate__()
+
+
+class ConvertedConv(Converted):
+    def forward(self: Any, input: Tensor) -> Tensor:
+        weight, bias, widths = self.weight, self.bias, _pairs(border_widths(self))
+        count = len(widths)
+        modes = modes_of(self.padding_mode, count)
+        if not is_eager(input, weight, bias) or input.ndim - count not in (1, LEADING):
+            zeros = self.padding
+            if self.padding_mode != "zeros":
+                input, zeros = pad(input, widths, modes, axes=tuple(range(-count, 0))), 0
+            conv = CONVOLUTIONS[count]
+            return conv(input, weight, bias, self.stride, zeros, self.dilation, self.groups)
+        stride, dilation = (per_axis(steps, count) for steps in (self.stride, self.dilation))
+        settings, origin = Settings(widths, modes, stride, dilation, self.groups), _origin(input)
+        if input.ndim - count == LEADING:
+            return convolve(input, weight, bias, settings, origin)
+        if origin is not None:
+            origin = Origin(origin.tensor[None], origin.geometry.select([None, *range(input.ndim)]))
+        return convolve(input[None], weight, bias, settings, origin).squeeze(0)
+
+
+class ConvertedPad(Converted):
+    """It still returns the padded tensor, which hooks and other layers may want to see."""
+
+    def forward(self: Any, input: Tensor) -> Tensor:
+        widths = _pairs(self.padding)
+        modes, axes = modes_of(self.padding_mode, len(widths)), tuple(range(-len(widths), 0))
+        crop_first = isinstance(self, CIRCULAR_PADS)
+        padded: Tensor = pad(input, widths, modes, axes=axes, crop_first=crop_first)
+        if is_eager(input) and torch.is_grad_enabled() and not input.is_inference():
+            request, _ = parse_without_fill(input.ndim, widths, modes, axes, 0, crop_first)
+            versions = version_of(input), version_of(padded)
+            _origins[padded] = Origin(input, request.geometry), versions
+        return padded
+
+
+def _origin(padded: Tensor) -> Origin | None:
+    """Return what a converted pad has made `padded` from, unless either has changed since."""
+    origin, versions = _origins.pop(padded, (None, None))
+    is_true = origin is not None and versions == (version_of(origin.tensor), version_of(padded))
+    return origin if is_true else None
+
+
+@functools.cache
+def converted_class(original: type) -> type:
+    is_conv = issubclass(original, (torch.nn.Conv1d, torch.nn.Conv2d, torch.nn.Conv3d))
+    members = {"original": original, "__module__": __name__, "__doc__": original.__doc__}
+    if becomes := getattr(original, "cls_to_become", None):  # a lazy module, after its first call
+        members["cls_to_become"] = converted_class(becomes)
+    return type(original.__name__, (ConvertedConv if is_conv else ConvertedPad, original), members)
+
+
+def new_module(original: type) -> Any:
+    """Pickles name this function."""
+    return object.__new__(converted_class(original))
+
+
+def change_class(module: torch.nn.Module) -> None:
+    kind: Any = type(module)
+    if isinstance(module, Converted):
+        return
+    if parametrize.is_parametrized(module):  # PyTorch expects its own class on top of the others
+        module.__class__ = type(
+            kind.__name__, (converted_class(kind.__bases__[0]),), {**vars(kind)}
+        )
+    else:
+        module.__class__ = converted_class(kind)

@@ -1,0 +1,196 @@
+"""A padded convolution that keeps only its unpadded input for the backward pass."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.autograd import Function
+
+from tensorpad.backends.torch.autograd import gradient, pad
+from tensorpad.backends.torch.memory import dense_of
+from tensorpad.backends.torch.private import is_forward_mode, is_jit_tracing, is_transformed
+from tensorpad.backends.torch.routes import PLAIN_TYPES
+from tensorpad.core.arguments import Widths
+from tensorpad.core.cache import cached
+from tensorpad.core.fills import ZERO
+from tensorpad.core.geometry import Geometry
+from tensorpad.nn.strips import LEADING, Line, Strip, find_strips
+
+CONVOLUTIONS: dict[int, Callable[..., Tensor]] = {1: torch.conv1d, 2: torch.conv2d, 3: torch.conv3d}
+
+# Strips pay where they save more in copies than their own calls cost. From
+# `benchmarks/convolutions.py --routes`: the input's least size, also for each weight, and the
+# largest share of the outputs that strips may touch.
+LEAST_ELEMENTS, LEAST_ELEMENTS_PER_WEIGHT, MOST_SHARE = 2**19, 4, 0.25
+
+
+class Settings(NamedTuple):
+    """A convolution apart from its tensors. The tuples have one entry per spatial axis."""
+
+    widths: Widths
+    modes: tuple[str, ...]
+    stride: tuple[int, ...]
+    dilation: tuple[int, ...]
+    groups: int
+
+
+class Origin(NamedTuple):
+    """The tensor that an input was padded from, and how."""
+
+    tensor: Tensor
+    geometry: Geometry
+
+
+class Route(NamedTuple):
+    """Either a pad and a convolution, or a convolution with zeros and its strips."""
+
+    geometry: Geometry | None
+    padding: tuple[int, ...]
+    strips: tuple[Strip, ...] = ()
+
+
+def is_eager(*tensors: Tensor | None) -> bool:
+    """Whether only plain reverse mode follows these tensors, and they hold real numbers."""
+    if torch.compiler.is_compiling() or is_jit_tracing() or is_transformed() or is_forward_mode():
+        return False
+    return all(
+        type(tensor) in PLAIN_TYPES and tensor.is_floating_point() and not tensor.is_nested
+        for tensor in tensors
+        if tensor is not None
+    )
+
+
+def convolve(
+    input: Tensor, weight: Tensor, bias: Tensor | None, settings: Settings, origin: Origin | None
+) -> Tensor:
+    """Convolve a batch of which `is_eager` holds. With an `origin`, only that is kept."""
+    input, weight, bias = (_autocast(tensor) for tensor in (input, weight, bias))
+    # A sum of two rounded terms would be less exact in half precision. On a GPU each strip would
+    # cost several launches.
+    allows_strips = input.is_cpu and input.itemsize >= 4
+    route = _route(settings, tuple(input.shape), tuple(weight.shape), allows_strips)
+    kept, restoring = (_autocast(origin.tensor), origin.geometry) if origin else (input, None)
+    result: Tensor = _Convolve.apply(input, weight, bias, kept, (settings, route, restoring))
+    return result
+
+
+def _autocast(tensor: Any) -> Any:
+    """Cast ahead of the convolution, so that the backward pass has the same operands."""
+    if tensor is None or tensor.dtype == torch.float64:
+        return tensor
+    device = tensor.device.type
+    if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
+        return tensor.to(torch.get_autocast_dtype(device))
+    return tensor
+
+
+@cached
+def _route(
+    settings: Settings, shape: tuple[int, ...], kernel: tuple[int, ...], allows_strips: bool
+) -> Route:
+    widths, modes, stride, dilation, _ = settings
+    if all(before == after for before, after in widths):
+        padding = tuple(before for before, _ in widths)
+        per_axis = shape[LEADING:], padding, modes, kernel[LEADING:], stride, dilation
+        lines = [Line(*entries) for entries in zip(*per_axis, strict=True)]
+        if all(line.mode == "constant" or not line.width for line in lines):
+            return Route(None, padding)
+        if allows_strips and all(line.size and line.outputs > 0 for line in lines):
+            strips = tuple(find_strips(lines))
+            if _strips_pay(strips, lines, math.prod(shape), math.prod(kernel)):
+                return Route(None, padding, strips)
+    geometry = Geometry(((0, 0),) * LEADING + widths, ("constant",) * LEADING + modes)
+    geometry.output_shape(shape)  # which refuses to mirror an empty axis
+    return Route(geometry, (0,) * len(widths))
+
+
+def _strips_pay(strips: tuple[Strip, ...], lines: list[Line], elements: int, weights: int) -> bool:
+    share = 0.0
+    for strip in strips:
+        line = lines[strip.axis - LEADING]
+        outputs, taps = (part.stop - part.start for part in (strip.outputs, strip.taps))
+        share += outputs / line.outputs * taps / line.taps
+    least = max(LEAST_ELEMENTS, LEAST_ELEMENTS_PER_WEIGHT * weights)
+    return elements >= least and share <= MOST_SHARE
+
+
+class _Convolve(Function):
+    """Its backward pass is made of differentiable steps, so it has derivatives of any order."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, input: Tensor, weight: Tensor, bias: Tensor | None, kept: Tensor, how: Any
+    ) -> Tensor:
+        ctx.save_for_backward(kept, weight)
+        ctx.how = (settings, route, _) = how
+        conv, groups = CONVOLUTIONS[len(settings.modes)], settings.groups
+        padded = _padded(input, route.geometry)
+        result = conv(
+            padded, weight, bias, settings.stride, route.padding, settings.dilation, groups
+        )
+        for strip in route.strips:
+            border = _padded(_padded(_part(input, strip, strip.inputs), strip.border), strip.frame)
+            taps = _part(weight, strip, strip.taps)
+            term = conv(border, taps, None, strip.stride, strip.padding, strip.dilation, groups)
+            _part(result, strip, strip.outputs).add_(term)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        (settings, route, restoring), (kept, weight) = ctx.how, ctx.saved_tensors
+        input, wanted, groups = _padded(kept, restoring), ctx.needs_input_grad[:3], settings.groups
+        steps = settings.stride, route.padding, settings.dilation, groups
+        for_input, for_weight, for_bias = _gradients(
+            upstream, input, [route.geometry], weight, steps, wanted
+        )
+        for strip in route.strips if any(wanted[:2]) else ():
+            for_inputs, for_taps, _ = _gradients(
+                _part(upstream, strip, strip.outputs),
+                _part(input, strip, strip.inputs),
+                [strip.border, strip.frame],
+                _part(weight, strip, strip.taps),
+                (strip.stride, strip.padding, strip.dilation, groups),
+                (*wanted[:2], False),
+            )
+            if wanted[0]:
+                _part(for_input, strip, strip.inputs).add_(for_inputs)
+            if wanted[1]:
+                _part(for_weight, strip, strip.taps).add_(for_taps)
+        return for_input, for_weight, for_bias, None, None
+
+
+def _gradients(
+    upstream: Tensor,
+    input: Tensor,
+    pads: list[Geometry | None],
+    weight: Tensor,
+    steps: tuple[Any, ...],
+    wanted: tuple[bool, ...],
+) -> tuple[Any, Any, Any]:
+    """Return the `wanted` gradients of the input, weight and bias of a convolution after `pads`."""
+    done = []
+    for geometry in filter(None, pads):
+        done.append((geometry, dense_of(input)))
+        input = pad(input, geometry, ZERO)
+    *steps_before, groups = steps
+    no_output_padding, bias_shape = [0] * (weight.ndim - LEADING), [len(weight)]
+    found = torch.ops.aten.convolution_backward.default(
+        upstream, input, weight, bias_shape, *steps_before, False, no_output_padding, groups, wanted
+    )
+    del input  # the padded copy goes before the next tensor comes
+    for_input, for_weight, for_bias = (g if w else None for g, w in zip(found, wanted, strict=True))
+    for geometry, source in reversed(done):
+        for_input = None if for_input is None else gradient(for_input, geometry, source)
+    return for_input, for_weight, for_bias
+
+
+def _padded(tensor: Tensor, geometry: Geometry | None) -> Tensor:
+    return tensor if geometry is None else pad(tensor, geometry, ZERO)
+
+
+def _part(tensor: Tensor, strip: Strip, part: slice) -> Tensor:
+    return tensor.narrow(strip.axis, part.start, part.stop - part.start).movedim(
+        strip.axis, LEADING
+    )
