@@ -265,9 +265,12 @@ def test_transforms(model, image):
 
 
 def test_a_compiled_model_trains(model, image):
-    ours = converted(model)
+    ours, twin = converted(model), converted(model)
     ours.compile(backend="aot_eager", fullgraph=True, dynamic=True)
     assert_same_step(ours, model, image)
+    assert kept_bytes(ours, image) < kept_bytes(torch.compile(model, backend="aot_eager"), image)
+    gradient = torch.compile(torch.func.grad(lambda x: twin(x).sum()), backend="eager")
+    assert_close(gradient(image), torch.func.grad(lambda x: model(x).sum())(image))
 
 
 @pytest.mark.filterwarnings("ignore")

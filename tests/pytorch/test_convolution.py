@@ -46,7 +46,7 @@ def test_any_convolution_equals_one_after_a_pad(data, count, groups, bias, chann
 @pytest.mark.parametrize("mode", ["reflect", "replicate", "circular"])
 def test_a_layer_of_real_size(mode, layout, groups):
     theirs = nn.Conv2d(16, 16, 5, 2, 2, groups=groups, padding_mode=mode).to(memory_format=layout)
-    ours, x = convert(copy.deepcopy(theirs)), torch.randn(4, 16, 97, 128).to(memory_format=layout)
+    ours, x = convert(copy.deepcopy(theirs)), torch.randn(8, 16, 97, 128).to(memory_format=layout)
     assert_same_step(ours, theirs, x, atol=1e-2)
     assert all(one.is_contiguous(memory_format=layout) for one in step(ours, x)[:2])
 

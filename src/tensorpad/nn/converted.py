@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 from torch.nn.utils import parametrize
+from torch.utils.checkpoint import checkpoint
 from torch.utils.weak import WeakTensorKeyDictionary
 
-from tensorpad.backends.torch.private import border_widths, per_axis, version_of
+from tensorpad.backends.torch.private import border_widths, is_transformed, per_axis, version_of
 from tensorpad.core.arguments import Widths
 from tensorpad.core.request import parse_without_fill
 from tensorpad.nn.convolution import CONVOLUTIONS, Origin, Settings, convolve, is_eager
@@ -32,6 +33,18 @@ def _pairs(from_last: Any) -> Widths:
     return tuple([(from_last[at], from_last[at + 1]) for at in range(len(from_last) - 2, -1, -2)])
 
 
+def _pad_last_axes(input: Tensor, widths: Widths, modes: Any, crop_first: bool = False) -> Tensor:
+    def padded(tensor: Tensor) -> Any:
+        axes = tuple(range(-len(widths), 0))
+        return pad(tensor, widths, modes, axes=axes, crop_first=crop_first)
+
+    # A checkpoint tells the compiler to pad again in the backward pass, and not to keep the result.
+    is_compiled = torch.compiler.is_dynamo_compiling() and not torch.compiler.is_exporting()
+    repeats = is_compiled and torch.is_grad_enabled() and not is_transformed()
+    result: Tensor = checkpoint(padded, input, use_reentrant=False) if repeats else padded(input)
+    return result
+
+
 class Converted:
     original: ClassVar[type]
     padding_mode: Any
@@ -49,7 +62,7 @@ class ConvertedConv(Converted):
         if not is_eager(input, weight, bias) or input.ndim - count not in (1, LEADING):
             zeros = self.padding
             if self.padding_mode != "zeros":
-                input, zeros = pad(input, widths, modes, axes=tuple(range(-count, 0))), 0
+                input, zeros = _pad_last_axes(input, widths, modes), 0
             conv = CONVOLUTIONS[count]
             return conv(input, weight, bias, self.stride, zeros, self.dilation, self.groups)
         stride, dilation = (per_axis(steps, count) for steps in (self.stride, self.dilation))
@@ -68,7 +81,7 @@ class ConvertedPad(Converted):
         widths = _pairs(self.padding)
         modes, axes = modes_of(self.padding_mode, len(widths)), tuple(range(-len(widths), 0))
         crop_first = isinstance(self, CIRCULAR_PADS)
-        padded: Tensor = pad(input, widths, modes, axes=axes, crop_first=crop_first)
+        padded = _pad_last_axes(input, widths, modes, crop_first)
         if is_eager(input) and torch.is_grad_enabled() and not input.is_inference():
             request, _ = parse_without_fill(input.ndim, widths, modes, axes, 0, crop_first)
             versions = version_of(input), version_of(padded)

@@ -23,7 +23,7 @@ CONVOLUTIONS: dict[int, Callable[..., Tensor]] = {1: torch.conv1d, 2: torch.conv
 # Strips pay where they save more in copies than their own calls cost. From
 # `benchmarks/convolutions.py --routes`: the input's least size, also for each weight, and the
 # largest share of the outputs that strips may touch.
-LEAST_ELEMENTS, LEAST_ELEMENTS_PER_WEIGHT, MOST_SHARE = 2**19, 4, 0.25
+LEAST_ELEMENTS, LEAST_ELEMENTS_PER_WEIGHT, MOST_SHARE = 1_500_000, 4, 0.25
 
 
 class Settings(NamedTuple):
