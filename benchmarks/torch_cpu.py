@@ -12,15 +12,9 @@ from pathlib import Path
 import torch
 
 import tensorpad as tp
+from tensorpad.bench.peers import TORCH_MODES
 from tensorpad.bench.timing import Prepared, race
 from tensorpad.bench.workloads import WORKLOADS, Workload
-
-TORCH_MODES = {
-    "constant": "constant",
-    "reflect": "reflect",
-    "edge": "replicate",
-    "wrap": "circular",
-}
 
 
 def read_workloads(path):

@@ -4,11 +4,16 @@ from contextlib import ExitStack
 import pytest
 from click.testing import CliRunner
 
+from tensorpad import _native
 from tensorpad.bench import peers
-from tensorpad.bench.workloads import Workload
+from tensorpad.bench.workloads import WindowWorkload, Workload
 from tensorpad.cli import bench, main
 
 SMALL = Workload("small", (6, 5, 3), "float32", ((1, 2), (2, 1), (0, 0)), "edge")
+WINDOWS = [
+    WindowWorkload("crops", (5, 2, 8, 9), "float32", (2, 3), (6, 7), 2, "reflect"),
+    WindowWorkload("boxes", (8, 9, 3), "uint8", (0, 1), (4, 5), 2, "constant", 6),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -28,13 +33,21 @@ def keep_the_peers_settings():
 @pytest.fixture
 def invoke(monkeypatch):
     monkeypatch.setattr(bench, "WORKLOADS", [SMALL])
+    monkeypatch.setattr(bench, "WINDOW_WORKLOADS", WINDOWS)
     return lambda *options: CliRunner().invoke(main, ["bench", "--rounds=1", *options]).stdout
 
 
 def test_every_installed_peer_is_timed(invoke):
     times = json.loads(invoke("--json"))["small"]
-    assert times.keys() >= {"tensorpad", "copy", *peers.installed_peers()} - {"jax"}
+    sits_out = {"jax"} if _native.settings()["threads"] == 1 else set()
+    assert times.keys() >= {"tensorpad", "copy", *peers.installed_peers()} - sits_out
     assert all(seconds > 0 for seconds in times.values())
+
+
+def test_windows_are_timed_beside_each_peer_that_has_them(invoke):
+    results = json.loads(invoke("--json"))
+    able = {"numpy", "torch"} & set(peers.installed_peers())
+    assert all(results[work.name].keys() >= {"tensorpad", "copy", *able} for work in WINDOWS)
 
 
 def test_the_table_ends_with_the_means(invoke):

@@ -2,7 +2,7 @@
 
 import importlib.util
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -17,9 +17,15 @@ from tensorpad.core.errors import PadError
 Array: TypeAlias = NDArray[Any]
 Calls: TypeAlias = Iterator[Prepared]
 OURS, FLOOR = "tensorpad", "copy"
+TORCH_MODES = {
+    "constant": "constant",
+    "reflect": "reflect",
+    "edge": "replicate",
+    "wrap": "circular",
+}
 
 
-def _ready(call: Call) -> Prepared:
+def ready(call: Call) -> Prepared:
     return Prepared(lambda: None, call)
 
 
@@ -29,13 +35,13 @@ def _as_numpy_would(function: Callable[..., Any], array: Any, work: Workload) ->
 
 
 def _numpy(array: Array, work: Workload, threads: int) -> Calls:
-    yield _ready(_as_numpy_would(np.pad, array, work))
+    yield ready(_as_numpy_would(np.pad, array, work))
 
 
 def _torch(array: Array, work: Workload, threads: int) -> Calls:
     import torch
 
-    mode = {"edge": "replicate", "wrap": "circular"}.get(work.mode, work.mode)
+    mode = TORCH_MODES[work.mode]
     first = next(axis for axis, pair in enumerate(work.widths) if any(pair))
     flat = [width for pair in reversed(work.widths[first:]) for width in pair]
     tensor = torch.from_numpy(array if first else array[None])  # it wants a leading axis
@@ -54,7 +60,7 @@ def _opencv(array: Array, work: Workload, threads: int) -> Calls:
     )
     if array.ndim <= 3:
         sides, colour = (*widths[0], *widths[1]), (work.fill,) * 4
-        yield _ready(partial(cv2.copyMakeBorder, image, *sides, border, None, colour))
+        yield ready(partial(cv2.copyMakeBorder, image, *sides, border, None, colour))
 
 
 def _onnxruntime(array: Array, work: Workload, threads: int) -> Calls:
@@ -78,7 +84,7 @@ def _onnxruntime(array: Array, work: Workload, threads: int) -> Calls:
     session = onnxruntime.InferenceSession(
         model.SerializeToString(), options, ["CPUExecutionProvider"]
     )
-    yield _ready(lambda: session.run(None, {"in": array})[0])
+    yield ready(lambda: session.run(None, {"in": array})[0])
 
 
 def _jax(array: Array, work: Workload, threads: int) -> Calls:
@@ -88,7 +94,7 @@ def _jax(array: Array, work: Workload, threads: int) -> Calls:
         jax.config.update("jax_enable_x64", True)
         resident = jax.device_put(array, jax.devices("cpu")[0])
         compiled = jax.jit(lambda x: _as_numpy_would(jax.numpy.pad, x, work)())
-        yield _ready(lambda: compiled(resident).block_until_ready())
+        yield ready(lambda: compiled(resident).block_until_ready())
 
 
 # name: (the modules that it needs, its calls)
@@ -110,7 +116,7 @@ def installed_peers() -> list[str]:
 def _copies(size: int, threads: int) -> Calls:
     """Move `size` bytes between warm buffers: by `memcpy`, and by torch's threads."""
     source, target = np.ones((2, size), np.uint8)
-    yield _ready(source.copy if size < 2**16 else partial(np.copyto, target, source))
+    yield ready(source.copy if size < 2**16 else partial(np.copyto, target, source))
     if threads > 1 and size >= 2**16 and importlib.util.find_spec("torch"):
         import torch
 
@@ -124,20 +130,29 @@ def _gives(call: Call, expected: Array) -> bool:
 
 def measure(work: Workload, peers: Collection[str], **timing: Any) -> dict[str, float]:
     """Return the seconds per call of tensorpad, a copy, and the `peers` that can do `work`."""
-    array, threads = work.make_input(), _native.settings()["threads"]
-    ours = _as_numpy_would(pad, array, work)
+    array = work.make_input()
     expected = np.asarray(_as_numpy_would(np.pad, array, work)())
+    calls = {name: partial(_PEERS[name][1], array, work) for name in peers}
+    ours, size = _as_numpy_would(pad, array, work), (array.nbytes + expected.nbytes) // 2
+    return race_beside(work.name, ours, expected, size, calls, **timing)
+
+
+def race_beside(
+    work: str,
+    ours: Call,
+    expected: Array,
+    size: int,
+    peers: Mapping[str, Callable[[int], Calls]],
+    **timing: Any,
+) -> dict[str, float]:
+    """Time `ours`, a copy of `size` bytes, and each peer's best call that gives `expected`."""
     if not _gives(ours, expected):
         raise PadError(f"tensorpad and NumPy disagree on {work}")
-    calls = {
-        OURS: [_ready(ours)],
-        FLOOR: list(_copies((array.nbytes + expected.nbytes) // 2, threads)),
-    }
-    for name in peers:
+    threads = _native.settings()["threads"]
+    calls = {OURS: [ready(ours)], FLOOR: list(_copies(size, threads))}
+    for name, prepare in peers.items():
         try:
-            calls[name] = [
-                c for c in _PEERS[name][1](array, work, threads) if _gives(c.call, expected)
-            ]
+            calls[name] = [c for c in prepare(threads) if _gives(c.call, expected)]
         except Exception:  # a peer that lacks the mode or dtype says so in its own way
             continue
     times = race({f"{name} {i}": c for name in calls for i, c in enumerate(calls[name])}, **timing)

@@ -1,11 +1,11 @@
-"""Pads of the kinds that people run."""
+"""Pads and windows of the kinds that people run."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorpad.core.arguments import Widths
+from tensorpad.core.arguments import Widths, spread
 
 
 class Workload(NamedTuple):
@@ -21,6 +21,36 @@ class Workload(NamedTuple):
         order = self.order or tuple(range(len(self.shape)))
         noise = np.random.default_rng(0).integers(1, 128, [self.shape[a] for a in order], np.int8)
         return noise.astype(self.dtype).transpose(np.argsort(order))
+
+
+class WindowWorkload(NamedTuple):
+    """Windows at random starts, which stick out by up to `margin`."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    axes: tuple[int, ...]
+    size: tuple[int, ...]
+    margin: int
+    mode: Any
+    windows: int | None = None  # one for each item of a batch by default
+
+    @property
+    def batched(self) -> bool:
+        return self.windows is None
+
+    @property
+    def widths(self) -> Widths:
+        return spread(
+            [(self.margin, self.margin)] * len(self.axes), self.axes, len(self.shape), (0, 0)
+        )
+
+    def make_inputs(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return the array, and each window's first index in the array padded by `widths`."""
+        array = Workload(self.name, self.shape, self.dtype, self.widths).make_input()
+        room = np.take(self.shape, self.axes) + 2 * self.margin - self.size
+        count = self.windows or len(array), len(self.axes)
+        return array, np.random.default_rng(0).integers(0, room, count, endpoint=True)
 
 
 def _planes(width: int) -> Widths:
@@ -50,4 +80,16 @@ WORKLOADS = (
     Workload("volume", (256, 256, 256), "float32", ((4, 4),) * 3, "reflect"),
     Workload("world map", (16, 721, 1440), "float32", ((0, 0), (0, 0), (8, 8)), "wrap"),
     Workload("FFT size", (1500, 1500), "complex64", ((0, 1572),) * 2),
+)
+
+WINDOW_WORKLOADS = (
+    WindowWorkload("random crops", (256, 3, 32, 32), "float32", (2, 3), (32, 32), 4, "reflect"),
+    WindowWorkload("digit shifts", (1024, 28, 28), "uint8", (1, 2), (28, 28), 2, "constant"),
+    WindowWorkload("time shifts", (32, 80, 400), "float32", (2,), (400,), 40, "wrap"),
+    WindowWorkload("boxes", (720, 1280, 3), "uint8", (0, 1), (96, 96), 48, "constant", 100),
+    WindowWorkload("keypoints", (768, 1024), "float32", (0, 1), (15, 15), 7, "edge", 5000),
+    WindowWorkload(
+        "volume patches", (2, 128, 128, 128), "float32", (1, 2, 3), (48,) * 3, 24, "reflect", 8
+    ),
+    WindowWorkload("map tiles", (4, 721, 1440), "float32", (1, 2), (160, 160), 16, "wrap", 24),
 )

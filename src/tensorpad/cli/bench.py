@@ -11,34 +11,41 @@ from rich.table import Table
 
 from tensorpad import _native
 from tensorpad.bench.peers import FLOOR, OURS, fastest_peer, installed_peers, measure
-from tensorpad.bench.workloads import WORKLOADS
+from tensorpad.bench.window_peers import measure_windows
+from tensorpad.bench.workloads import WINDOW_WORKLOADS, WORKLOADS, WindowWorkload, Workload
 
 
 @click.command()
 @click.option("--rounds", type=click.IntRange(1), default=5, help="Timings each; the best counts.")
 @click.option("--json", "as_json", is_flag=True, help="Print the seconds per call as JSON.")
 def command(rounds: int, as_json: bool) -> None:
-    """Time tensorpad beside NumPy, the installed peers and a plain copy."""
+    """Time pads and windows beside NumPy, the installed peers and a plain copy."""
     peers, errors = installed_peers(), Console(stderr=True)
+    every: list[Workload | WindowWorkload] = [*WORKLOADS, *WINDOW_WORKLOADS]
     workloads = track(
-        WORKLOADS,
+        every,
         "Timing",
         auto_refresh=False,  # its thread would disturb the timing
         console=errors,
         transient=True,
         disable=not errors.is_terminal,
     )
-    results = {work.name: measure(work, peers, rounds=rounds) for work in workloads}
+    pads, windows = {}, {}
+    for work in workloads:
+        if isinstance(work, Workload):
+            pads[work.name] = measure(work, peers, rounds=rounds)
+        else:
+            windows[work.name] = measure_windows(work, peers, rounds=rounds)
     if as_json:
-        click.echo(json.dumps(results, indent=2))
+        click.echo(json.dumps(pads | windows, indent=2))
         return
     settings = _native.settings()
     click.echo(f"{settings['isa']}, {settings['threads']} threads; peers: {', '.join(peers)}")
-    Console().print(_table(results))
+    Console().print(_table("pads", pads), _table("windows", windows))
 
 
-def _table(results: dict[str, dict[str, float]]) -> Table:
-    table = Table("workload", box=box.SIMPLE_HEAD, pad_edge=False)
+def _table(kind: str, results: dict[str, dict[str, float]]) -> Table:
+    table = Table(kind, box=box.SIMPLE_HEAD, pad_edge=False)
     for heading in ("time, us", "time / copy", "vs NumPy", "vs fastest"):
         table.add_column(heading, justify="right")
     table.add_column("which is")
