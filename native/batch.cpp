@@ -1,5 +1,7 @@
 #include "batch.hpp"
 
+#include <cstring>
+
 #include "thread_pool.hpp"
 
 namespace tensorpad {
@@ -10,16 +12,25 @@ constexpr Byte kFalse = 0, kTrue = 1;
 // With fewer items than this for each thread, the threads share every item instead.
 constexpr Index kItemsPerThread = 4;
 constexpr Index kMinTaskBytes = 32 << 10;
+// Up to this size, planning an item's pad takes about as long as writing it.
+constexpr Index kMaxCopiedBytes = 8 << 10;
 
-// Points `job` at the `item`-th of the C-ordered outputs from `out` on.
-void place(Job& job, Byte* out, Index item) {
-  Index bytes = job.element;
-  for (int a = job.rank - 1; a >= 0; --a) {
-    job.axes[a].out_stride = bytes;
-    bytes *= job.axes[a].map.length();
+// The addresses from an array's lowest byte to just past its highest.
+struct Span {
+  Span(const Byte* data, Index element) : low(std::uintptr_t(data)), high(low + element) {}
+
+  void extend(Index size, Index stride) {
+    is_empty |= !size;
+    (stride < 0 ? low : high) += std::uintptr_t(size - 1) * std::uintptr_t(stride);
   }
-  job.out = out + item * bytes;
-}
+
+  bool meets(const Span& other) const {
+    return !is_empty && !other.is_empty && low < other.high && other.low < high;
+  }
+
+  std::uintptr_t low, high;
+  bool is_empty = false;
+};
 
 }  // namespace
 
@@ -38,17 +49,20 @@ bool Batch::settle(bool crop) {
   double bytes = double(count()) * double(element);
   for (int a = 0; a < rank; ++a) {
     BatchAxis& axis = axes[a];
-    Index longest = 0;
-    for (Index item = 0; item < count(); ++item) longest = std::max(longest, size_of(item, a));
+    Index longest = 0, shortest = kMaxExtent;
+    for (Index item = 0; item < count(); ++item) {
+      longest = std::max(longest, size_of(item, a));
+      shortest = std::min(shortest, size_of(item, a));
+    }
     if (longest > kMaxExtent) return false;
     if (axis.length == BatchAxis::kLongest) {
       axis.length = (longest + axis.multiple - 1) / axis.multiple * axis.multiple;
     }
     bytes *= double(std::max<Index>(axis.length, 1));
     if (bytes >= double(kMostBytes) || (longest > axis.length && !crop)) return false;
-    for (Index item = 0; item < count(); ++item) {
-      const AxisMap map = map_of(item, a);
-      if (!map.is_valid_for(map.size) || (axis.fill_stride && !map.is_identity())) return false;
+    if (axis.fill_stride && (shortest != axis.length || longest != axis.length)) return false;
+    if (!AxisMap{shortest, 0, axis.length - shortest, axis.mode, 0, 0}.is_valid_for(shortest)) {
+      return false;
     }
   }
   return true;
@@ -56,7 +70,7 @@ bool Batch::settle(bool crop) {
 
 AxisMap Batch::map_of(Index item, int a) const {
   const Index size = size_of(item, a), extra = axes[a].length - size;
-  const Index before = extra * Index(axes[a].align) / 2;
+  const Index before = extra * Index(extra < 0 ? axes[a].keep : axes[a].align) / 2;
   return {size, before, extra - before, axes[a].mode, 0, 0};
 }
 
@@ -66,32 +80,86 @@ Index Batch::item_bytes() const {
   return bytes;
 }
 
-void Batch::write_item(Index item, const Byte* data, int max_threads) const noexcept {
+bool Batch::may_overlap() const {
+  Span written(out.data, element);
+  written.extend(count(), out.strides[0]);
+  for (int a = 0; a < rank; ++a) written.extend(axes[a].length, out.strides[a + 1]);
+  for (Index item = 0; item < count(); ++item) {
+    Span read(data_[item], element);
+    for (int a = 0; a < rank; ++a) read.extend(size_of(item, a), extents_[item * rank + a].stride);
+    if (read.meets(written)) return true;
+  }
+  return false;
+}
+
+void Batch::prepare() {
+  const Index bytes = item_bytes();
+  if (!rank || axes[0].mode != Mode::constant || !bytes || bytes > kMaxCopiedBytes) return;
+  Index stride = element;
+  for (int a = rank - 1; a >= 0; stride *= axes[a--].length) {
+    if (axes[a].fill_stride || out.strides[a + 1] != stride) return;
+  }
+  blank_.resize(bytes);
+  std::memcpy(blank_.data(), fill, element);
+  for (Index done = element; done < bytes; done *= 2) {
+    std::memcpy(blank_.data() + done, blank_.data(), std::min(done, bytes - done));
+  }
+}
+
+// An item that is dense, and padded on its first axis alone, is three copies.
+bool Batch::try_copy_item(Index item, const Byte* data) const {
+  const Extent* extents = &extents_[item * rank];
+  for (int a = 0; a < rank; ++a) {
+    if (extents[a].stride != out.strides[a + 1]) return false;
+    if (a && extents[a].size != axes[a].length) return false;
+  }
+  const AxisMap map = map_of(item, 0);
+  if (map.before < 0 || map.after < 0) return false;
+  const Index row = out.strides[1];
+  Byte* first = out.data + item * out.strides[0];
+  if (map.before) std::memcpy(first, blank_.data(), map.before * row);
+  if (map.size) std::memcpy(first + map.before * row, data, map.size * row);
+  if (map.after) std::memcpy(first + (map.before + map.size) * row, blank_.data(), map.after * row);
+  return true;
+}
+
+void Batch::pad_item(Index item, const Byte* data, int max_threads) const {
   Job job;
   job.in = data;
+  job.out = out.data + item * out.strides[0];
   job.element = element;
   job.rank = rank;
   job.whole_bytes = out_bytes();
   for (int a = 0; a < rank; ++a) {
     const Byte* value = axes[a].mode == Mode::empty ? zeros : fill;
     const Index stride = extents_[item * rank + a].stride;
-    job.axes[a] = {map_of(item, a), stride, 0, axes[a].fill_stride, {value, value}};
+    job.axes[a] = {
+        map_of(item, a), stride, out.strides[a + 1], axes[a].fill_stride, {value, value}};
   }
-  place(job, out, item);
   pad(job, max_threads);
-  if (!mask) return;
+}
 
-  // The mask is the pad of a broadcast true, with false.
+// The mask is the pad of a broadcast true, with false.
+void Batch::write_mask(Index item, int max_threads) const {
+  Job job;
   job.in = &kTrue;
+  job.out = mask.data + item * mask.strides[0];
   job.element = 1;
   job.rank = 0;
   for (int a = 0; a < rank; ++a) {
     if (!axes[a].in_mask) continue;
-    Axis& axis = job.axes[job.rank++] = {map_of(item, a), 0, 0, 0, {&kFalse, &kFalse}};
-    axis.map.mode = Mode::constant;
+    job.axes[job.rank] = {map_of(item, a), 0, mask.strides[job.rank + 1], 0, {&kFalse, &kFalse}};
+    job.axes[job.rank++].map.mode = Mode::constant;
   }
-  place(job, mask, item);
-  pad(job, max_threads);
+  if (job.rank != 1 || mask.strides[1] != 1) return pad(job, max_threads);
+  const AxisMap& map = job.axes[0].map;
+  std::memset(job.out, kFalse, map.length());
+  std::memset(job.out + std::max<Index>(map.before, 0), kTrue, std::min(map.size, map.length()));
+}
+
+void Batch::write_item(Index item, const Byte* data, int max_threads) const noexcept {
+  if (blank_.empty() || !try_copy_item(item, data)) pad_item(item, data, max_threads);
+  if (mask.data) write_mask(item, max_threads);
 }
 
 void Batch::write(int max_threads) const noexcept {

@@ -1,4 +1,4 @@
-// Ragged items padded into one C-ordered block. It restates tensorpad/core/batches.py.
+// Ragged items padded into one block. It restates tensorpad/core/batch_plan.py.
 #pragma once
 
 #include <vector>
@@ -7,16 +7,23 @@
 
 namespace tensorpad {
 
+// Each value is the number of halves of the padding, or of the cut, that go before the data.
 enum class Align { start, center, end };
 
 struct BatchAxis {
   static constexpr Index kLongest = -1;
 
   Mode mode;
-  Align align;
+  Align align, keep;
   Index length, multiple;  // `multiple` rounds only a length of kLongest
   bool in_mask;
   Index fill_stride;
+};
+
+// An array that is written to. Its first axis counts the items.
+struct Block {
+  Byte* data = nullptr;
+  Index strides[kMaxRank];
 };
 
 class Batch {
@@ -29,9 +36,13 @@ class Batch {
 
   Index count() const { return Index(data_.size()); }
   Index size_of(Index item, int axis) const { return extents_[item * rank + axis].size; }
+  AxisMap map_of(Index item, int axis) const;
 
   // These need `out`, and `mask` if there is to be one.
   Index out_bytes() const { return count() * item_bytes(); }
+  // Whether some item lies between the first and the last byte of `out`.
+  bool may_overlap() const;
+  void prepare();
   void write(int max_threads) const noexcept;
   // One item, from `data` in place of what was added.
   void write_item(Index item, const Byte* data, int max_threads) const noexcept;
@@ -40,18 +51,21 @@ class Batch {
   Index element = 0;
   BatchAxis axes[kMaxRank];
   const Byte *fill = nullptr, *zeros = nullptr;  // for constant and empty mode, of one shape
-  Byte *out = nullptr, *mask = nullptr;
+  Block out, mask;
 
  private:
   struct Extent {
     Index size, stride;
   };
 
-  AxisMap map_of(Index item, int axis) const;
   Index item_bytes() const;
+  bool try_copy_item(Index item, const Byte* data) const;
+  void pad_item(Index item, const Byte* data, int max_threads) const;
+  void write_mask(Index item, int max_threads) const;
 
   std::vector<const Byte*> data_;
   std::vector<Extent> extents_;
+  std::vector<Byte> blank_;  // an item of nothing but fill, if items are short sequences
 };
 
 }  // namespace tensorpad

@@ -33,8 +33,8 @@ inline PyMethodDef method(const char* name, FastCall function) {
 }
 
 // Each ends in an empty entry.
-extern PyMethodDef array_methods[], batch_methods[], fingerprint_methods[], setting_methods[],
-    tensor_methods[], window_methods[];
+extern PyMethodDef array_methods[], batch_methods[], fingerprint_methods[], pack_methods[],
+    setting_methods[], tensor_methods[], window_methods[];
 
 inline PyObject* fail(PyObject* type, const char* message) {
   PyErr_SetString(type, message);

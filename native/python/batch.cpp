@@ -1,17 +1,31 @@
 // The entry points that pad a whole batch of arrays, tensors or lists.
 #include "../batch.hpp"
 
+#include <cmath>
+#include <cstring>
 #include <new>
+#include <type_traits>
 
 #include "arguments.hpp"
-#include "ndarray.hpp"
-#include "tensor_view.hpp"
+#include "containers.hpp"
 
 namespace tensorpad::python {
 namespace {
 
 // The fields of a BatchPlan.
-enum Field { kModes, kAligns, kLengths, kMultiples, kCrop, kMaskAxes, kFieldCount };
+enum Field {
+  kModes,
+  kAligns,
+  kKeeps,
+  kLengths,
+  kMultiples,
+  kCrop,
+  kMaskAxes,
+  kHasMask,
+  kHasLengths,
+  kHasWidths,
+  kFieldCount
+};
 
 bool read_align(PyObject* object, Align& align) {
   int position = 0;
@@ -27,13 +41,13 @@ bool read_bounded(PyObject* object, Index low, Index high, Index& value) {
   return read_plain_integer(object, value) && low <= value && value <= high;
 }
 
-bool read_layout(PyObject* layout, Batch& batch) {
-  if (!PyTuple_Check(layout) || PyTuple_GET_SIZE(layout) != kFieldCount) return false;
+bool read_plan(PyObject* plan, Batch& batch) {
+  if (!PyTuple_Check(plan) || PyTuple_GET_SIZE(plan) != kFieldCount) return false;
   const auto entry = [&](Field field, Py_ssize_t at) {
-    return PyTuple_GET_ITEM(PyTuple_GET_ITEM(layout, field), at);
+    return PyTuple_GET_ITEM(PyTuple_GET_ITEM(plan, field), at);
   };
-  for (const Field field : {kModes, kAligns, kLengths, kMultiples}) {
-    PyObject* entries = PyTuple_GET_ITEM(layout, field);
+  for (const Field field : {kModes, kAligns, kKeeps, kLengths, kMultiples}) {
+    PyObject* entries = PyTuple_GET_ITEM(plan, field);
     if (!PyTuple_Check(entries) || PyTuple_GET_SIZE(entries) != batch.rank) return false;
   }
   for (int a = 0; a < batch.rank; ++a) {
@@ -41,13 +55,14 @@ bool read_layout(PyObject* layout, Batch& batch) {
     axis.length = BatchAxis::kLongest;
     PyObject* length = entry(kLengths, a);
     if (!read_mode(entry(kModes, a), axis.mode) || !read_align(entry(kAligns, a), axis.align) ||
+        !read_align(entry(kKeeps, a), axis.keep) ||
         (length != Py_None && !read_bounded(length, 0, kMaxExtent, axis.length)) ||
         !read_bounded(entry(kMultiples, a), 1, kMaxExtent, axis.multiple)) {
       return false;
     }
   }
-  PyObject* mask_axes = PyTuple_GET_ITEM(layout, kMaskAxes);
-  if (!PyTuple_Check(mask_axes)) return mask_axes == Py_None;
+  PyObject* mask_axes = PyTuple_GET_ITEM(plan, kMaskAxes);
+  if (!PyTuple_Check(mask_axes)) return false;
   for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(mask_axes); ++at) {
     Index axis;
     if (!read_bounded(entry(kMaskAxes, at), 0, batch.rank - 1, axis)) return false;
@@ -80,11 +95,6 @@ bool read_fill(PyObject* fill, std::vector<Byte>& storage, Batch& batch) {
   return true;
 }
 
-struct Shape {
-  int rank;
-  npy_intp lengths[kMaxRank];
-};
-
 Shape shape_of(const Batch& batch, bool is_mask) {
   Shape shape{1, {npy_intp(batch.count())}};
   for (int a = 0; a < batch.rank; ++a) {
@@ -94,147 +104,226 @@ Shape shape_of(const Batch& batch, bool is_mask) {
   return shape;
 }
 
-// The kinds of item. `read` is false for an item that is unlike the first.
-
-class Arrays {
- public:
-  bool read(PyObject* item, Job& job) {
-    PyArrayObject* array = PyArray_CheckExact(item) ? as_byte_array(item) : nullptr;
-    if (!array) return false;
-    PyArray_Descr* own = PyArray_DESCR(array);
-    if (!dtype_) dtype_.reset(Py_NewRef(own));
-    set_input(job, array);
-    return PyArray_EquivTypes(own, as_dtype(dtype_));
-  }
-
-  Owned allocate(bool is_mask, const Shape& shape, Byte*& data) const {
-    const Owned dtype = is_mask ? descriptor(NPY_BOOL) : Owned(Py_NewRef(dtype_.get()));
-    Owned made(new_array(as_dtype(dtype), shape.rank, shape.lengths, nullptr));
-    if (made) data = static_cast<Byte*>(PyArray_DATA(reinterpret_cast<PyArrayObject*>(made.get())));
-    return made;
-  }
-
-  bool write(const Batch& batch, PyObject*) const {
-    without_gil(batch.out_bytes(), [&] { batch.write(0); });
-    return true;
-  }
-
- protected:
-  Owned dtype_;
-};
-
+// Flat lists of Python's numbers, converted as a fill is.
 class Lists : public Arrays {
  public:
-  Lists() { dtype_ = descriptor(NPY_INT64); }
+  // Unless `is_asked_for`, the dtype is a guess, and an entry of another kind proves it wrong.
+  Lists(PyObject* dtype, bool is_asked_for) : is_asked_for_(is_asked_for) {
+    dtype_.reset(Py_NewRef(dtype));
+  }
 
   bool read(PyObject* item, Job& job) const {
     if (!is_plain_sequence(item)) return false;
     job.in = nullptr;
-    job.element = sizeof(std::int64_t);
+    job.element = PyDataType_ELSIZE(as_dtype(dtype_));
     job.rank = 1;
     job.axes[0] = {AxisMap::identity(PySequence_Fast_GET_SIZE(item)), job.element};
-    // Lists of floats or of lists are mostly known by their first entry, before any allocation.
-    return !job.axes[0].map.size || PyLong_CheckExact(PySequence_Fast_GET_ITEM(item, 0));
+    if (!job.axes[0].map.size) return true;
+    // Lists of anything else are mostly known by their first entry, before any allocation.
+    PyObject* first = PySequence_Fast_GET_ITEM(item, 0);
+    return PyLong_Check(first) || PyFloat_CheckExact(first);
   }
 
-  // False at the first entry that is not an int64.
+  // False at the first entry that the dtype does not hold.
   bool write(const Batch& batch, PyObject* items) const {
-    std::vector<std::int64_t> row;
+    std::vector<Byte> row;
     for (Index at = 0; at < batch.count(); ++at) {
       PyObject* item = PyTuple_GET_ITEM(items, at);
       // The allocation can have run a finaliser that changed the list.
-      if (PySequence_Fast_GET_SIZE(item) != batch.size_of(at, 0)) return false;
-      row.resize(PySequence_Fast_GET_SIZE(item));
-      PyObject** entry = PySequence_Fast_ITEMS(item);
-      for (std::int64_t& value : row) {
-        if (!PyLong_CheckExact(*entry)) return false;
-        int overflow;
-        value = PyLong_AsLongLongAndOverflow(*entry++, &overflow);
-        if (overflow) return false;
-      }
-      batch.write_item(at, reinterpret_cast<const Byte*>(row.data()), 1);
+      const Index size = PySequence_Fast_GET_SIZE(item);
+      if (size != batch.size_of(at, 0)) return false;
+      row.resize(std::max<std::size_t>(row.size(), size * batch.element));
+      if (!convert(PySequence_Fast_ITEMS(item), size, row.data())) return false;
+      batch.write_item(at, row.data(), 1);
     }
-    return true;
-  }
-};
-
-class Tensors {
- public:
-  Tensors(PyObject* boolean, int max_threads) : boolean_(boolean), max_threads_(max_threads) {}
-
-  bool read(PyObject* item, Job& job) {
-    TensorView view;
-    if (!view_tensor(item, view)) return false;
-    if (!first_) {
-      first_ = item;
-      type_ = view.type;
-    }
-    set_input(job, view);
-    return view.type == type_;
-  }
-
-  Owned allocate(bool is_mask, const Shape& shape, Byte*& data) const {
-    TensorView view{nullptr, is_mask ? ElementType{ElementType::boolean, 8, 1} : type_, shape.rank};
-    std::copy_n(shape.lengths, shape.rank, view.shape);
-    Owned made(new_tensor(is_mask ? boolean_ : first_, nullptr, view));
-    data = view.data;
-    return made;
-  }
-
-  bool write(const Batch& batch, PyObject*) const {
-    without_gil(batch.out_bytes(), [&] { batch.write(max_threads_); });
     return true;
   }
 
  private:
-  PyObject *boolean_, *first_ = nullptr;
-  int max_threads_;
-  ElementType type_{};
+  bool convert(PyObject** entries, Index count, Byte* row) const {
+    switch (as_dtype(dtype_)->type_num) {
+      case NPY_INT64:
+        return convert_to<std::int64_t>(entries, count, row);
+      case NPY_INT32:
+        return convert_to<std::int32_t>(entries, count, row);
+      case NPY_FLOAT64:
+        return convert_to<double>(entries, count, row);
+      case NPY_FLOAT32:
+        return convert_to<float>(entries, count, row);
+    }
+    const Index element = PyDataType_ELSIZE(as_dtype(dtype_));
+    for (Index at = 0; at < count; ++at) {
+      if (!convert_unusual(entries[at], row + at * element)) return false;
+    }
+    return true;
+  }
+
+  template <class Value>
+  bool convert_to(PyObject** entries, Index count, Byte* row) const {
+    for (Index at = 0; at < count; ++at, row += sizeof(Value)) {
+      Value value;
+      if (read_usual(entries[at], value)) {
+        std::memcpy(row, &value, sizeof value);
+      } else if (!convert_unusual(entries[at], row)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  template <class Value>
+  static bool read_usual(PyObject* entry, Value& value) {
+    if constexpr (std::is_integral_v<Value>) {
+      if (!PyLong_CheckExact(entry)) return false;
+      int overflow;
+      const long long whole = PyLong_AsLongLongAndOverflow(entry, &overflow);
+      value = Value(whole);
+      return !overflow && value == whole;
+    } else {
+      if (!PyFloat_CheckExact(entry)) return false;
+      value = Value(PyFloat_AS_DOUBLE(entry));
+      return !std::isinf(value);
+    }
+  }
+
+  bool convert_unusual(PyObject* entry, Byte* value) const {
+    if (!PyLong_CheckExact(entry) && !PyFloat_CheckExact(entry) && !PyBool_Check(entry))
+      return false;
+    PyArray_Descr* dtype = as_dtype(dtype_);
+    return (is_asked_for_ || PyDataType_ISFLOAT(dtype)) && pack_plain_fill(entry, dtype, value);
+  }
+
+  bool is_asked_for_;
 };
 
+// The arguments that the entry points share.
+struct Call {
+  PyObject *items, *offsets, *plan, *fill, *allocate;
+  int max_threads;
+
+  bool has(Field flag) const { return PyTuple_GET_ITEM(plan, flag) == Py_True; }
+};
+
+// Adds each item, or with offsets each part of the one item.
 template <class Kind>
-PyObject* pad_items(Kind kind, PyObject* sequence, PyObject* layout, PyObject* fill) try {
-  const Owned items(PySequence_Tuple(sequence));  // keeps them alive while the GIL is released
+bool read_items(Kind& kind, PyObject* items, PyObject* offsets, Batch& batch) {
+  Job job;
+  if (offsets == Py_None) {
+    for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(items); ++at) {
+      if (!kind.read(PyTuple_GET_ITEM(items, at), job) || !batch.add(job)) return false;
+    }
+    return batch.count();
+  }
+  if (std::is_same_v<Kind, Lists> || PyTuple_GET_SIZE(items) != 1 ||
+      !kind.read(PyTuple_GET_ITEM(items, 0), job) || !job.rank) {
+    return false;
+  }
+  const Index* edges = as_indices(offsets, 1);
+  const Byte* const first = job.in;
+  const Index total = job.axes[0].map.size;
+  for (npy_intp at = 1; edges && at < PyArray_SIZE(as_array(offsets)); ++at) {
+    const Index start = edges[at - 1], stop = edges[at];
+    if (start < 0 || stop < start || stop > total) return false;
+    job.in = first + (start < stop ? start * job.axes[0].in_stride : 0);
+    job.axes[0].map.size = stop - start;
+    if (!batch.add(job)) return false;
+  }
+  return batch.count();
+}
+
+// Asks `call.allocate` for the batch or its mask, and makes what that leaves to us.
+template <class Kind>
+Owned make_block(const Kind& kind, const Call& call, bool is_mask, Batch& batch) {
+  const Shape shape = shape_of(batch, is_mask);
+  Block& block = is_mask ? batch.mask : batch.out;
+  if (call.allocate == Py_None) return kind.allocate(is_mask, shape, block);
+  const Owned lengths(PyArray_IntTupleFromIntp(shape.rank, shape.lengths));
+  if (!lengths) return nullptr;
+  PyObject* flag = is_mask ? Py_True : Py_False;
+  Owned made(PyObject_CallFunctionObjArgs(call.allocate, lengths.get(), flag, nullptr));
+  if (made.get() == Py_None) return kind.allocate(is_mask, shape, block);
+  if (made && !kind.adopt(made.get(), is_mask ? 1 : batch.element, shape, block)) {
+    return Owned(fail(PyExc_ValueError, "the batch does not fit what was allocated for it"));
+  }
+  return made;
+}
+
+Owned widths_of(const Batch& batch) {
+  const npy_intp shape[] = {npy_intp(batch.count()), batch.rank, 2};
+  Owned table(PyArray_SimpleNew(3, shape, NPY_INT64));
+  if (!table) return nullptr;
+  auto* width = static_cast<Index*>(PyArray_DATA(as_array(table.get())));
+  for (Index item = 0; item < batch.count(); ++item) {
+    for (int a = 0; a < batch.rank; ++a) {
+      const AxisMap map = batch.map_of(item, a);
+      *width++ = map.before;
+      *width++ = map.after;
+    }
+  }
+  return table;
+}
+
+template <class Kind>
+PyObject* pad_items(Kind kind, const Call& call) try {
+  const Owned items(PySequence_Tuple(call.items));  // keeps them alive while the GIL is released
   if (!items) return nullptr;
   Batch batch;
-  Job job;
-  for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(items.get()); ++at) {
-    if (!kind.read(PyTuple_GET_ITEM(items.get(), at), job) || !batch.add(job)) return decline();
-  }
   std::vector<Byte> fill_storage;
-  if (!batch.count() || !read_layout(layout, batch) || !read_fill(fill, fill_storage, batch) ||
-      !batch.settle(PyTuple_GET_ITEM(layout, kCrop) == Py_True)) {
+  if (!read_items(kind, items.get(), call.offsets, batch) || !read_plan(call.plan, batch) ||
+      !read_fill(call.fill, fill_storage, batch) || !batch.settle(call.has(kCrop))) {
     return decline();
   }
-  Owned out = kind.allocate(false, shape_of(batch, false), batch.out), mask;
+  const auto none = [] { return Owned(Py_NewRef(Py_None)); };
+  const Owned out = make_block(kind, call, false, batch);
   if (!out) return nullptr;
-  if (PyTuple_GET_ITEM(layout, kMaskAxes) != Py_None) {
-    if (!(mask = kind.allocate(true, shape_of(batch, true), batch.mask))) return nullptr;
+  const Owned mask = call.has(kHasMask) ? make_block(kind, call, true, batch) : none();
+  if (!mask) return nullptr;
+  const Owned widths = call.has(kHasLengths) || call.has(kHasWidths) ? widths_of(batch) : none();
+  if (!widths) return nullptr;
+  batch.prepare();
+  if constexpr (std::is_same_v<Kind, Lists>) {
+    if (!kind.write(batch, items.get())) return decline();
+  } else {
+    if (call.allocate != Py_None && batch.may_overlap()) return decline();
+    without_gil(batch.out_bytes(), [&] { batch.write(call.max_threads); });
   }
-  if (!kind.write(batch, items.get())) return decline();
-  return mask ? PyTuple_Pack(2, out.get(), mask.get()) : out.release();
+  return PyTuple_Pack(3, out.get(), mask.get(), widths.get());
 } catch (const std::bad_alloc&) {
   return PyErr_NoMemory();
 }
 
+bool read_call(PyObject* const* args, Call& call) {
+  call = {args[0], args[1], args[2], args[3], args[4]};
+  return read_max_threads(args[5], call.max_threads);
+}
+
 PyObject* try_pad_arrays(PyObject*, PyObject* const* args, Py_ssize_t count) {
-  if (!check_count(count, 3)) return nullptr;
-  PyObject* items = args[0];
-  if (!is_plain_sequence(items) || !PySequence_Fast_GET_SIZE(items)) return decline();
-  return is_plain_sequence(PySequence_Fast_GET_ITEM(items, 0))
-             ? pad_items(Lists(), items, args[1], args[2])
-             : pad_items(Arrays(), items, args[1], args[2]);
+  Call call;
+  return check_count(count, 6) && read_call(args, call) ? pad_items(Arrays(), call) : nullptr;
+}
+
+PyObject* try_pad_lists(PyObject*, PyObject* const* args, Py_ssize_t count) {
+  Call call;
+  if (!check_count(count, 8) || !read_call(args, call)) return nullptr;
+  auto* dtype = reinterpret_cast<PyArray_Descr*>(args[6]);
+  if (!PyArray_DescrCheck(args[6]) || !PyDataType_ISNUMBER(dtype) ||
+      !PyDataType_ISNOTSWAPPED(dtype)) {
+    return decline();
+  }
+  return pad_items(Lists(args[6], args[7] == Py_True), call);
 }
 
 PyObject* try_pad_tensors(PyObject*, PyObject* const* args, Py_ssize_t count) {
-  int max_threads;
-  if (!check_count(count, 5) || !read_max_threads(args[4], max_threads)) return nullptr;
-  return pad_items(Tensors(args[3], max_threads), args[0], args[1], args[2]);
+  Call call;
+  if (!check_count(count, 7) || !read_call(args, call)) return nullptr;
+  return pad_items(Tensors(args[6]), call);
 }
 
 }  // namespace
 
-PyMethodDef batch_methods[] = {
-    method("try_pad_arrays", try_pad_arrays), method("try_pad_tensors", try_pad_tensors), {}};
+PyMethodDef batch_methods[] = {method("try_pad_arrays", try_pad_arrays),
+                               method("try_pad_lists", try_pad_lists),
+                               method("try_pad_tensors", try_pad_tensors),
+                               {}};
 
 }  // namespace tensorpad::python

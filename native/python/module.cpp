@@ -8,8 +8,8 @@ PyMODINIT_FUNC PyInit__native() {
   if (PyArray_ImportNumPyAPI() < 0) return nullptr;
   Owned module(PyModule_Create(&definition));
   if (!module) return nullptr;
-  for (PyMethodDef* methods : {array_methods, batch_methods, fingerprint_methods, setting_methods,
-                               tensor_methods, window_methods}) {
+  for (PyMethodDef* methods : {array_methods, batch_methods, fingerprint_methods, pack_methods,
+                               setting_methods, tensor_methods, window_methods}) {
     if (PyModule_AddFunctions(module.get(), methods) < 0) return nullptr;
   }
   return module.release();

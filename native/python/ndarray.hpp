@@ -5,6 +5,10 @@
 
 namespace tensorpad::python {
 
+inline PyArrayObject* as_array(PyObject* object) {
+  return reinterpret_cast<PyArrayObject*>(object);
+}
+
 // `object` if it is an ndarray of plain bytes, with no references inside; otherwise null.
 PyArrayObject* as_byte_array(PyObject* object);
 // The same for the shortcuts, which take no subclass and no element too large for a plain fill.

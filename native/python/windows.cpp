@@ -117,8 +117,6 @@ bool read_fill(PyObject* object, PyArrayObject* array, Windows& windows) {
   return true;
 }
 
-PyArrayObject* as_array(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
-
 // Takes (array, starts, shape, mode, axes, batched, fill), as tp.windows does.
 PyObject* try_windows(PyObject*, PyObject* const* args, Py_ssize_t count) {
   if (!check_count(count, 7)) return nullptr;

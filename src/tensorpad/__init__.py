@@ -5,7 +5,7 @@ from types import ModuleType
 
 from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
-from tensorpad.ops.batching import pad_batch
+from tensorpad.ops.batching import pack, pad_batch, unpad_batch
 from tensorpad.ops.borders import fill_border
 from tensorpad.ops.collator import Collator
 from tensorpad.ops.infer_shape import infer_shape
@@ -20,6 +20,7 @@ __all__ = [
     "PadSpec",
     "fill_border",
     "infer_shape",
+    "pack",
     "pad",
     "pad_batch",
     "pad_to",
@@ -29,6 +30,7 @@ __all__ = [
     "set_pool_limit",
     "show_config",
     "unpad",
+    "unpad_batch",
     "windows",
 ]
 

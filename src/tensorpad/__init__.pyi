@@ -26,6 +26,7 @@ __all__ = [
     "PadSpec",
     "fill_border",
     "infer_shape",
+    "pack",
     "pad",
     "pad_batch",
     "pad_to",
@@ -35,6 +36,7 @@ __all__ = [
     "set_pool_limit",
     "show_config",
     "unpad",
+    "unpad_batch",
     "windows",
 ]
 
@@ -59,8 +61,14 @@ class _Placed(TypedDict, total=False):
     align: Align
     fill: Any
 
-class _PadTo(_Placed, total=False):
+class _Cut(_Placed, total=False):
     crop: bool
+    keep: Align | None
+    out: Any
+
+class _PadTo(_Cut, total=False):
+    axes: Axes
+    at_least: bool
 
 class _PadToMultiple(_Placed, total=False):
     axes: Axes
@@ -68,6 +76,7 @@ class _PadToMultiple(_Placed, total=False):
 class _Unpad(TypedDict, total=False):
     axes: Axes
     interior: _PerAxis
+    scale: float | Sequence[float]
 
 class _Windows(TypedDict, total=False):
     axes: Axes
@@ -75,10 +84,12 @@ class _Windows(TypedDict, total=False):
     fill: Any
     out: Any
 
-class _PadBatch(_PadTo, total=False):
+class _PadBatch(_Cut, total=False):
     shape: Lengths | None
     multiple: Lengths
     mask_axes: Axes
+    dtype: Any
+    offsets: Any
 
 @overload
 def pad(array: Array, pad_width: Any, mode: NamedMode = ..., **options: Unpack[_Pad]) -> Array: ...
@@ -224,8 +235,22 @@ def pad_batch(
 ) -> tuple[NDArray[Any], Any]: ...
 @overload
 def pad_batch(
-    arrays: Iterable[object], mode: Mode = ..., *, return_mask: bool, **options: Unpack[_PadBatch]
+    arrays: Iterable[object],
+    mode: Mode = ...,
+    *,
+    return_mask: bool = ...,
+    return_lengths: bool = ...,
+    return_widths: bool = ...,
+    **options: Unpack[_PadBatch],
 ) -> Any: ...
+@overload
+def unpad_batch(batch: Array, widths: Any) -> list[Array]: ...
+@overload
+def unpad_batch(batch: object, widths: Any) -> list[NDArray[Any]]: ...
+@overload
+def pack(batch: Array, mask: Any) -> tuple[Array, Any]: ...
+@overload
+def pack(batch: object, mask: Any) -> tuple[NDArray[Any], Any]: ...
 @overload
 def same_padding(
     size: int, kernel: int, stride: int = ..., dilation: int = ..., *, extra: _Extra = ...

@@ -1,6 +1,6 @@
 """The byte mover. Whatever it is given, it raises or returns; it does not crash."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypedDict, TypeVar
 
 from numpy.typing import NDArray
@@ -158,20 +158,29 @@ def tensor_as_array(tensor: Tensor, /) -> NDArray[Any]:
 # native/python/batch.cpp
 
 def try_pad_arrays(
-    items: Sequence[object], plan: tuple[Any, ...], fill: NDArray[Any] | None, /
-) -> Any:
-    """`tp.pad_batch` with a `BatchPlan`, or `None` unless the batch is plain and valid.
-
-    The items are exact ndarrays of one dtype, or lists and tuples of integers that fit int64.
-    `fill` is C-contiguous, and is read as bytes.
-    """
-
-def try_pad_tensors(
     items: Sequence[object],
+    offsets: NDArray[Any] | None,
     plan: tuple[Any, ...],
     fill: NDArray[Any] | None,
-    boolean: object,
+    allocate: Callable[[tuple[int, ...], bool], Any] | None,
     max_threads: int,
     /,
-) -> Any:
-    """The same for CPU tensors. A mask is made like the tensor `boolean`."""
+) -> tuple[Any, Any, Any] | None:
+    """Return a batch, its mask and its widths, or `None` unless the batch is plain and valid.
+
+    The items are exact ndarrays of one dtype; with `offsets`, the parts of the only one. `plan` is
+    a `BatchPlan`. `fill` is C-contiguous, and is read as bytes. `allocate(shape, is_mask)` returns
+    the array to write to, or `None` for a new one.
+    """
+
+def try_pad_lists(*arguments: Any) -> tuple[Any, Any, Any] | None:
+    """The same for flat lists of numbers, with a dtype and whether it is more than a guess."""
+
+def try_pad_tensors(*arguments: Any) -> tuple[Any, Any, Any] | None:
+    """The same for CPU tensors, with a boolean tensor that a mask is made like."""
+
+def try_pack(batch: object, mask: NDArray[Any], max_threads: int, /) -> tuple[Any, Any] | None:
+    """`tp.pack` of an ndarray or a CPU tensor by booleans in C order. The offsets are NumPy's."""
+
+def item_views(batch: NDArray[Any], widths: NDArray[Any], /) -> list[Any]:
+    """`tp.unpad_batch` for int64 widths in C order, none of which is negative."""

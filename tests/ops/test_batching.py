@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorpad as tp
+from support.launches import Launches
 from support.libraries import load
 from support.reference import assert_same
 from support.strategies import MODES, counting
-from tensorpad._native import try_pad_arrays, try_pad_tensors
-from tensorpad.core.batch_plan import parse_batch
+from tensorpad._native import try_pad_arrays, try_pad_lists, try_pad_tensors
+from tensorpad.core.batch_plan import BatchRequest
 
 
 @st.composite
@@ -35,6 +36,7 @@ def batches(draw, dtypes=("uint8", "float32", "int64", "complex128"), modes=(*MO
         "mode": mode,
         "fill": draw(st.sampled_from([None, 0, 99])),
         "align": each_axis(st.sampled_from(["start", "center", "end"])),
+        "keep": each_axis(st.sampled_from([None, "start", "center", "end"])),
         "shape": each_axis(st.none() | st.integers(0, 20)),
         "multiple": each_axis(st.integers(1, 4)),
         "crop": True,
@@ -43,7 +45,7 @@ def batches(draw, dtypes=("uint8", "float32", "int64", "complex128"), modes=(*MO
     }
 
 
-def one_by_one(items, mode, fill, align, shape, multiple, mask_axes, **_):
+def one_by_one(items, mode, fill, align, keep, shape, multiple, mask_axes, **_):
     longest = map(max, zip(*(item.shape for item in items), strict=True))
     target = [
         -(-size // step) * step if fixed is None else fixed
@@ -52,10 +54,13 @@ def one_by_one(items, mode, fill, align, shape, multiple, mask_axes, **_):
 
     def mask_of(item):
         data = np.ones([item.shape[axis] for axis in mask_axes], bool)
-        places = [align[axis] for axis in mask_axes]
-        return tp.pad_to(data, [target[axis] for axis in mask_axes], align=places, crop=True)
+        lengths, places, kept = ([one[a] for a in mask_axes] for one in (target, align, keep))
+        return tp.pad_to(data, lengths, align=places, keep=kept, crop=True)
 
-    padded = [tp.pad_to(item, target, mode, align=align, fill=fill, crop=True) for item in items]
+    padded = [
+        tp.pad_to(item, target, mode, align=align, keep=keep, fill=fill, crop=True)
+        for item in items
+    ]
     return padded, np.stack([mask_of(item) for item in items])
 
 
@@ -235,11 +240,22 @@ def test_no_reference_is_kept():
         (None, {}, "not NoneType"),
         ({"ids": [1]}, {}, "not dict"),
         ([{"ids": [1]}], {}, "item 0: it is a dict; tp.Collator"),
-        ([[1], None], {}, "item 1: expected an array or a sequence, not a NoneType"),
+        ([1, None], {}, "item 1 is None, but item 0 has rank 0"),
         ([np.ones(2), np.ones((2, 1))], {}, "item 1 has rank 2, but item 0 has rank 1"),
         ([[1], [[1]]], {}, "item 1 has rank 2, but item 0 has rank 1"),
         ([1, []], {}, "item 1 has rank 1, but item 0 has rank 0"),
-        ([[[1]], [[1], [2, 3]]], {}, "item 1: it is not a rectangular array"),
+        ([[[1]], [[1], [2, 3]]], {"shape": (2, 1)}, "item 1: axis 1 has length 2"),
+        ([[[1]], [[1], [2, [3]]]], {}, r"item 0\[0\]\[0\] has rank 0|item 1\[1\]"),
+        ([[[1]], [[1], []]], {"mode": "edge"}, r"item 1\[1\]: axis 0 is empty"),
+        ([[1]], {"crop": "false"}, "crop must be True or False"),
+        ([[1]], {"keep": "left"}, "keep says which part"),
+        ([[1]], {"dtype": "flaot32"}, "dtype must be"),
+        ([[1], [300]], {"dtype": "uint8"}, "item 1: the value 300 does not fit uint8"),
+        ([[1], [0, 0.5, 2]], {"dtype": int}, "item 1: not all its values are whole"),
+        ([np.int8([1]), np.int8([-1])], {"dtype": np.uint8}, "item 1: the value -1"),
+        ([[1.0], [np.nan]], {"dtype": int}, "item 1: the value nan"),
+        ([[1j]], {"dtype": float}, "item 0: its values are complex128"),
+        ([["a"]], {"dtype": float}, "item 0: its values are"),
         ([np.ones(1), np.ones(1, "M8[D]")], {}, "item 1 has dtype datetime64"),
         ([[1], [1, 2, 3]], {"shape": 2}, "item 1: axis 0 has length 3, more than the target's 2"),
         ([[1], []], {"mode": "edge"}, "item 1: axis 0 is empty"),
@@ -305,16 +321,169 @@ def test_tensors_whose_memory_is_not_their_values():
     assert (batch.shape, batch.is_meta, mask.is_meta) == ((2, 3), True, True)
 
 
-@given(batches(modes=["constant"]))
-def test_the_route_for_other_devices_gives_the_same_on_the_cpu(case):
-    torch = pytest.importorskip("torch")
-    from tensorpad.backends.torch.batching import _try_by_copies
+EVERYTHING = {"return_mask": True, "return_lengths": True, "return_widths": True}
 
-    items = [torch.from_numpy(item.copy("K")) for item in case[0]]
-    options = case[1] | {"shape": None, "crop": False}
-    plan = parse_batch(items[0].ndim, *[v for k, v in options.items() if k != "fill"])
-    copied = _try_by_copies(items, plan, options["fill"])
-    assert all(map(torch.equal, copied, tp.pad_batch(items, **options)))
+
+@given(batches(), st.booleans())
+def test_the_route_for_gpus_gives_the_same_on_the_cpu(case, differentiated):
+    torch = pytest.importorskip("torch")
+    arrays, options = case[0], case[1] | EVERYTHING
+    differentiated &= arrays[0].dtype.kind in "fc"
+    items = [torch.from_numpy(a.copy("K")).requires_grad_(differentiated) for a in arrays]
+    with Launches():
+        gathered = tp.pad_batch(items, **options)
+    native = tp.pad_batch(items, **options)
+    for ours, wanted in zip(gathered, native, strict=True):
+        assert_same(ours.detach(), wanted.detach())
+    assert gathered[0].is_contiguous()
+    if differentiated and native[0].numel() and sum(map(torch.numel, items)):
+        upstream = torch.tensor(counting(native[0].shape, arrays[0].dtype))
+        ours, theirs = (torch.autograd.grad(y[0], items, upstream) for y in (gathered, native))
+        assert all(map(torch.equal, ours, theirs))
+
+
+@pytest.mark.parametrize("shape", [(None,), (None, 4), (4, None), (3, None, None)])
+@pytest.mark.parametrize("mode", ["constant", "reflect"])
+def test_a_device_sees_as_many_launches_for_any_number_of_items(shape, mode):
+    torch = pytest.importorskip("torch")
+
+    def launches(count):
+        sizes = [[n or 2 + at % 5 for n in shape] for at in range(count)]
+        items = [torch.empty(size, device="meta") for size in sizes]
+        with Launches() as counter:
+            tp.pad_batch(items, mode, dtype="float64", return_mask=True)
+        return counter.count
+
+    assert launches(10) == launches(200) < 20 * len(shape) + 10
+
+
+@given(batches(modes=(*MODES, "maximum")))
+def test_lengths_and_widths_describe_the_batch(case):
+    items, options = case
+    batch, mask, lengths, widths = tp.pad_batch(items, **options | EVERYTHING)
+    axes = options["mask_axes"]
+    assert widths.shape == (len(items), items[0].ndim, 2)
+    assert lengths.shape == ((len(items),) if len(axes) == 1 else (len(items), len(axes)))
+    for at, (item, view) in enumerate(zip(items, tp.unpad_batch(batch, widths), strict=True)):
+        assert_same(tp.pad(item, widths[at], options["mode"], fill=options["fill"]), batch[at])
+        assert_same(view, tp.pad(item, np.minimum(widths[at], 0)))
+        assert np.ravel(lengths[at]).tolist() == [view.shape[axis] for axis in axes]
+        assert mask[at].sum() == np.prod(lengths[at])
+
+
+def test_lengths_and_widths_in_every_library(library):
+    items = [library.from_numpy(np.int32(item)) for item in ([1, 2, 3, 4], [5])]
+    options = {"shape": 3, "crop": True, "keep": "end", "return_lengths": True}
+    batch, lengths, widths = tp.pad_batch(items, return_widths=True, **options)
+    assert_same(library.values(batch, items[0]), np.int32([[2, 3, 4], [5, 0, 0]]))
+    assert [int(lengths[at]) for at in range(2)] == [3, 1]
+    views = [library.values(view, items[0]).tolist() for view in tp.unpad_batch(batch, widths)]
+    assert views == [[2, 3, 4], [5]]
+
+
+def test_an_array_is_a_batch_of_its_rows(library):
+    rows = library.from_numpy(np.int32([[1], [2]]))
+    assert_same(library.values(tp.pad_batch(rows, shape=2), rows), np.int32([[1, 0], [2, 0]]))
+
+
+def test_a_dtype_in_every_library(library):
+    items = [library.from_numpy(np.int16(item)) for item in ([1, 2], [300])]
+    batch = tp.pad_batch([*items, None], dtype="float32", fill=0.5)
+    assert_same(library.to_numpy(batch), np.float32([[1, 2], [300, 0.5], [0.5, 0.5]]))
+    with pytest.raises(tp.PadError, match=r"item [01]: .*fit uint8"):
+        tp.pad_batch(items, dtype=np.uint8)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["bool", "uint8", "int32", "uint64", "float16", "float32", complex]
+)
+def test_lists_and_arrays_take_a_dtype_alike(dtype):
+    rows, expected = [[1, 0.0, True], [], [1]], np.array([[1, 0, 1], [0, 0, 0], [1, 0, 0]], dtype)
+    assert_same(tp.pad_batch(rows, dtype=dtype), expected)
+    assert_same(tp.pad_batch([np.array(row) for row in rows], dtype=dtype), expected)
+
+
+@pytest.mark.parametrize("kind", ["numpy", "torch", "list"])
+def test_a_value_that_becomes_infinite_is_a_warning(kind):
+    item = [1e6, 1.0] if kind == "list" else load(kind).from_numpy(np.array([1e6, 1]))
+    with pytest.warns(RuntimeWarning, match="1000000.0 is infinite in float16"):
+        assert tp.pad_batch([item], dtype="float16").tolist() == [[np.inf, 1]]
+
+
+def test_an_empty_item_has_no_say():
+    torch = pytest.importorskip("torch")
+    for nothing in (torch.tensor([]), torch.empty(0, 4), None, []):
+        for items in itertools.permutations([[16777217, 2], nothing]):
+            batch = tp.pad_batch(items)
+            assert (str(batch.dtype)[-5:], batch.max().item()) == ("int64", 16777217)
+    for nothing in (np.array([]), None):
+        batch, mask = tp.pad_batch([np.int8([[1, 2, 3, 4]]), nothing], return_mask=True)
+        assert_same(batch, np.int8([[[1, 2, 3, 4]], [[0, 0, 0, 0]]]))
+        assert_same(mask, batch > 0)
+    assert tp.pad_batch([np.empty(0), np.empty((0, 4))]).shape == (2, 0, 4)
+
+
+def ragged(depth):
+    return st.lists(ragged(depth - 1) if depth > 1 else st.integers(1, 9), max_size=3)
+
+
+@given(st.data(), st.integers(2, 4), st.sampled_from(["start", "center", "end"]))
+def test_lists_that_are_ragged_to_any_depth(data, depth, align):
+    items = [*data.draw(st.lists(ragged(depth), max_size=3)), np.ones([1] * depth, int).tolist()]
+    batch, mask, widths = tp.pad_batch(
+        items, fill=-1, align=align, multiple=2, return_mask=True, return_widths=True
+    )
+    expected = np.full(batch.shape, -1)
+
+    def place(rows, room):
+        before = (len(room) - len(rows)) * ["start", "center", "end"].index(align) // 2
+        for at, row in enumerate(rows, before):
+            place(row, room[at]) if room.ndim > 1 else room.put(at, row)
+
+    for item, room in zip(items, expected, strict=True):
+        place(item, room)
+    assert_same(batch, expected)
+    assert_same(mask, expected > 0)
+    assert [(v > 0).sum() for v in tp.unpad_batch(batch, widths)] == [m.sum() for m in mask]
+
+
+def test_ragged_rows_have_their_own_borders():
+    items = [[[1, 2, 3]], [[4], [5, 6]]]
+    assert tp.pad_batch(items, "edge").tolist() == [[[1, 2, 3]] * 2, [[4, 4, 4], [5, 6, 6]]]
+    _, mask, lengths = tp.pad_batch(items, return_mask=True, return_lengths=True, mask_axes=1)
+    assert (mask.tolist(), lengths.tolist()) == ([[1, 1, 1], [1, 1, 0]], [3, 2])
+    endless = [[1]]
+    endless.append(endless)
+    with pytest.raises(tp.PadError, match="nested more deeply"):
+        tp.pad_batch([endless])
+
+
+@given(batches(modes=(*MODES, "maximum")), st.sampled_from(["numpy", "torch"]))
+def test_out_with_any_strides(case, kind):
+    library, (arrays, options) = load(kind), case
+    items = [library.from_numpy(array) for array in arrays]
+    expected, mask = tp.pad_batch(arrays, **options)
+    out = library.from_numpy(np.ones((*expected.shape, 2), expected.dtype))[..., 0]
+    result, own_mask = tp.pad_batch(items, out=out, **options)
+    assert result is out
+    assert_same(out, expected)
+    assert_same(own_mask, mask)
+
+
+@pytest.mark.parametrize("kind", ["numpy", "torch"])
+def test_a_bad_out_is_left_unwritten(kind):
+    make = load(kind).from_numpy
+    out = make(np.full((2, 2), 9))
+    for items, message in [
+        ([make(np.int64([1])), out[1, :2]], "out overlaps item 1"),
+        ([[1, 2], [3, 4, 5]], "out"),
+        ([make(np.int8([1, 2]))] * 2, "out has dtype"),
+        ([make(np.int64([1]))] * 2, r"out has shape \(2, 2\)"),
+        ([[1, 2], [3, "x"]], "out|item 1"),
+    ]:
+        with pytest.raises(tp.PadError, match=message):
+            tp.pad_batch(items, out=out)
+        assert (out == 9).all()
 
 
 JUNK = st.sampled_from(
@@ -322,18 +491,20 @@ JUNK = st.sampled_from(
 )
 
 
-@given(st.integers(0, 5), JUNK, JUNK | st.sampled_from([np.ones(0), np.ones(5), np.ones((1, 1))]))
+@given(st.integers(0, 9), JUNK, JUNK | st.sampled_from([np.ones(0), np.ones(5), np.ones((1, 1))]))
 def test_the_extension_declines_what_python_would_never_pass(field, junk, fill):
-    plan = list(parse_batch(1, "constant", "start", None, 1, False, False, None))
+    plan = list(BatchRequest().plan(1))
     plan[field] = junk
-    for items in [np.ones(2), np.ones(1)], [[1, 1], [1]]:
-        for result in try_pad_arrays(items, tuple(plan), None), try_pad_arrays(items, junk, fill):
-            assert result is None or np.sum(result[0] if type(result) is tuple else result) in (
-                3,
-                4,
-            )
-        assert try_pad_arrays([*items, 1.5], tuple(plan), fill) is None
-        assert try_pad_tensors(items, tuple(plan), fill, junk, 1) is None
+    items, rows = [np.ones(2), np.ones(1)], [[1, 1], [1]]
+    for arguments in (tuple(plan), None), (junk, fill):
+        for result in (
+            try_pad_arrays(items, None, *arguments, None, 0),
+            try_pad_lists(rows, None, *arguments, None, 0, np.dtype(int), False),
+        ):
+            assert result is None or result[0].sum() in (3, 4)
+    assert try_pad_arrays([*items, 1.5], None, tuple(plan), fill, None, 0) is None
+    assert try_pad_arrays(items[:1], np.array([0, 3]), tuple(plan), None, None, 0) is None
+    assert try_pad_tensors(items, None, tuple(plan), fill, None, 1, junk) is None
 
 
 def test_under_torch_compile():
@@ -354,7 +525,7 @@ def test_under_jax_jit_and_grad():
     assert [g.tolist() for g in total([jax.numpy.ones(1), jax.numpy.ones(3)])] == [[3], [1, 1, 1]]
 
 
-@pytest.mark.parametrize("item", [None, {1, 2}, map(int, "12")], ids=type)
+@pytest.mark.parametrize("item", [{1, 2}, map(int, "12")], ids=type)
 def test_what_numpy_would_wrap_as_one_object_is_refused(item):
     with pytest.raises(tp.PadError, match=f"item 0: .* not a {type(item).__name__}"):
         tp.pad_batch([item, item])

@@ -1,4 +1,6 @@
+import dataclasses
 import pickle
+import warnings
 from collections import UserDict, namedtuple
 from pathlib import Path
 
@@ -88,7 +90,7 @@ def test_what_is_not_numbers_is_left_alone(values):
         (SAMPLES, {"return_mask": {"ids": "text"}}, "would replace the key 'text'"),
         (SAMPLES, {"return_mask": "mask"}, "would replace the key 'mask'"),
         ([{"a": 1}, {"b": 1}], {}, r"item 0 has the keys \['a'\], item 1 \['b'\]"),
-        ([{"a": [1]}, {"a": None}], {}, r"sample\['a'\]: item 1"),
+        ([{"a": 1}, {"a": None}], {}, r"sample\['a'\]: item 1 has None"),
         ([(1, 2), (1,)], {}, "item 1 is not"),
     ],
 )
@@ -118,3 +120,149 @@ def test_in_a_data_loader(context):
 def test_one_sample_is_not_a_batch():
     with pytest.raises(tp.PadError, match="batch_size"):
         tp.Collator(tensors=False)(SAMPLES[0])
+
+
+def field(values, **options):
+    """Collate `values` under a key that each option names."""
+    options = {name: {"b": option} for name, option in options.items()}
+    return collate([{"b": value} for value in values], **options)["b"]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([[(1, 2)], [(3, 4), (5, 6)]], [[[1, 2], [-1, -1]], [[3, 4], [5, 6]]]),
+        ([(1, 2), (3,)], [[1, 2], [3, -1]]),
+        ([(), ((1, 2),)], [[[-1, -1]], [[1, 2]]]),
+        ([[[1, 2]], [[3], [4]]], [[[1, 2], [-1, -1]], [[3, -1], [4, -1]]]),
+        ([None, [(1, 2)]], [[[-1, -1]], [[1, 2]]]),
+        ([[[]], [[1], None]], [[[-1], [-1]], [[1], [-1]]]),
+        ([None, None], [[], []]),
+        ([[None, 0, None], [1]], [[-1, 0, -1], [1, -1, -1]]),
+        ([[0, None], [None]], [[0, -1], [-1, -1]]),
+        ([None, 3], [-1, 3]),
+    ],
+)
+def test_what_an_option_names_is_padded(values, expected):
+    assert field(values, fill=-1) == expected
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        (["a", "b"], {"fill": 0}, "item 0 holds str"),
+        ([[], ["word"]], {"shape": 3}, "item 1 holds str"),
+        ([[1], [2, "word"]], {"align": "end"}, "item 1 holds str"),
+        ([[{"id": 1}], []], {"fill": {"id": 0}}, "item 0 holds dict"),
+        ([None, {"id": [1]}], {"fill": 0}, "item 1 holds dict"),
+        ([np.array(["a"])], {"multiple": 2}, "item 0 holds <U1"),
+        ([[1], [None, 0]], {"align": "end"}, "item 1 has None for a number"),
+        ([1, 2], {"shape": 3}, "shape has 1 entry for 0 axes"),
+        ([[1], [0.5]], {"dtype": int}, "item 1: the value 0.5"),
+    ],
+)
+def test_or_else_it_is_refused(values, options, message):
+    with pytest.raises(tp.PadError, match=rf"sample\['b'\]: .*{message}"):
+        field(values, **options)
+
+
+@pytest.mark.parametrize("values", [[[None, 0, None], [1]], [[0], [1, None]], [[(1, 2)], []]])
+def test_word_ids_and_spans_stay_lists_until_an_option_names_them(values):
+    assert tp.Collator(0, dtype="float32")([{"b": value} for value in values]) == {"b": values}
+
+
+def test_a_tuple_of_fills_has_one_for_text_too():
+    assert collate([([1], "a"), ([], "b")], (-1, 0)) == ([[1], [-1]], ["a", "b"])
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Clip:
+    sound: list
+    name: str
+
+    def __post_init__(self):
+        assert isinstance(self.name, str)
+
+
+def test_dataclasses():
+    clips = [Clip([1, 2], "a"), Clip([3], "b")]
+    batch = tp.Collator({"sound": -1}, tensors=False)(clips)
+    assert (type(batch), plain(batch.sound), batch.name) == (Clip, [[1, 2], [3, -1]], ["a", "b"])
+    assert clips[0] == Clip([1, 2], "a")
+    assert plain(field(clips, return_lengths={"sound": True}).sound) == ([[1, 2], [3, 0]], [2, 1])
+    assert field(clips) == clips
+    with pytest.raises(tp.PadError, match="fill names the key 'soud'"):
+        collate(clips, {"soud": 0})
+    with pytest.raises(tp.PadError, match="item 0 is a Clip, but item 1 is a NoneType"):
+        collate([clips[0], None])
+
+
+def test_lengths_widths_and_cuts():
+    options = {"shape": 3, "crop": True, "keep": "end", "return_widths": "cut"}
+    assert collate([{"a": [1, 2, 3, 4]}, {"a": [5]}], return_lengths=True, **options) == {
+        "a": [[2, 3, 4], [5, 0, 0]],
+        "a_lengths": [3, 1],
+        "cut": [[[-1, 0]], [[0, 2]]],
+    }
+
+
+@pytest.mark.parametrize("name", ["float32", "bfloat16"])
+def test_a_dtype_for_the_whole_sample_leaves_class_labels_alone(name):
+    torch = pytest.importorskip("torch")
+    dtype = getattr(torch, name)
+    batch = tp.Collator(dtype=dtype)([([0.5], np.uint8([1]), 2.0, 7), ([], np.uint8([]), 1.0, 8)])
+    assert [one.dtype for one in batch] == [dtype, dtype, dtype, torch.int64]
+    assert plain(batch) == ([[0.5], [0]], [[1], [0]], [2, 1], [7, 8])
+
+
+def test_a_pad_id_in_the_attention_mask_is_a_warning():
+    samples = [{"input_ids": [1] * n, "attention_mask": [1] * n} for n in (1, 2)]
+    with pytest.warns(UserWarning, match="from_tokenizer"):
+        assert collate(samples, 50256)["attention_mask"] == [[1, 50256], [1, 1]]
+    with warnings.catch_warnings(action="error"):
+        collate(samples, 0), collate(samples, {"input_ids": 50256})
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"crop": "false"}, "crop must be True or False"),
+        ({"align": "left"}, "align says"),
+        ({"keep": {"a": {"b": ("end", "right")}}}, r"keep\['a'\]\['b'\]: keep says"),
+        ({"mode": "reflct"}, "did you mean 'reflect'"),
+        ({"shape": (3, -1)}, "shape is -1"),
+        ({"multiple": {"a": 0}}, "1 or more"),
+        ({"multiple": 2.5}, "integers"),
+        ({"mask_axes": 0.5}, "integers"),
+        ({"dtype": "flaot"}, "dtype must be"),
+        ({"fill": "<pad>"}, "fill must hold numbers"),
+        ({"fill": {"a": object()}}, "fill must hold numbers"),
+        ({"return_mask": ["a"]}, "True, False or a key"),
+        ({"tensors": "np"}, "tensors must be"),
+    ],
+)
+def test_options_are_checked_at_once(options, message):
+    with pytest.raises(tp.PadError, match=message):
+        tp.Collator(**options)
+
+
+def where_it_was_built(samples):
+    batch = tp.Collator(return_mask=True)(samples)
+    planes = [sample["tensor"] for sample in samples]
+    large, small = tp.pad_batch(planes, shape=(600, 600)), tp.pad_batch(planes)
+    return batch, [tensor.is_shared() for tensor in (*batch.values(), large, small)]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_worker_builds_the_batch_in_shared_memory():
+    torch = pytest.importorskip("torch")
+    samples = [{"tensor": torch.ones(n, 2), "array": np.ones(n), "list": [1] * n} for n in (1, 2)]
+    loader = torch.utils.data.DataLoader(
+        samples, 2, collate_fn=where_it_was_built, num_workers=1, multiprocessing_context="fork"
+    )
+    ((batch, are_shared),) = loader
+    # A dataset may make thousands of small batches, and each would hold a file open.
+    assert are_shared == [True] * 7 + [False]
+    expected = tp.Collator(return_mask=True)(samples)
+    assert plain(batch) == plain(expected)
+    assert not any(tensor.is_shared() for tensor in expected.values())

@@ -161,3 +161,74 @@ GRID = counting((2, 3))
 def test_bad_input(call, message):
     with pytest.raises(tp.PadError, match=message):
         call()
+
+
+def test_pad_to_on_some_axes():
+    image = counting((2, 3, 5))
+    padded, widths = tp.pad_to(
+        image, (6, 4), ("wrap", "edge"), axes=(-1, 1), align=("end", "start"), return_widths=True
+    )
+    assert widths == ((0, 0), (0, 1), (1, 0))
+    assert_same(padded, tp.pad(image, widths, ("edge", "edge", "wrap")))
+    assert tp.pad_to(image, 8, axes=(1, 2)).shape == (2, 8, 8)
+    out = np.empty((2, 3, 6), image.dtype)
+    assert tp.pad_to(image, 6, axes=2, out=out) is out
+    assert_same(out, tp.pad(image, {2: (0, 1)}))
+
+
+@given(shapes(), st.integers(0, 6), ALIGNS)
+def test_at_least_never_cuts(shape, least, align):
+    array = counting(shape)
+    options = {"align": align, "at_least": True, "return_widths": True}
+    padded, widths = tp.pad_to(array, [least] * len(shape), **options)
+    assert padded.shape == tuple(max(size, least) for size in shape)
+    assert_same(tp.unpad(padded, widths), array)
+
+
+@given(ALIGNS, ALIGNS)
+def test_keep_says_what_survives_and_align_where_the_rest_sits(align, keep):
+    array = counting((2, 7))
+    cut = tp.pad_to(array, (None, 4), align=keep, crop=True)
+    padded = tp.pad_to(array, (5, 4), align=align, keep=keep, crop=True)
+    assert_same(padded, tp.pad_to(cut, (5, 4), align=align))
+
+
+@pytest.mark.parametrize("scale", [4, 2.0, 0.5, 1 / 3, (1, 1, 2, 0.5)])
+def test_unpad_after_a_change_of_scale(scale):
+    _, widths = tp.pad_to(np.ones((1, 3, 12, 6)), 18, axes=(2, 3), return_widths=True)
+    factors = np.broadcast_to(scale, 4)[2:]
+    result = np.ones((1, 3, *np.rint(18 * factors).astype(int)))
+    assert tp.unpad(result, widths, scale=scale).shape == (1, 3, *np.rint((12, 6) * factors))
+
+
+@pytest.mark.parametrize("axes", [(-2, -1), (-1, -2), (2, 3), (0, 2, 3)])
+def test_axes_picks_the_widths_that_still_apply(axes):
+    scores = counting((2, 3, 5, 7))
+    padded, widths = tp.pad_to_multiple(scores, 4, axes=(2, 3), align="end", return_widths=True)
+    assert_same(tp.unpad(padded.sum(1), widths, axes=axes), scores.sum(1))
+    assert_same(tp.unpad(padded, widths, axes=axes), scores)
+    assert tp.unpad(padded, widths, axes=2).shape == (2, 3, 5, 8)
+
+
+WIDTHS = ((0, 0), (0, 0), (0, 1), (0, 2))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x: tp.pad_to(x, 9, axes=1, crop="false"), "crop must be True or False"),
+        (lambda x: tp.pad_to(x, 9, axes=1, crop=True, at_least=True), "not both"),
+        (lambda x: tp.pad_to(x, {1: 9}, axes=1), "not both"),
+        (lambda x: tp.pad_to(x, 1, axes=1, keep="end"), "ask for crop"),
+        (lambda x: tp.pad_to(x, 1, axes=1, keep="left"), "keep says"),
+        (lambda x: tp.unpad(x, WIDTHS, axes=(1, 2)), "count from the end"),
+        (lambda x: tp.unpad(x, 1, scale=0.5), "whole widths, unlike 1"),
+        (lambda x: tp.unpad(x, 1, scale=0), "positive"),
+        (lambda x: tp.unpad(x, 1, scale=np.nan), "positive"),
+        (lambda x: tp.unpad(x, 1, scale="2"), "scale"),
+        (lambda x: tp.unpad(x, 0, scale=2, interior=2), "interior"),
+    ],
+)
+def test_bad_targets_and_scales(call, message):
+    with pytest.raises(tp.PadError, match=message):
+        call(np.ones((4, 4, 4)))

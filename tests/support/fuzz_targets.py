@@ -153,12 +153,19 @@ def _calls(draws):
     items = [array, draws.array([draws.below(5) for _ in order], array.dtype)]
     aligns = [draws.among(["start", "center", "end"]) for _ in order]
     lengths = [draws.among([None, 4]) for _ in order]
-    layout = [modes, aligns, lengths, [1 + draws.below(3)] * rank, True, draws.among([None, order])]
+    plan = [modes, aligns, aligns[::-1], lengths, [1 + draws.below(3)] * rank, True, order]
+    plan = tuple([tuple(one) if isinstance(one, list) else one for one in plan] + [True] * 3)
+    offsets = draws.among([None, np.array([0, draws.below(4), draws.below(6)])])
+    batch = [offsets, plan, value, draws.among([None, lambda shape, is_mask: out]), 2]
+    marks = draws.array(array.shape[:2], bool).copy()
     calls = {
         "try_pad": [array, pad_width, *options, draws.among([None, out]), {}],
         "try_pad_like_numpy": [array, pad_width, mode, fill],
         "try_fill_border": [array, pad_width, mode, axes, fill],
-        "try_pad_arrays": [draws.among([items, [[1, 2], [3]]]), layout, value],
+        "try_pad_arrays": [items if offsets is None else [array], *batch],
+        "try_pad_lists": [[[1, fill], [3.5]], *batch, array.dtype, True],
+        "try_pack": [array, marks, 2],
+        "item_views": [array, np.full((*array.shape[:1], max(rank - 1, 0), 2), draws.below(3))],
         "pad_into": [array, out, maps, (value,) * 2 * rank],
         "empty_like": [array, shape],
         "fingerprint": [array, pad_width, mode, fill],
@@ -180,7 +187,8 @@ def _calls(draws):
         pairs, boolean = [m[1:3] for m in maps], torch.ones((), dtype=torch.bool)
         calls |= {
             "try_pad_tensor": [tensor, pad_width, *options, draws.among([None, upstream]), 2],
-            "try_pad_tensors": [[tensor, other], layout, value, boolean, 2],
+            "try_pad_tensors": [[tensor, other] if offsets is None else [tensor], *batch, boolean],
+            "try_pack": [draws.among([tensor, array]), marks, 2],
             "sum_gradient": [upstream, array.shape, order, pairs, modes, [0] * rank, False, 2],
             "empty_tensor": [tensor, shape, order],
             "tensor_as_array": [tensor],

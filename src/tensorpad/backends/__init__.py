@@ -10,7 +10,6 @@ from tensorpad.backends.base import Backend
 from tensorpad.backends.numpy import BACKEND as NUMPY
 from tensorpad.backends.wrapper import Wrapper
 from tensorpad.core import foreign
-from tensorpad.core.dtypes import IN_NUMPY
 from tensorpad.core.errors import import_extra, warn
 
 # (library, its class, our module). The first match wins, and NumPy takes what none matches.
@@ -41,6 +40,7 @@ _BACKENDS = (
 )
 __all__ = ["NUMPY", "active_compiler", "as_tensor", "backend_for"]
 
+_TENSOR_CODES = "?bhilqBHILQefdFD"  # NumPy's, for the dtypes that PyTorch has too
 _by_type: dict[type, Backend] = {}
 
 
@@ -70,16 +70,29 @@ def active_compiler() -> Backend | None:
     return BACKEND
 
 
+def loader_worker() -> Backend | None:
+    """Return PyTorch's back end in a worker process of a `DataLoader`."""
+    data = sys.modules.get("torch.utils.data")
+    if data is None or data.get_worker_info() is None:
+        return None
+
+    from tensorpad.backends.torch import BACKEND
+
+    return BACKEND
+
+
 def as_tensor(array: Any) -> Any:
-    """Return NumPy data as a tensor if PyTorch has its dtype, and anything else as it is."""
+    """Return a new NumPy batch as a tensor if PyTorch has its dtype, and anything else as it is."""
     backend = backend_for(array)
     if isinstance(backend, Wrapper) and type(backend.unwrap(array)) is np.ndarray:
         warn(f"a {type(array).__name__} loses {backend.carries} as a tensor; see tensors=False")
         array = backend.unwrap(array)
-    if type(array) is not np.ndarray or array.dtype.name not in IN_NUMPY:
+    if type(array) is not np.ndarray or array.dtype.char not in _TENSOR_CODES:
         return array
-    native = array.astype(array.dtype.newbyteorder("="), copy=False)
-    return import_extra("torch", "torch").from_numpy(native)
+    torch = sys.modules.get("torch") or import_extra("torch", "torch")
+    if isinstance(array.base, torch.Tensor):  # from `shared_array`
+        return array.base
+    return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), copy=False))
 
 
 def _find(value: Any) -> Backend:
@@ -94,3 +107,4 @@ def _find(value: Any) -> Backend:
 
 
 foreign.reader_for, foreign.active_compiler = backend_for, active_compiler
+foreign.loader_worker = loader_worker

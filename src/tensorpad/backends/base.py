@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorpad.backends.batching import Batching
 from tensorpad.backends.gathering import checked_starts, gather_windows, starts_beside
 from tensorpad.backends.line import Line
-from tensorpad.backends.operators import Operators
 from tensorpad.backends.slicing import pad_with_operators
-from tensorpad.backends.stacking import data_mask, harmonised
 from tensorpad.backends.steps import added_and_cut, cut_first, steps
-from tensorpad.core.arguments import Dims, Widths, is_sequence
-from tensorpad.core.batch_plan import BatchPlan, about_item, parse_batch
+from tensorpad.core.arguments import Widths
 from tensorpad.core.cache import cached
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import ZERO, Fill
@@ -25,7 +23,7 @@ from tensorpad.core.geometry import Geometry
 from tensorpad.core.memory import overlaps_itself
 from tensorpad.core.modes import COPY_MODES
 from tensorpad.core.placement import data_slices
-from tensorpad.core.request import Request, Settings, VectorFunction, parse_request
+from tensorpad.core.request import Request, Settings, VectorFunction
 from tensorpad.core.sizes import is_at_least, is_zero
 from tensorpad.core.windows import Windows
 
@@ -34,7 +32,7 @@ class OutOfMemoryError(MemoryError, RuntimeError):
     """A result that does not fit in memory, from a library that raises a `RuntimeError` for it."""
 
 
-class Backend(Operators):
+class Backend(Batching):
     """Pads one library's arrays. `Backend(xp, types)` serves any library of the array API."""
 
     line_type = Line
@@ -324,57 +322,6 @@ class Backend(Operators):
                     region[axis] = side
                     array[tuple(region)] = self.move(source, geometry.with_widths(widths), fill)
             region[axis] = slice(None)
-
-    # Batches
-
-    def items_of(self, arrays: Any) -> list[Any]:
-        """Return the items along the first axis of one of our arrays."""
-        entries = self.entries(arrays)
-        if not isinstance(entries, list):
-            raise PadError("arrays must be a sequence of arrays, not one of rank 0")
-        return entries
-
-    def try_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
-        """Return the result of `pad_batch` if the kernel takes the items, or else `None`.
-
-        `options` are the arguments of `parse_batch` after the first.
-        """
-        return None
-
-    def pad_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
-        """Pad our arrays, or lists, to one shape and stack them."""
-        mode, _, shape = options[:3]
-        items = harmonised(self, items, len(shape) if is_sequence(shape) else 1)
-        result = self.try_batch(items, fill, options)
-        if result is not None:
-            return result
-        plan = self.plan_batch(self.dims(items[0]), options)
-        padded, widths = self.pad_items(items, plan, mode, fill)
-        batch = self.with_lengths(self.stack(padded), (None, *plan.lengths))
-        if plan.mask_axes is None:
-            return batch
-        return batch, data_mask(self, batch, widths, plan.mask_axes)
-
-    def plan_batch(self, dims: Dims, options: tuple[Any, ...]) -> BatchPlan:
-        return parse_batch(dims, "empty" if callable(options[0]) else options[0], *options[1:])
-
-    def pad_items(
-        self, items: list[Any], plan: BatchPlan, mode: Any, fill: Any
-    ) -> tuple[list[Any], list[Widths]]:
-        """Return each item padded as `plan` says, and its widths."""
-        shapes = [self.shape(item) for item in items]
-        widths = plan.widths(shapes, plan.target(shapes))
-        request = parse_request(len(plan.modes), 0, mode, None, fill, 0, False, {})
-        padded = []
-        for index, item in enumerate(items):
-            try:
-                padded.append(self.pad(item, request.with_widths(widths[index])))
-            except PadError as error:
-                raise about_item(index, error) from None
-        return padded, widths
-
-    def stack(self, items: list[Any]) -> Any:
-        return self.xp.stack(items)
 
 
 @cached

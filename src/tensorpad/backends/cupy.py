@@ -21,6 +21,8 @@ _NO_WAIT = -1  # as DLPack's stream: the kernel runs on the stream that CuPy is 
 
 
 class CupyBackend(Backend):
+    has_slow_calls = True
+
     def has_doubles(self, array: Any) -> bool:
         return True
 
@@ -50,6 +52,9 @@ class CupyBackend(Backend):
     def pad(self, array: Any, request: Request, out: Any = None) -> Any:
         with array.device:
             return super().pad(array, request, out)
+
+    def gathers(self, items: list[Any]) -> bool:
+        return super().gathers(items) and items[0].device == self.xp.cuda.Device()
 
     def windows(self, array: Any, *arguments: Any, **keywords: Any) -> Any:
         with array.device:

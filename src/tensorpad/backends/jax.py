@@ -50,7 +50,7 @@ class JaxLine(Line):
 class JaxBackend(Backend):
     line_type = JaxLine
     is_mutable = False
-    has_symbols = True
+    has_symbols = has_slow_calls = True
 
     def shape(self, array: Any) -> Any:
         return array.shape
@@ -122,6 +122,12 @@ class JaxBackend(Backend):
         if not all(type(length) is int for length in plan.lengths):
             return super().cut(array, starts, plan, fill)
         return _gather(array, starts_beside(self, starts, array, plan), plan, fill.values[0])
+
+    def items_of(self, arrays: Any) -> list[Any]:
+        return list(arrays) if arrays.ndim else super().items_of(arrays)
+
+    def pack_unread(self, batch: Any, mask: Any) -> Any:
+        raise PadError("mask is traced, but it sets the number of values, which JAX must know")
 
     def unpad(self, array: Any, slices: tuple[slice, ...]) -> Any:
         for axis, cut in enumerate(slices):

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from tensorpad.core import foreign
 from tensorpad.core.arguments import Dims
 from tensorpad.core.cache import cached
-from tensorpad.core.conversion import exact_fill, misfit
-from tensorpad.core.dtypes import always_fits, dtype_name, kind_of
+from tensorpad.core.conversion import check_extremes, exact_fill, misfit
+from tensorpad.core.dtypes import always_fits, dtype_name, has_range_of, kind_of
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import ZERO, Fill, check_fill_shape, leaves
 from tensorpad.core.foreign import Reader
@@ -120,7 +121,44 @@ class Operators(Reader):
         except (TypeError, ValueError):  # they are traced
             return None
 
+    def on_host(self, value: Any, name: str) -> Any:
+        """Return lists or any library's array in NumPy, or `None` if it is ours and traced."""
+        try:
+            return foreign.reader_for(value).to_numpy(value)
+        except (TypeError, ValueError) as error:
+            if self.has_symbols and self.owns(value):
+                return None
+            raise PadTypeError(f"{name} must be a plain array: {error}") from None
+        except RuntimeError:  # the array API has no one way to fetch an array from its device
+            library: Any = foreign.reader_for(value)
+            return np.array(library.to_list(value), library.dtype(value)).reshape(value.shape)
+
+    def uncompiled(self, function: Any) -> Any:
+        """Return `function` in a form that the library's compiler leaves to Python."""
+        return function
+
+    def asserts(self, condition: Any, rule: str) -> bool:
+        """Make a graph fail where a traced boolean is false, and return whether it can."""
+        return False
+
     # Making an array
+
+    def sizes(self, values: Any, like: Any) -> Any:
+        """Return NumPy's integers, or lists of sizes, as the array that a user of `like` wants."""
+        if isinstance(values, np.ndarray):
+            return self.xp.asarray(values, device=self.device(like))
+        positions = self.positions(0, like)
+        if all(is_fixed(size) for size in values):
+            return self.constant(values, positions)
+        return self.xp.stack([self.constant(size, positions) for size in values])
+
+    def join(self, arrays: list[Any]) -> Any:
+        return self.xp.concat(arrays, axis=0)
+
+    def rows(self, array: Any, index: Any) -> Any:
+        """Return the entries along the first axis at `index`, which may have any shape."""
+        rows = self.take(array, self.xp.reshape(index, (-1,)), 0)
+        return self.xp.reshape(rows, (*self.shape(index), *self.shape(array)[1:]))
 
     def constant(self, value: Any, like: Any, dtype: Any = None) -> Any:
         """Return a checked fill, or sizes, as an array beside `like`, by default of its dtype."""
@@ -167,6 +205,44 @@ class Operators(Reader):
         lost = array - xp.astype(cast, array.dtype)
         other = xp.astype(array + lost, like.dtype)
         return xp.where(abs(array - xp.astype(other, array.dtype)) < abs(lost), other, cast)
+
+    def named_dtype(self, name: str) -> Any:
+        try:
+            return getattr(self.xp, name)
+        except AttributeError:
+            raise PadTypeError(f"{self.name} has no dtype {name}") from None
+
+    def converted(self, array: Any, dtype: str | None) -> Any:
+        """Return `array` in the dtype of this name, by the rule for fills."""
+        xp, source = self.xp, dtype_name(self.dtype(array))
+        if dtype is None or source == dtype:
+            return array
+        kind, wanted = self.kind(array), kind_of(dtype)
+        if not kind or (kind == "complex" and wanted != kind):
+            raise PadTypeError(f"its values are {source}, which {dtype} cannot hold")
+        result = self.cast(array, self.constant(None, array, self.named_dtype(dtype)))
+        if kind == "complex" or has_range_of(source, dtype) or self.is_empty(array):
+            return result
+        extremes = self.extremes(array)
+        if extremes is None and not always_fits(source, dtype):
+            raise PadTypeError(
+                f"its {source} values may not fit {dtype}, and are not known yet; cast them first"
+            )
+        check_extremes(extremes or [], dtype)
+        if (
+            kind == "float"
+            and wanted in ("integer", "bool")
+            and xp.any(xp.astype(result, array.dtype) != array)
+        ):
+            raise PadError(f"not all its values are whole numbers, so they do not fit {dtype}")
+        return result
+
+    def extremes(self, array: Any) -> list[Any] | None:
+        """Return the least and the greatest value, or `None` if they are not known yet."""
+        try:
+            return [self.to_list(self.xp.min(array)), self.to_list(self.xp.max(array))]
+        except (TypeError, RuntimeError):
+            return None
 
     def copy(self, array: Any) -> Any:
         return self.xp.astype(array, array.dtype, copy=True)

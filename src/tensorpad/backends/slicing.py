@@ -13,7 +13,7 @@ from tensorpad.backends.operators import Operators, along, resized
 from tensorpad.core.fills import Fill
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.memory import MOST_AXES
-from tensorpad.core.modes import FILL_MODES
+from tensorpad.core.modes import FILL_MODES, MIRRORS, reach
 from tensorpad.core.runs import AxisMap
 from tensorpad.core.sizes import is_fixed, is_zero
 
@@ -87,11 +87,13 @@ def source_indices(library: Operators, axis_map: AxisMap, like: Any) -> Any:
 def index_at(library: Operators, axis_map: AxisMap, position: Any) -> Any:
     """Return the element at each position on the endless axis. In a fill, that is the nearest."""
     xp, number = library.xp, partial(library.constant, like=position)
-    if axis_map.period is None:
-        return xp.maximum(xp.minimum(position, number(axis_map.size - 1)), number(0))
-    # An export takes every length for 2 or more, and would drop this `maximum` of symbols.
-    index = position % xp.maximum(number(axis_map.period), number(1))
-    return index if axis_map.mode == "wrap" else xp.minimum(index, number(axis_map.mirror) - index)
+    size, mode = axis_map.size, axis_map.mode  # the size may be an array, with one for each item
+    if mode != "wrap" and mode not in MIRRORS:
+        return xp.maximum(xp.minimum(position, number(size - 1)), number(0))
+    # An export takes every length for 2 or more, and would drop a `larger` of symbols.
+    period = size if mode == "wrap" else 2 * reach(mode, size)
+    index = position % xp.maximum(number(period), number(1))
+    return index if mode == "wrap" else xp.minimum(index, number(axis_map.mirror) - index)
 
 
 class _Source:

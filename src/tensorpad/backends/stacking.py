@@ -1,4 +1,4 @@
-"""The items of a batch, brought to one device, rank and dtype, and the batch's mask."""
+"""The items of a batch, brought to one device, rank and dtype, and what describes the result."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
@@ -7,10 +7,15 @@ import numpy as np
 
 from tensorpad.backends.operators import Operators
 from tensorpad.core import foreign
-from tensorpad.core.arguments import Widths
-from tensorpad.core.batch_plan import about_item
+from tensorpad.core.arguments import Widths, is_sequence
+from tensorpad.core.batch_plan import BatchPlan, BatchRequest, about_item
 from tensorpad.core.errors import PadError, PadTypeError
-from tensorpad.core.sizes import is_fixed
+
+Results = tuple[Any, ...]  # the batch, and whichever of its mask, lengths and widths are asked for
+
+
+class RaggedItem(PadError):
+    """An item's own rows differ in length, so they need padding first."""
 
 
 def of_one_library(items: list[Any]) -> tuple[Any, list[Any]]:
@@ -39,28 +44,25 @@ def _kind(array: Any) -> str:
     return f"{type(array).__module__.partition('.')[0]} {type(array).__name__}"
 
 
-def harmonised(library: Operators, items: list[Any], empty_rank: int) -> list[Any]:
+def harmonised(library: Operators, items: list[Any], request: BatchRequest) -> list[Any]:
     """Return `items` as arrays that can be stacked once padded, or say which item cannot.
 
     An item is one of the library's arrays, or plain Python. Lists take the device of the arrays
-    beside them. An empty list has no dtype or rank of its own, so it takes those too, or failing
-    that, int64 and `empty_rank`.
+    beside them. Empty items take the dtype and the rank of the others.
     """
-    model = next((item for item in items if library.owns(item)), None)
-    arrays: dict[int, Any] = {}
-    for index, item in enumerate(items):
-        if not isinstance(item, (list, tuple)) or item:
-            try:
-                arrays[index] = item if library.owns(item) else _from_python(library, item, model)
-            except PadError as error:
-                raise about_item(index, error) from None
+    arrays = _as_arrays(library, items, request.dtype)
     if not arrays:
-        return [np.zeros([0] * empty_rank, np.int64)] * len(items)
+        rank = len(request.shape) if is_sequence(request.shape) else 1
+        return [library.converted(np.zeros([0] * rank, np.int64), request.dtype)] * len(items)
 
-    first_index, first = next(iter(arrays.items()))
+    full = {at: array for at, array in arrays.items() if not library.is_empty(array)} or arrays
+    first_index, first = next(iter(full.items()))
     rank, dtype, placed = len(first.shape), first.dtype, None
-    for index, array in arrays.items():
-        if len(array.shape) != rank:
+    if full is arrays and library.is_empty(first):
+        first = max(full.values(), key=lambda array: len(array.shape))
+        rank = len(first.shape)
+    for index, array in full.items():
+        if len(array.shape) != rank and not library.is_empty(array):
             raise PadError(
                 f"item {index} has rank {len(array.shape)}, but item {first_index} has rank {rank}"
             )
@@ -72,26 +74,61 @@ def harmonised(library: Operators, items: list[Any], empty_rank: int) -> list[An
                 )
         if array.dtype != dtype:
             dtype = _promoted(library, dtype, array.dtype, index)
-    if model is None and dtype == np.float64 and _are_hashes(items, arrays.values()):
-        arrays, dtype = {index: np.array(items[index], np.uint64) for index in arrays}, np.uint64
-    if len(arrays) < len(items):
-        if not rank:
-            index = next(index for index in range(len(items)) if index not in arrays)
-            raise PadError(f"item {index} has rank 1, but item {first_index} has rank 0")
-        first = first[(slice(0, 0),) * rank]
-    found = [arrays.get(index, first) for index in range(len(items))]
-    return [array if array.dtype == dtype else library.xp.astype(array, dtype) for array in found]
+    are_lists = not any(map(library.owns, items)) and request.dtype is None
+    if are_lists and dtype == np.float64 and _are_hashes([items[at] for at in full], full.values()):
+        arrays |= {index: np.array(items[index], np.uint64) for index in full}
+        dtype = np.dtype(np.uint64)
+
+    found = []
+    for index, item in enumerate(items):
+        array = arrays.get(index)
+        if array is None or index not in full or len(array.shape) != rank:
+            if not rank:
+                what = "is None" if item is None else "has rank 1"
+                raise PadError(f"item {index} {what}, but item {first_index} has rank 0")
+            array = _emptied(library, array, first)
+        found.append(array if array.dtype == dtype else library.xp.astype(array, dtype))
+    return found
+
+
+def _as_arrays(library: Operators, items: list[Any], dtype: str | None) -> dict[int, Any]:
+    """Return the items by their index, apart from `None` and empty lists."""
+    arrays, model = {}, None
+    try:
+        for index, item in enumerate(items):
+            if library.owns(item):
+                arrays[index] = library.converted(item, dtype)
+                model = arrays[index] if model is None else model
+        for index, item in enumerate(items):
+            is_nothing = item is None or (isinstance(item, (list, tuple)) and not item)
+            if index not in arrays and not is_nothing:
+                arrays[index] = library.converted(_from_python(library, item, model), dtype)
+    except PadError as error:
+        raise about_item(index, error) from None
+    return {index: arrays[index] for index in range(len(items)) if index in arrays}
+
+
+def _emptied(library: Operators, array: Any, model: Any) -> Any:
+    """Return an empty item like `model`, with the lengths of `array` unless it has more axes."""
+    rank, shape = len(model.shape), () if array is None else library.shape(array)
+    if len(shape) == rank and library.place(array) == library.place(model):
+        return array  # it may want a gradient
+    lengths = [*shape, *[0] * (rank - len(shape))] if len(shape) <= rank else [0] * rank
+    return library.xp.reshape(model[(slice(0, 0),) * rank], tuple(lengths))
 
 
 def _from_python(library: Operators, item: Any, model: Any) -> Any:
     if isinstance(item, Mapping):
         raise PadTypeError(f"it is a {type(item).__name__}; tp.Collator pads structured samples")
-    if item is None or isinstance(item, (Iterator, Set)):
+    if isinstance(item, (Iterator, Set)):
         raise PadTypeError(f"expected an array or a sequence, not a {type(item).__name__}")
     try:
         return library.from_list(item, model)
     except (TypeError, ValueError, OverflowError, RuntimeError) as error:
-        raise PadError(f"it is not a rectangular array: {error}") from None
+        has_rows = isinstance(item, (list, tuple)) and any(
+            is_sequence(entry) or getattr(entry, "ndim", 0) for entry in item
+        )
+        raise (RaggedItem if has_rows else PadError)(f"it is not an array: {error}") from None
 
 
 def _are_hashes(items: list[Any], arrays: Iterable[Any]) -> bool:
@@ -127,6 +164,30 @@ def data_mask(library: Operators, batch: Any, widths: Sequence[Widths], axes: Se
 
 
 def _column(library: Operators, sizes: list[int], like: Any) -> Any:
-    if all(is_fixed(size) for size in sizes):
-        return library.constant(sizes, like)[:, None]
-    return library.xp.stack([library.constant(size, like) for size in sizes])[:, None]
+    return Operators.sizes(library, sizes, like)[:, None]
+
+
+def results(library: Operators, plan: BatchPlan, batch: Any, mask: Any, widths: Any) -> Results:
+    """Return the batch and what `plan` asks for. `widths` is an array, or lists of sizes."""
+    found: Results = (batch, mask) if plan.has_mask else (batch,)
+    if not (plan.has_lengths or plan.has_widths):
+        return found
+    if isinstance(widths, list):
+        flat = [width for pairs in widths for pair in pairs for width in pair]
+        shape, widths = (len(widths), len(plan.modes), 2), library.sizes(flat, batch)
+        widths = _xp(widths).reshape(widths, shape)
+    elif isinstance(widths, np.ndarray):
+        widths = library.sizes(np.ascontiguousarray(widths), batch)
+    if plan.has_lengths:
+        xp, target = _xp(widths), library.shape(batch)[1:]
+        borders = xp.maximum(widths, 0 * widths)
+        lengths = [target[a] - borders[:, a, 0] - borders[:, a, 1] for a in plan.mask_axes]
+        if len(lengths) != 1:
+            lengths = [xp.stack(lengths, axis=1) if lengths else xp.sum(widths[:, :0, :], axis=2)]
+        found += (lengths[0],)
+    return (*found, widths) if plan.has_widths else found
+
+
+def _xp(array: Any) -> Any:
+    library: Any = foreign.reader_for(array)
+    return library.xp

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from tensorpad.backends.base import Backend
-from tensorpad.backends.stacking import of_one_library
+from tensorpad.backends.stacking import Results, of_one_library
 from tensorpad.core import foreign
-from tensorpad.core.batch_plan import about_item
+from tensorpad.core.batch_plan import BatchRequest, about_item
 from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import Fill, map_leaves
 from tensorpad.core.request import Request
@@ -118,19 +118,38 @@ class Wrapper(Backend):
         data = self.unwrap(array)
         inner(data).fill_border(data, self.for_data(request, array))
 
-    def pad_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
+    def pad_batch(self, items: list[Any], request: BatchRequest) -> Results:
         first, arrays = next(item for item in items if self.owns(item)), []
+        if request.out is not None:
+            if not self.owns(request.out):
+                warn(
+                    f"out is no {type(first).__name__}, so the batch is left without {self.carries}"
+                )
+            first = request.out if self.owns(request.out) else first
         for index, item in enumerate(items):
             try:
                 if self.owns(item):
                     item = self.data(self.convert(item, first))[1]
-                elif not isinstance(item, (list, tuple)) or item:
+                elif item is not None and (not isinstance(item, (list, tuple)) or item):
                     raise PadTypeError(f"it is a {type(item).__name__}, without {self.carries}")
             except PadError as error:
                 raise about_item(index, error) from None
             arrays.append(item)
         backend, arrays = of_one_library(arrays)
-        result = backend.pad_batch(arrays, self.plain_argument(fill, first), options)
-        if isinstance(result, tuple):
-            return self.wrap(result[0], first), result[1]
-        return self.wrap(result, first)
+        out = self.unwrap(request.out) if self.owns(request.out) else request.out
+        bare = request._replace(fill=self.plain_argument(request.fill, first), out=out)
+        batch, *rest = backend.pad_batch(arrays, bare)
+        return self.wrap(batch, first) if out is None else request.out, *rest
+
+    def pack(self, batch: Any, mask: Any) -> tuple[Any, Any]:
+        backend, data = self.data(batch)
+        values, offsets = backend.pack(data, mask)
+        return self.wrap(values, batch), offsets
+
+    def kind(self, array: Any) -> str:
+        backend, data = self.data(array)
+        return str(backend.kind(data))
+
+    def sizes(self, values: Any, like: Any) -> Any:
+        backend, data = self.data(like)
+        return backend.sizes(values, data)

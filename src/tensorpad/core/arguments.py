@@ -154,6 +154,13 @@ def as_int(value: Any, name: str) -> int:
     return number
 
 
+def as_flag(value: Any, name: str) -> bool:
+    """Return `value` as a bool. Text is a mistake, since "false" would be true."""
+    if isinstance(value, (str, bytes, tuple, list, Mapping)):
+        raise PadTypeError(f"{name} must be True or False, not {reprlib.repr(value)}")
+    return bool(value)
+
+
 def as_plain(value: Any) -> Any:
     """Turn an array of any library into a list of its entries; leave the rest alone."""
     if value is None or isinstance(value, (int, float, tuple, list, str)):

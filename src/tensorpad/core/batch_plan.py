@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tensorpad.core.arguments import Dims, Widths, parse_arguments, parse_axes, rank_of
+from tensorpad.core.arguments import Dims, Widths, as_flag, parse_arguments, parse_axes, rank_of
 from tensorpad.core.cache import cached
 from tensorpad.core.errors import PadError
-from tensorpad.core.placement import parse_align, parse_multiple, parse_shape, round_up, widths_to
+from tensorpad.core.placement import (
+    parse_align,
+    parse_keep,
+    parse_multiple,
+    parse_shape,
+    round_up,
+    widths_to,
+)
 from tensorpad.core.sizes import larger
 
 
@@ -15,10 +22,14 @@ class BatchPlan(NamedTuple):
 
     modes: tuple[str, ...]
     aligns: tuple[str, ...]
+    keeps: tuple[str, ...]
     lengths: tuple[int | None, ...]
     multiples: tuple[int, ...]
     crop: bool
-    mask_axes: tuple[int, ...] | None  # ascending, or `None` for no mask
+    mask_axes: tuple[int, ...]  # ascending
+    has_mask: bool
+    has_lengths: bool
+    has_widths: bool
 
     def target(self, shapes: Sequence[Sequence[int]]) -> tuple[int, ...]:
         """Return the shape of a padded item."""
@@ -39,34 +50,63 @@ class BatchPlan(NamedTuple):
         found = []
         for index, shape in enumerate(shapes):
             try:
-                found.append(widths_to(shape, target, self.aligns, may_cut))
+                found.append(widths_to(shape, target, self.aligns, may_cut, self.keeps))
             except PadError as error:
                 raise about_item(index, error) from None
         return found
 
 
+class BatchRequest(NamedTuple):
+    """The arguments of `pad_batch` as they were given, since their meaning depends on the items."""
+
+    fill: Any = None
+    dtype: str | None = None  # checked, and by NumPy's name
+    out: Any = None
+    is_collated: bool = False  # whether the result goes to a `DataLoader`, as a tensor
+    mode: Any = "constant"
+    align: Any = "start"
+    keep: Any = None
+    shape: Any = None
+    multiple: Any = 1
+    crop: Any = False
+    mask_axes: Any = None
+    return_mask: Any = False
+    return_lengths: Any = False
+    return_widths: Any = False
+
+    def plan(self, dims: Dims) -> BatchPlan:
+        return _parse(dims, "empty" if callable(self.mode) else self.mode, *self[5:])
+
+
 @cached
-def parse_batch(
+def _parse(
     dims: Dims,
     mode: Any,
     align: Any,
+    keep: Any,
     shape: Any,
     multiple: Any,
-    crop: bool,
-    return_mask: bool,
+    crop: Any,
     mask_axes: Any,
+    return_mask: Any,
+    return_lengths: Any,
+    return_widths: Any,
 ) -> BatchPlan:
-    """Check the arguments of `pad_batch` for items with `dims`, and spell them out."""
-    if mask_axes is not None and not return_mask:
-        raise PadError("mask_axes needs return_mask=True")
+    if mask_axes is not None and not (return_mask or return_lengths):
+        raise PadError("mask_axes needs return_mask=True or return_lengths=True")
     axes = range(rank_of(dims))
+    aligns = parse_align(align, axes, dims)
     return BatchPlan(
         parse_arguments(dims, 0, mode).modes,
-        tuple(parse_align(align, axes, dims)),
+        tuple(aligns),
+        tuple(parse_keep(keep, aligns, axes, dims)),
         tuple(parse_shape(shape, dims)),
         tuple(parse_multiple(multiple, axes, dims)),
-        bool(crop),
-        tuple(sorted(parse_axes(mask_axes, dims, "mask_axes"))) if return_mask else None,
+        as_flag(crop, "crop"),
+        tuple(sorted(parse_axes(mask_axes, dims, "mask_axes"))),
+        bool(return_mask),
+        as_flag(return_lengths, "return_lengths"),
+        as_flag(return_widths, "return_widths"),
     )
 
 

@@ -53,6 +53,17 @@ def exact_number(value: Any, dtype: str) -> Any:
         raise misfit(value, dtype, error) from None
 
 
+def check_extremes(extremes: list[Any], dtype: str) -> None:
+    """Apply the rule to the least and the greatest value of an array that is converted."""
+    for value in extremes:
+        try:
+            converted = _number(value, dtype)
+        except (ValueError, OverflowError) as error:
+            raise PadError(f"the value {value} does not fit {dtype}: {error}") from None
+        if abs(converted) == math.inf != abs(value):
+            warn(f"overflow: the value {value} is infinite in {dtype}", RuntimeWarning)
+
+
 def misfit(fill: Any, dtype: object, cause: Exception | str = "it is out of range") -> PadError:
     kind = PadTypeError if isinstance(cause, TypeError) else PadError
     return kind(f"fill {reprlib.repr(fill)} does not fit {dtype}: {cause}")

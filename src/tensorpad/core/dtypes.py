@@ -42,7 +42,7 @@ INTEGERS: dict[str, tuple[int, int]] = {
     **{f"int{bits}": (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for bits in _BITS},
     **{f"uint{bits}": (0, 2**bits - 1) for bits in _BITS},
 }
-IN_NUMPY = {np.dtype(code).name: np.dtype(code) for code in "?bhiqBHIQefdFD"}
+IN_NUMPY = {np.dtype(code).name: np.dtype(np.dtype(code).name) for code in "?bhiqBHIQefdFD"}
 
 
 def dtype_name(dtype: Any) -> str:
@@ -61,6 +61,13 @@ def numpy_dtype(dtype: Any) -> np.dtype[Any]:
         return np.dtype(dtype if isinstance(dtype, (str, np.dtype)) else dtype_name(dtype))
     except (TypeError, ValueError, SyntaxError):
         raise PadError(f"unknown dtype {dtype!r}") from None
+
+
+def number_dtype(dtype: Any) -> str:
+    """Return NumPy's name for a dtype of numbers that a user asks for."""
+    if not kind_of(name := dtype_name(dtype)):
+        raise PadError(f"dtype must be a dtype of numbers, such as 'float32', not {dtype!r}")
+    return name
 
 
 def check_dtype(dtype: Any) -> None:
@@ -88,6 +95,18 @@ def always_fits(source: str, target: str) -> bool:
         return False
     (low, high), (lowest, highest) = INTEGERS[source], INTEGERS[target]
     return lowest <= low and high <= highest
+
+
+def has_range_of(source: str, target: str) -> bool:
+    """Whether every value of `source` has one in `target` that is equal, or rounded and finite."""
+    if not always_fits(source, target):
+        return False
+    source, target = COMPLEX_PARTS.get(source, source), COMPLEX_PARTS.get(target, target)
+    if source == "bool" or target not in FLOATS:
+        return True
+    largest = FLOATS[source].largest if source in FLOATS else INTEGERS.get(source, (0, math.inf))[1]
+    # That of bfloat16 is below that of float32 by a rounding alone.
+    return largest <= FLOATS["float32" if target == "bfloat16" else target].largest
 
 
 def rounded(value: float, dtype: str) -> float:

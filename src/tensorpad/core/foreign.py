@@ -1,7 +1,7 @@
 """What `core` has to ask about values of other libraries, which it knows nothing of.
 
 Widths may be a tensor, and a size may be a tracer's symbol. The back end of the value's library
-answers as a `Reader`. Importing `tensorpad.backends` connects the two look-ups at the end.
+answers as a `Reader`. Importing `tensorpad.backends` connects the look-ups at the end.
 """
 
 import operator
@@ -69,3 +69,5 @@ class Reader:
 reader_for: Callable[[object], Reader]
 # The reader for the compiler that is tracing this very code, whose symbols pass for integers.
 active_compiler: Callable[[], Reader | None]
+# In a data loader's worker process, the back end that shares batches with the main one.
+loader_worker: Callable[[], Any]

@@ -22,12 +22,17 @@ from tensorpad.core.sizes import is_fixed, is_negative, is_zero, larger, require
 ALIGNMENTS = ("start", "center", "end")
 
 
-def parse_shape(shape: Any, dims: Dims) -> list[int | None]:
-    """Return a target length, or `None`, for each axis."""
-    rank = rank_of(dims)
-    if not isinstance(shape, Mapping) and not is_sequence(as_plain(shape)):
-        shape = [None] * rank if shape is None else [shape]
-    entries = _each_axis(shape, tuple(range(rank)), dims, "shape", None)
+def parse_shape(shape: Any, dims: Dims, axes: Sequence[int] | None = None) -> list[int | None]:
+    """Return a target length, or `None`, for each axis. One length serves all of `axes`."""
+    if axes is None:
+        axes = range(rank_of(dims))
+        if (
+            shape is not None
+            and not isinstance(shape, Mapping)
+            and not is_sequence(as_plain(shape))
+        ):
+            shape = [shape]
+    entries = _each_axis(shape, axes, dims, "shape", None)
     lengths = [None if entry is None else as_size(entry, "shape") for entry in entries]
     for axis, length in enumerate(lengths):
         if length is not None and is_negative(length):
@@ -56,6 +61,17 @@ def parse_align(align: Any, axes: Sequence[int], dims: Dims) -> list[str]:
     return list(names)
 
 
+def parse_keep(keep: Any, aligns: Sequence[str], axes: Sequence[int], dims: Dims) -> list[str]:
+    """Return one of `ALIGNMENTS` for each axis: that in `aligns`, unless `keep` names another."""
+    names = _each_axis(keep, axes, dims, "keep", None)
+    for name in names:
+        if name is not None and (not isinstance(name, str) or name not in ALIGNMENTS):
+            raise PadError(
+                f"keep says which part survives a cut: 'start', 'center' or 'end', not {name!r}"
+            )
+    return [name or align for name, align in zip(names, aligns, strict=True)]
+
+
 def round_up(size: int, multiple: int) -> int:
     return (size + multiple - 1) // multiple * multiple
 
@@ -68,9 +84,13 @@ def split(extra: int, align: str) -> tuple[int, int]:
 
 
 def widths_to(
-    sizes: Sequence[int], target: Sequence[int | None], aligns: Sequence[str], crop: bool
+    sizes: Sequence[int],
+    target: Sequence[int | None],
+    aligns: Sequence[str],
+    crop: bool,
+    keeps: Sequence[str] | None = None,
 ) -> Widths:
-    """Return the widths that bring `sizes` to `target`."""
+    """Return the widths that bring `sizes` to `target`. By default a cut follows `aligns`."""
     widths = []
     for axis, (size, length, align) in enumerate(zip(sizes, target, aligns, strict=True)):
         extra = 0 if length is None else length - size
@@ -81,9 +101,10 @@ def widths_to(
             )
         if not crop:
             extra = require_nonnegative(extra, f"axis {axis} must not be longer than its target")
-        if align == "center":
+        keep = align if keeps is None else keeps[axis]
+        if align == "center" or keep != align:
             # Tracers divide negative numbers in different ways, so a cut is halved on its own.
-            before = larger(extra, 0) // 2 - larger(-extra, 0) // 2
+            before = split(larger(extra, 0), align)[0] - split(larger(-extra, 0), keep)[0]
             widths.append((before, extra - before))
         else:
             widths.append(split(extra, align))

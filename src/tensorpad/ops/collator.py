@@ -1,34 +1,37 @@
-"""A `collate_fn` that pads."""
+"""A `collate_fn` that pads. This file walks the samples; `fields.py` pads what it finds."""
 
+import copy
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from numbers import Number
 from typing import Any
 
-import numpy as np
-
-from tensorpad.backends import as_tensor
-from tensorpad.core.errors import PadError, PadTypeError
-from tensorpad.ops.batching import pad_batch
-
-_OPTIONS = ("fill", "mode", "align", "shape", "multiple", "crop", "return_mask", "mask_axes")
+from tensorpad.core.errors import PadError, PadTypeError, warn
+from tensorpad.ops.collator_options import EXTRAS, NAMES, Options, check_options
+from tensorpad.ops.fields import is_sequence_of_numbers, pad_field
+from tensorpad.ops.tokenizers import Tokenizer
 
 
 @dataclass(frozen=True, eq=False)
 class Collator:
     """Turns a list of samples into one padded batch, for `DataLoader(collate_fn=...)`.
 
-    A sample is an array, or a dict or tuple of samples. Arrays and lists of numbers go through
-    `pad_batch`, single numbers are stacked, and strings and all else are returned as lists.
+    A sample is an array, or a dict, tuple or dataclass of samples. Arrays and lists of numbers go
+    through `pad_batch`, single numbers are stacked, and strings and all else are returned as lists.
 
     The options are those of `pad_batch`. Each is one value for the whole sample, or a dict from
     key or tuple position to a value, nested as the sample is: `fill={"labels": -100}`. Keys that
     it leaves out get the default. For tuple samples, `fill` may be a tuple of the same length.
+    A field that an option names is padded or refused, and never returned as a list.
 
     The mask of `"ids"` goes under `"ids_mask"`, or under a name of your choice, as in
-    `return_mask={"ids": "attention_mask"}`. Outside a dict, the entry becomes `(batch, mask)`.
+    `return_mask={"ids": "attention_mask"}`. So do lengths and widths. Outside a dict, the entry
+    becomes a tuple, as `pad_batch` returns it.
 
     NumPy data comes back as tensors unless `tensors` is false.
+
+    Raises:
+        PadError: At once for a malformed option. Later for a sample, naming the key and the item.
     """
 
     fill: Any = None
@@ -41,105 +44,160 @@ class Collator:
     return_mask: Any = False
     mask_axes: Any = None
     tensors: bool = True
+    # Older pickles lack the fields from here on, and get the defaults.
+    dtype: Any = None
+    keep: Any = None
+    return_lengths: Any = False
+    return_widths: Any = False
+
+    def __post_init__(self) -> None:
+        check_options(self._options().values, self.tensors)
+
+    @staticmethod
+    def from_tokenizer(
+        tokenizer: Any, *, multiple: int = 1, label_fill: int = -100, **options: Any
+    ) -> "Collator":
+        """Return a collator that pads as Hugging Face's collators do with `tokenizer`.
+
+        Args:
+            tokenizer: A tokenizer, or a speech feature extractor or its processor. Its pad id,
+                side and token type are read for each batch.
+            multiple: Round the length up, as `pad_to_multiple_of` does.
+            label_fill: What pads the labels.
+            options: Any other option of `Collator`. It overrides what the tokenizer says.
+        """
+        if unknown := sorted(options.keys() - {*NAMES, "tensors"}):
+            hint = _NAMES_ELSEWHERE.get(unknown[0])
+            raise PadTypeError(f"unknown option {unknown[0]!r}" + (f"; use {hint}" if hint else ""))
+        unset: dict[str, Any] = {"align": None, "multiple": multiple}
+        return TokenizerCollator(tokenizer=Tokenizer(tokenizer, label_fill), **unset | options)
 
     def __call__(self, samples: Sequence[Any]) -> Any:
-        if isinstance(samples, Mapping):
-            raise PadTypeError("expected a list of samples, not one; give the loader a batch_size")
-        samples = list(samples)
-        if not samples:
-            raise PadError("the batch is empty")
-        return self._collate(samples, {name: getattr(self, name) for name in _OPTIONS}, "sample")
+        samples = _listed(samples)
+        if isinstance(samples[0], Mapping) and "attention_mask" in samples[0]:
+            self._warn_of_mask()
+        return self._entry(samples, self._options())
 
-    def _collate(self, values: list[Any], options: dict[str, Any], where: str) -> Any:
+    def _options(self) -> Options:
+        return Options({name: getattr(self, name) for name in NAMES}, tensors=self.tensors)
+
+    def _warn_of_mask(self) -> None:
+        if not isinstance(self.fill, Mapping) and getattr(self.fill, "ndim", 0) == 0 and self.fill:
+            warn(
+                f"the fill {self.fill} also pads 'attention_mask', so a model will attend to the "
+                "padding; use Collator.from_tokenizer, or give a fill per key"
+            )
+
+    def _entry(self, values: list[Any], options: Options) -> Any:
+        found = self._collate(values, options)
+        return found if len(found) > 1 else found[0]
+
+    def _collate(self, values: list[Any], options: Options) -> tuple[Any, ...]:
+        """Return one field as a batch, followed by its mask, lengths and widths if asked for."""
         first = values[0]
         if isinstance(first, Mapping):
-            return self._collate_dicts(values, options, where)
-        if isinstance(first, tuple):
-            return self._collate_tuples(values, options, where)
-        if not _holds_numbers(values):
-            return values
-        try:
-            return self._pad(values, options)
-        except PadError as error:
-            raise type(error)(f"{where}: {error}") from None
+            return (self._collate_dicts(values, options),)
+        if isinstance(first, tuple) and not (options.is_named and is_sequence_of_numbers(values)):
+            return (self._collate_tuples(values, options),)
+        is_wanted = options.is_named or not options.path
+        if is_wanted and dataclasses.is_dataclass(first) and not isinstance(first, type):
+            return (self._collate_dataclasses(values, options),)
+        return pad_field(values, options)
 
-    def _collate_dicts(self, values: list[Any], options: dict[str, Any], where: str) -> Any:
-        keys = values[0].keys()
-        for index, value in enumerate(values):
-            if not isinstance(value, Mapping) or set(value) != set(keys):
-                found = list(value) if isinstance(value, Mapping) else "none"
-                raise PadError(f"{where}: item 0 has the keys {list(keys)}, item {index} {found}")
-        _check_keys(options, list(keys), where)
+    def _collate_dicts(self, values: list[Any], options: Options) -> Any:
+        columns = _columns(values, options)
+        options.check_keys(list(columns))
+        return self._collate_columns(columns, {key: options.of(key) for key in columns})
+
+    def _collate_columns(self, columns: dict[Any, Any], options: dict[Any, Options]) -> Any:
         batch = {}
-        for key in keys:
-            own = _options_for(options, key)
-            batch[key] = self._collate([value[key] for value in values], own, f"{where}[{key!r}]")
-            if isinstance(batch[key], tuple) and not isinstance(values[0][key], tuple):
-                name = own["return_mask"] if isinstance(own["return_mask"], str) else f"{key}_mask"
-                if name in keys or name in batch:
-                    raise PadError(f"{where}: the mask of {key!r} would replace the key {name!r}")
-                batch[key], batch[name] = batch[key]
+        for key, column in columns.items():
+            batch[key], *extras = self._collate(column, options[key])
+            for extra, kind in zip(extras, options[key].extras(), strict=False):
+                asked = options[key].values[kind]
+                name = asked if isinstance(asked, str) else f"{key}_{EXTRAS[kind]}"
+                if name in columns or name in batch:
+                    raise PadError(
+                        f"{options[key].where}: its {EXTRAS[kind]} would replace the key {name!r}"
+                    )
+                batch[name] = extra
         return batch
 
-    def _collate_tuples(self, values: list[Any], options: dict[str, Any], where: str) -> Any:
+    def _collate_tuples(self, values: list[Any], options: Options) -> Any:
         first = values[0]
         for index, value in enumerate(values):
             if not isinstance(value, tuple) or len(value) != len(first):
                 raise PadError(
-                    f"{where}: item 0 is a tuple of {len(first)} fields, but item {index} is not; "
-                    "use lists for sequences that need padding"
+                    f"{options.where}: item 0 is a tuple of {len(first)} fields, but item {index} "
+                    "is not; use lists for sequences that need padding"
                 )
-        fill = options.get("fill")
+        fill = options.values.get("fill")
         if isinstance(fill, (tuple, list)) and len(fill) == len(first):
-            options = options | {"fill": dict(enumerate(fill))}
+            options = options.with_fill_by_position()
         names = getattr(first, "_fields", ())
-        _check_keys(options, [*range(len(first)), *names], where)
+        options.check_keys([*range(len(first)), *names])
         columns = [
-            self._collate(
-                list(column), _options_for(options, at, *names[at : at + 1]), f"{where}[{at}]"
-            )
+            self._entry(list(column), options.of(at, *names[at : at + 1]))
             for at, column in enumerate(zip(*values, strict=True))
         ]
         return type(first)(*columns) if names else tuple(columns)
 
-    def _pad(self, values: list[Any], options: dict[str, Any]) -> Any:
-        if not isinstance(values[0], list) and not getattr(values[0], "ndim", 0):
-            options = {}  # single numbers have no axis for the options to describe
-        if not options.get("return_mask"):
-            options = options | {"mask_axes": None}
-            return self._converted(pad_batch(values, **options))
-        return tuple(map(self._converted, pad_batch(values, **options)))
-
-    def _converted(self, batch: Any) -> Any:
-        return as_tensor(batch) if self.tensors else batch
-
-
-def _check_keys(options: dict[str, Any], keys: list[Any], where: str) -> None:
-    # A misspelt "labels" would otherwise be padded with a class that the loss counts.
-    for name, option in options.items():
-        for key in option if isinstance(option, Mapping) else ():
-            if key not in keys:
-                raise PadError(f"{name} names the key {key!r}, but the {where} has only {keys}")
+    def _collate_dataclasses(self, values: list[Any], options: Options) -> Any:
+        kind = type(values[0])
+        for index, value in enumerate(values):
+            if type(value) is not kind:
+                raise PadError(
+                    f"{options.where}: item 0 is a {kind.__name__}, "
+                    f"but item {index} is a {type(value).__name__}"
+                )
+        names = [field.name for field in dataclasses.fields(kind)]
+        options.check_keys(names)
+        batch = copy.copy(values[0])  # its `__init__` may check for the shapes of one sample
+        for name in filter(lambda name: hasattr(batch, name), names):
+            column = [getattr(value, name, None) for value in values]
+            object.__setattr__(batch, name, self._entry(column, options.of(name)))
+        return batch
 
 
-def _options_for(options: dict[str, Any], *names: Any) -> dict[str, Any]:
-    """Return the options of the field that goes by any of `names`."""
-    own = {}
-    for name, option in options.items():
-        if not isinstance(option, Mapping):
-            own[name] = option
-        elif found := [option[key] for key in names if key in option]:
-            own[name] = found[0]
-    return own
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TokenizerCollator(Collator):
+    """What `Collator.from_tokenizer` returns. Pickles name this class."""
+
+    tokenizer: Tokenizer
+
+    def __call__(self, samples: Sequence[Any]) -> Any:
+        samples, given = _listed(samples), self._options()
+        columns = self.tokenizer.renamed(_columns(samples, given))
+        given.check_keys(list(columns))
+        options = self.tokenizer.options(columns, given)
+        return self.tokenizer.finished(self._collate_columns(columns, options), options)
 
 
-def _holds_numbers(values: list[Any]) -> bool:
-    """Judge a field by its first element. Empty lists and `None` say nothing."""
-    for value in values:
-        while isinstance(value, list) and value:
-            value = value[0]
-        if isinstance(value, (np.ndarray, np.generic)):
-            return value.dtype.kind not in "OSTU"
-        if value is not None and not isinstance(value, list):
-            return isinstance(value, Number) or hasattr(value, "ndim")
-    return all(isinstance(value, list) for value in values)
+_NAMES_ELSEWHERE = {
+    "pad_to_multiple_of": "multiple",
+    "label_pad_token_id": "label_fill",
+    "max_length": "shape",
+    "padding": "shape for a fixed length",
+    "return_tensors": "tensors=False for NumPy",
+}
+
+
+def _listed(samples: Any) -> list[Any]:
+    if isinstance(samples, Mapping):
+        raise PadTypeError("expected a list of samples, not one; give the loader a batch_size")
+    if not (listed := list(samples)):
+        raise PadError("the batch is empty")
+    return listed
+
+
+def _columns(values: list[Any], options: Options) -> dict[Any, list[Any]]:
+    """Return the values of dicts by their key."""
+    first: Any = values[0]
+    for index, value in enumerate(values):
+        if type(value) is not dict and not isinstance(value, Mapping):
+            kind = type(value).__name__
+            raise PadTypeError(f"{options.where}: item {index} is a {kind}, not a dict")
+        if value.keys() != first.keys() and set(value) != set(first):
+            keys = f"item 0 has the keys {list(first)}, item {index} {list(value)}"
+            raise PadError(f"{options.where}: {keys}")
+    return {key: [value[key] for value in values] for key in first}

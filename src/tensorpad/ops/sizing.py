@@ -1,6 +1,9 @@
 """Pads whose widths follow from a size, and the way back."""
 
+import math
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from numbers import Real
 from typing import Any, Literal
 
 from tensorpad.backends import backend_for
@@ -8,6 +11,8 @@ from tensorpad.backends.deferring import deferrable
 from tensorpad.core.arguments import (
     Dims,
     Widths,
+    as_flag,
+    as_int,
     as_plain,
     as_size,
     is_sequence,
@@ -22,13 +27,14 @@ from tensorpad.core.errors import PadError
 from tensorpad.core.placement import (
     data_slices,
     parse_align,
+    parse_keep,
     parse_multiple,
     parse_shape,
     round_up,
     split,
     widths_to,
 )
-from tensorpad.core.sizes import is_negative, larger
+from tensorpad.core.sizes import is_fixed, is_negative, larger, require_nonnegative
 from tensorpad.core.spec import PadSpec
 from tensorpad.ops.pad import pad
 from tensorpad.ops.signatures import Align, Axes, Lengths, Mode
@@ -44,6 +50,10 @@ def pad_to(
     fill: Any = None,
     crop: bool = False,
     return_widths: bool = False,
+    axes: Axes = None,
+    at_least: bool = False,
+    keep: Align | None = None,
+    out: Any = None,
 ) -> Any:
     """Pad `array` to `shape`.
 
@@ -54,26 +64,54 @@ def pad_to(
         align: Where the data sits: "start", "center" (the odd element goes after) or "end".
             One for all axes, one per axis, or a dict.
         fill: As in `pad`.
-        crop: Cut an axis that is too long, keeping the part that `align` names.
+        crop: Cut an axis that is too long.
         return_widths: Return `(padded, widths)`, with a pair per array axis, for `unpad`.
+        axes: The axes that `shape`, `mode`, `align` and `keep` describe. All by default.
+        at_least: Leave an axis that is too long as it is.
+        keep: The part that survives a cut: "start", "center" or "end". By default, that of `align`.
+        out: As in `pad`.
 
     Raises:
-        PadError: If an axis is longer than its target and `crop` is false.
+        PadError: If an axis is longer than its target and neither `crop` nor `at_least` is set.
     """
     backend = backend_for(array)
     array = backend.as_array(array)
-    widths, lengths = _widths_to(backend.dims(array), backend.shape(array), shape, align, crop)
-    padded = backend.with_lengths(pad(array, widths, mode, fill=fill), lengths)
-    return (padded, widths) if return_widths else padded
+    sizes = backend.shape(array)
+    named, pairs, lengths = _pairs_to(
+        backend.dims(array), sizes, shape, axes, align, keep, crop, at_least
+    )
+    padded = pad(array, pairs, mode, axes=named, fill=fill, out=out)
+    padded = backend.with_lengths(padded, lengths)
+    return (padded, spread(pairs, named, len(sizes), (0, 0))) if return_widths else padded
 
 
 @cached
-def _widths_to(
-    dims: Dims, sizes: Sequence[int], shape: Any, align: Any, crop: bool
-) -> tuple[Widths, Any]:
-    aligns = parse_align(align, range(len(sizes)), dims)
-    lengths = tuple(parse_shape(shape, dims))
-    return widths_to(sizes, lengths, aligns, crop), lengths
+def _pairs_to(
+    dims: Dims,
+    sizes: Sequence[int],
+    shape: Any,
+    axes: Any,
+    align: Any,
+    keep: Any,
+    crop: Any,
+    at_least: Any,
+) -> tuple[tuple[int, ...], Widths, Any]:
+    crop, at_least = as_flag(crop, "crop"), as_flag(at_least, "at_least")
+    if crop and at_least:
+        raise PadError("give crop or at_least, not both")
+    if axes is not None and isinstance(shape, Mapping):
+        raise PadError("give axes or a dict as shape, not both")
+    named = parse_axes(axes, dims)
+    lengths = parse_shape(shape, dims, None if axes is None else named)
+    if at_least:
+        lengths = [
+            n if n is None else larger(n, size) for n, size in zip(lengths, sizes, strict=True)
+        ]
+    aligns = parse_align(align, named, dims)
+    widths = widths_to(
+        sizes, lengths, aligns, crop or at_least, parse_keep(keep, aligns, named, dims)
+    )
+    return named, tuple([widths[axis] for axis in named]), tuple(lengths)
 
 
 @deferrable
@@ -87,10 +125,15 @@ def pad_to_multiple(
     fill: Any = None,
     return_widths: bool = False,
 ) -> Any:
-    """Pad `array` until the length of each of `axes`, by default all, is a multiple.
+    """Pad `array` until the length of each of `axes` is a multiple.
 
-    `multiple`, `mode` and `align` are one value, or one for each of `axes`. The other arguments
-    are those of `pad_to`.
+    Without `axes` it rounds every axis, also the batch and the channels. `multiple`, `mode` and
+    `align` are one value, or one for each of `axes`. The other arguments are those of `pad_to`.
+
+    Example:
+        >>> import numpy as np
+        >>> pad_to_multiple(np.ones((1, 3, 50, 70)), 32, axes=(-2, -1)).shape
+        (1, 3, 64, 96)
     """
     backend = backend_for(array)
     array = backend.as_array(array)
@@ -122,8 +165,16 @@ def unpad(
     *,
     axes: Axes = None,
     interior: int | Sequence[int] = 0,
+    scale: float | Sequence[float] = 1,
 ) -> Any:
     """Undo `pad` with the same arguments, or the same `PadSpec`. The result is a view.
+
+    Args:
+        axes: As in `pad`. If `pad_width` has more pairs than that, as from `return_widths`, it
+            picks the pairs that apply. If the array has lost an axis since the pad, count them
+            from the end, or pick one pair for each axis that is left.
+        scale: How much the array has been enlarged since the pad: one number, or one for each of
+            `axes`. A fraction must leave whole widths.
 
     Raises:
         PadError: If a width is negative, or no such pad can have given `array`.
@@ -135,13 +186,61 @@ def unpad(
         pad_width, _, _, interior, _ = pad_width.as_arguments(
             rank_of(dims), axes=axes, interior=interior
         )
-    return backend.unpad(array, _data_slices(dims, backend.shape(array), pad_width, axes, interior))
+    slices = _data_slices(dims, backend.shape(array), pad_width, axes, interior, scale)
+    return backend.unpad(array, slices)
 
 
 @cached
-def _data_slices(dims: Dims, sizes: Sequence[int], pad_width: Any, axes: Any, interior: Any) -> Any:
-    _, widths, _, gaps = parse_arguments(dims, pad_width, axes=axes, interior=interior)
-    return data_slices(gaps, sizes, widths)
+def _data_slices(
+    dims: Dims, sizes: Sequence[int], pad_width: Any, axes: Any, interior: Any, scale: Any
+) -> Any:
+    if axes is not None and not isinstance(pad_width, Mapping):
+        pad_width, axes = _picked(dims, as_plain(pad_width), as_plain(axes))
+    named, widths, _, gaps = parse_arguments(dims, pad_width, axes=axes, interior=interior)
+    scales = spread(per_axis(scale, len(named), "scale"), named, len(sizes), 1)
+    if any(gap and factor != 1 for gap, factor in zip(gaps, scales, strict=True)):
+        raise PadError("scale cannot undo interior padding")
+    pairs = [(_scaled(a, by), _scaled(b, by)) for (a, b), by in zip(widths, scales, strict=True)]
+    return data_slices(gaps, sizes, tuple(pairs))
+
+
+def _picked(dims: Dims, pairs: Any, axes: Any) -> tuple[Any, Any]:
+    """Return the pairs that `axes` picks from those of all axes, and where they apply now."""
+    axes, rank = axes if is_sequence(axes) else [axes], rank_of(dims)
+    count = len(pairs) if is_sequence(pairs) and all(map(is_sequence, map(as_plain, pairs))) else 0
+    if count <= max(len(axes), 1):
+        return pairs, axes
+    picked = parse_axes(axes, dims if count == rank else count)
+    from_end = [axis - count for axis in picked]
+    if count == rank:
+        now: Any = picked
+    elif all(as_int(axis, "axes") < 0 for axis in axes) or min(from_end, default=0) == -len(axes):
+        now = from_end
+    elif len(picked) == rank:
+        picked, now = tuple(sorted(picked)), None
+    else:
+        raise PadError(
+            f"pad_width is for {count} axes and the array has {rank}, so axes={tuple(axes)} may "
+            "mean either; count from the end, as in axes=(-2, -1)"
+        )
+    return [pairs[axis] for axis in picked], now
+
+
+def _scaled(width: Any, scale: Any) -> Any:
+    if isinstance(scale, bool) or not isinstance(scale, Real):
+        scale = as_size(scale, "scale")
+        if not is_fixed(scale):
+            return width * require_nonnegative(scale, "scale must be positive")
+    if not 0 < scale < math.inf:
+        raise PadError(f"scale must be positive, not {scale}")
+    if scale == int(scale):
+        return width if scale == 1 else width * int(scale)
+    ratio = Fraction(float(scale)).limit_denominator(10**6)  # 1 / 3 is not quite a third
+    length, step = width * ratio.numerator, ratio.denominator
+    rule = f"scale {scale} must leave whole widths" + (
+        f", unlike {width}" if is_fixed(width) else ""
+    )
+    return (length + require_nonnegative(-(length % step), rule)) // step
 
 
 @deferrable

@@ -61,6 +61,12 @@ class DaskBackend(Backend):
     def cut(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
         return windows(array, starts, plan, fill.values[0])
 
+    def sizes(self, values: Any, like: Any) -> Any:
+        return NUMPY.sizes(values, like)
+
+    def rows_at(self, batch: Any, marks: Any) -> Any:
+        return da.concatenate([item[row] for item, row in zip(batch, marks, strict=True)])
+
     def stack(self, items: list[Any]) -> Any:
         return da.stack(items).astype(items[0].dtype)
 

@@ -8,6 +8,7 @@ import numpy as np
 from tensorpad.backends.base import Backend
 from tensorpad.backends.numpy.line import NumpyLine
 from tensorpad.backends.numpy.plain import NumpyBackend
+from tensorpad.core.batch_plan import BatchRequest
 from tensorpad.core.conversion import exact_fill
 from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import ZERO, Fill, leaves, map_leaves
@@ -105,9 +106,9 @@ class MaskedBackend(NumpyBackend):
     def copy(self, array: Any) -> Any:
         return array.copy()
 
-    def pad_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
+    def pad_batch(self, items: list[Any], request: BatchRequest) -> Any:
         items = [np.ma.asanyarray(item) if self.owns(item) else item for item in items]
-        return super().pad_batch(items, fill, options)
+        return super().pad_batch(items, request)
 
     def from_list(self, values: Any, like: Any) -> Any:
         return np.ma.asarray(values)

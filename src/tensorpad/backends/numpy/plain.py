@@ -1,6 +1,7 @@
 """The back end of `numpy.ndarray`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Number
 from typing import Any
 
@@ -9,12 +10,14 @@ from numpy.typing import NDArray
 
 import tensorpad._native as _native
 from tensorpad.backends.base import Backend
+from tensorpad.backends.batching import narrow
 from tensorpad.backends.numpy.kernel import kernel_maps, run_kernel
 from tensorpad.backends.numpy.line import NumpyLine
+from tensorpad.backends.stacking import results
 from tensorpad.core import foreign
-from tensorpad.core.batch_plan import parse_batch
+from tensorpad.core.batch_plan import BatchRequest
 from tensorpad.core.conversion import exact_fill
-from tensorpad.core.dtypes import IN_NUMPY
+from tensorpad.core.dtypes import IN_NUMPY, numpy_dtype
 from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import ZERO, Fill
 from tensorpad.core.geometry import Geometry
@@ -22,7 +25,6 @@ from tensorpad.core.memory import MOST_AXES, check_size
 from tensorpad.core.request import Settings
 from tensorpad.core.windows import Windows, starts_on_host
 
-_INT64 = np.dtype(np.int64)
 _KINDS = {"b": "bool", "i": "integer", "u": "integer", "f": "float", "c": "complex"}
 
 
@@ -186,19 +188,58 @@ class NumpyBackend(Backend):
     def items_of(self, arrays: Any) -> list[Any]:
         return list(arrays) if getattr(arrays, "ndim", 1) else super().items_of(arrays)
 
-    def try_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
-        first = items[0]
-        if type(first) is np.ndarray:
+    def try_batch(self, items: list[Any], request: BatchRequest, offsets: Any = None) -> Any:
+        first, kernel, rest = items[0], _native.try_pad_arrays, []
+        if type(first) is np.ndarray and request.dtype in (None, first.dtype):
             rank, dtype = first.ndim, first.dtype
-        elif isinstance(first, (list, tuple)):
-            rank, dtype = 1, _INT64
+        elif isinstance(first, (list, tuple)) and request.out is None:  # it may fail halfway
+            guess = "float64" if first and type(first[0]) is float else "int64"
+            rank, dtype = 1, IN_NUMPY.get(request.dtype or guess)
+            kernel, rest = _native.try_pad_lists, [dtype, request.dtype is not None]
         else:
             return None
+        if dtype is None or callable(request.mode):
+            return None
+        allocate, threads = None, 0
+        if request.out is not None:
+            allocate = partial(self._given_out, dtype, request)
+        elif request.is_collated and (loader := foreign.loader_worker()) is not None:
+            allocate, threads = partial(loader.shared_array, dtype), loader.threads()
         try:
+            plan, fill = request.plan(rank), request.fill
             value = None if fill is None else np.asarray(exact_fill(fill, dtype), order="C")
-            return _native.try_pad_arrays(items, parse_batch(rank, *options), value)
+            found = kernel(items, offsets, plan, value, allocate, threads, *rest)
         except PadError:
             return None  # the first item's rank and dtype need not be the batch's
+        return found and results(self, plan, *found)
+
+    def _given_out(self, dtype: Any, request: BatchRequest, shape: Any, is_mask: bool) -> Any:
+        if is_mask:
+            return None
+        self.check_batch_out(request.out, np.empty(0, dtype), shape, request)
+        return request.out
+
+    def unpad_batch(self, batch: Any, widths: Any) -> list[Any]:
+        if type(batch) is np.ndarray:
+            return _native.item_views(batch, widths)
+        return super().unpad_batch(batch, widths)
+
+    def pack(self, batch: Any, mask: Any) -> tuple[Any, Any]:
+        marks = np.ascontiguousarray(self.on_host(mask, "mask"), bool)
+        found = _native.try_pack(batch, marks, 0) if type(batch) is np.ndarray else None
+        return super().pack(batch, marks) if found is None else (found[0], narrow(found[1]))
+
+    def sizes(self, values: Any, like: Any) -> Any:
+        return values if isinstance(values, np.ndarray) else np.array(values, np.int64)
+
+    def named_dtype(self, name: str) -> Any:
+        return numpy_dtype(name)
+
+    def cast(self, array: Any, like: Any) -> Any:
+        if like.dtype.name not in IN_NUMPY:
+            return super().cast(array, like)
+        with np.errstate(all="ignore"):  # the caller checks the range
+            return array.astype(like.dtype, copy=False)
 
     def stack(self, items: list[Any]) -> Any:
         # `numpy.stack` would change the byte order and the memory order.

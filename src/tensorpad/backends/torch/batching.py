@@ -1,117 +1,182 @@
-"""A batch of tensors in one allocation, and one node of the autograd graph."""
+"""Batches of CPU tensors: one native call, and one node of the autograd graph."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd import Function
+from torch.autograd.graph import increment_version
+from torch.utils.data import get_worker_info
 
-from tensorpad._native import try_pad_tensors
-from tensorpad.backends.stacking import data_mask
+from tensorpad._native import try_pack, try_pad_tensors
+from tensorpad.backends.batching import narrow
+from tensorpad.backends.stacking import results
 from tensorpad.backends.torch import autograd
-from tensorpad.backends.torch.memory import fill_bytes
-from tensorpad.backends.torch.operators import OPERATORS
-from tensorpad.backends.torch.private import is_watched
+from tensorpad.backends.torch.memory import as_array, fill_bytes
+from tensorpad.backends.torch.private import is_watched, shared_tensor
 from tensorpad.backends.torch.routes import PLAIN_TYPES
-from tensorpad.core.arguments import Widths
-from tensorpad.core.batch_plan import BatchPlan, parse_batch
-from tensorpad.core.fills import check_fill_shape, leaves
+from tensorpad.core.batch_plan import BatchPlan, BatchRequest
+from tensorpad.core.fills import leaves
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.memory import Dense
 
+# A shared tensor holds a file descriptor, which a dataset's small temporary batches must not.
+_LEAST_SHARED_BYTES = 2**20
 _requires_grad = attrgetter("requires_grad")
-_kind = attrgetter("dtype", "device", "ndim", "layout", "is_nested", "is_quantized")
 
 
-def try_batch(items: list[Tensor], fill: Any, options: tuple[Any, ...]) -> Any:
-    if not _are_plain(items) or (
-        type(fill) not in (int, float) and any(map(autograd.is_differentiated, leaves(fill)))
-    ):
+def try_batch(backend: Any, items: list[Tensor], request: BatchRequest, offsets: Any) -> Any:
+    first, fill = items[0], request.fill
+    if not are_plain(items) or callable(request.mode):
         return None
-    first = items[0]
-    plan = parse_batch(first.ndim, *options)
-    fill = None if fill is None else OPERATORS.as_fill(fill, first)
-    if first.is_cpu:
-        value = None if fill is None else fill_bytes(first.dtype, fill)
-        boolean = None if plan.mask_axes is None else first.new_empty(0, dtype=torch.bool)
-        result = try_pad_tensors(items, plan, value, boolean, torch.get_num_threads())
-    else:
-        with torch.no_grad():
-            result = _try_by_copies(items, plan, fill)
-    if result is None or not torch.is_grad_enabled() or not any(map(_requires_grad, items)):
-        return result
-    if plan.mask_axes is None:
-        return _record([result], plan, *items)
-    return _record([result[0]], plan, *items), result[1]
-
-
-def _are_plain(items: list[Any]) -> bool:
-    """Whether the items' memory holds their values, and only reverse mode can be watching."""
-    if is_watched():
-        return False
-    if not set(map(type, items)).issubset(PLAIN_TYPES) or any(map(Tensor.is_neg, items)):
-        return False
-    return not (
-        items[0].is_quantized or (items[0].is_complex() and any(map(Tensor.is_conj, items)))
+    if request.dtype is not None and request.dtype != backend.dtype(first):
+        return None
+    if type(fill) not in (int, float) and any(map(autograd.is_differentiated, leaves(fill))):
+        return None
+    plan = request.plan(first.ndim)
+    is_followed = torch.is_grad_enabled() and any(map(_requires_grad, items))
+    if is_followed and (request.out is not None or (offsets is not None and _repeats(plan))):
+        return None
+    value = None if fill is None else fill_bytes(first.dtype, backend.as_fill(fill, first))
+    boolean = first.new_empty(0, dtype=torch.bool) if plan.has_mask else None
+    allocate = None
+    if request.out is not None or (not is_followed and get_worker_info() is not None):
+        allocate = partial(_allocate, backend, first, request)
+    native = plan._replace(has_widths=True) if is_followed else plan
+    found = try_pad_tensors(
+        items, offsets, native, value, allocate, torch.get_num_threads(), boolean
     )
+    if found is None:
+        return None
+    batch, mask, widths = found
+    if request.out is not None:
+        if batch is not request.out:
+            return backend.written(results(backend, plan, *found), items, request)
+        increment_version(batch)  # so that a backward pass which saved `out` refuses to run
+    elif is_followed:
+        function = _Batch if offsets is None else _Unpack
+        batch = function.apply([batch], plan.modes, widths, *items)
+    return results(backend, plan, batch, mask, widths)
 
 
-def _try_by_copies(items: list[Tensor], plan: BatchPlan, fill: Any) -> Any:
-    """Fill, then copy each item in. On a GPU that costs less than planning a pad per shape."""
+def _repeats(plan: BatchPlan) -> bool:
+    """Whether a value may be in the batch more or less often than once."""
+    return plan.crop or set(plan.modes) != {"constant"}
+
+
+def _allocate(
+    backend: Any, like: Tensor, request: BatchRequest, shape: tuple[int, ...], is_mask: bool
+) -> Tensor | None:
+    out = request.out
+    if out is None:
+        dtype = torch.bool if is_mask else like.dtype
+        is_large = math.prod(shape) * dtype.itemsize >= _LEAST_SHARED_BYTES
+        return shared_tensor(shape, dtype) if is_large or request.is_collated else None
+    if is_mask:
+        return None
+    backend.check_batch_out(out, like.detach(), shape, request)
+    return out if are_plain([out]) else None
+
+
+def are_plain(items: list[Any]) -> bool:
+    """Whether the CPU's memory holds the items' values, and only reverse mode can be watching."""
+    if is_watched() or not set(map(type, items)).issubset(PLAIN_TYPES):
+        return False
     first = items[0]
-    if set(map(_kind, items)) != {(*_kind(first)[:3], torch.strided, False, False)}:
+    if not first.is_cpu or first.is_quantized or any(map(Tensor.is_neg, items)):
+        return False
+    return not (first.is_complex() and any(map(Tensor.is_conj, items)))
+
+
+def pack(batch: Tensor, mask: Tensor) -> tuple[Tensor, Tensor] | None:
+    """Return the result of `tp.pack` for a boolean mask, if the kernel takes both."""
+    if not are_plain([batch]) or not are_plain([mask]):
         return None
-    if plan.crop or not {"constant"}.issuperset(plan.modes):
+    found = try_pack(batch, as_array(mask.contiguous()), torch.get_num_threads())
+    if found is None:
         return None
-    shapes = [item.shape for item in items]
-    target = plan.target(shapes)
-    widths = plan.widths(shapes, target)
-    value = OPERATORS.constant(fill, first)
-    padded_axes = [a for a, length in enumerate(target) if any(s[a] != length for s in shapes)]
-    check_fill_shape(value.shape, target, padded_axes)
-    batch = first.new_empty((len(items), *target))
-    batch[...] = value
-    for index, item in enumerate(items):
-        batch[index][_window(widths[index], target)] = item
-    if plan.mask_axes is None:
-        return batch
-    return batch, data_mask(OPERATORS, batch, widths, plan.mask_axes)
+    values, offsets = found
+    if batch.requires_grad and torch.is_grad_enabled():
+        values = _record_pack([values], batch, mask)
+    return values, torch.tensor(narrow(offsets), device="cpu")
 
 
-def _window(widths: Widths, target: tuple[int, ...]) -> tuple[slice, ...]:
-    return tuple(slice(pair[0], size - pair[1]) for pair, size in zip(widths, target, strict=True))
+def views(batch: Tensor, widths: NDArray[np.int64]) -> list[Tensor] | None:
+    """Return the items of a dense batch that is padded on one axis, by a single split."""
+    if batch.ndim < 2 or not batch.is_contiguous() or widths[:, 1:].any():
+        return None
+    before, after = widths[:, 0].T
+    sizes = np.empty(2 * len(widths) + 1, np.int64)
+    sizes[1::2] = batch.shape[1] - before - after
+    sizes[::2] = np.append(before, 0) + np.append(0, after)
+    return list(batch.flatten(0, 1).split_with_sizes(sizes.tolist())[1::2])
 
 
-class _Batch(Function):
-    """Adds a batch that a kernel has already written to the autograd graph."""
+class _Written(Function):
+    """Adds a result that a kernel has already written to the autograd graph."""
 
     @staticmethod
-    def forward(ctx: Any, written: list[Tensor], plan: BatchPlan, *items: Tensor) -> Tensor:
-        ctx.plan, ctx.shapes = plan, [item.shape for item in items]
+    def forward(ctx: Any, written: list[Tensor], modes: Any, widths: Any, *items: Tensor) -> Tensor:
+        ctx.modes, ctx.widths = modes, widths.copy()
+        return written[0]
+
+
+class _Batch(_Written):
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        shapes = np.array(upstream.shape[1:], np.int64) - ctx.widths.sum(axis=2)
+        only_fills = set(ctx.modes) <= {"constant"} and ctx.widths.min(initial=0) >= 0
+        gradients: list[Tensor | None] = [None] * 3
+        for row, shape, widths, is_needed in zip(
+            upstream.unbind(),
+            shapes.tolist(),
+            ctx.widths.tolist(),
+            ctx.needs_input_grad[3:],
+            strict=True,
+        ):
+            if not is_needed:
+                gradients.append(None)
+            elif only_fills:
+                gradients.append(row[_window(widths, shape)])
+            else:
+                geometry = Geometry(tuple(map(tuple, widths)), ctx.modes)
+                source = Dense(tuple(shape), tuple(range(len(shape))))
+                gradients.append(autograd.gradient(row, geometry, source))
+        return tuple(gradients)
+
+
+def _window(widths: Any, shape: Any) -> tuple[slice, ...]:
+    return tuple([slice(pair[0], pair[0] + n) for pair, n in zip(widths, shape, strict=True)])
+
+
+class _Unpack(_Written):
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        length, (before, after) = upstream.shape[1], ctx.widths[:, 0].T
+        places = np.arange(length)
+        mask = torch.from_numpy((places >= before[:, None]) & (places < length - after[:, None]))
+        tail = np.array(upstream.shape[2:], np.int64) - ctx.widths[0, 1:].sum(axis=1)
+        rows = upstream[_window([(0, 0)] * 2 + ctx.widths[0, 1:].tolist(), [*mask.shape, *tail])]
+        found = pack(rows, mask)
+        return None, None, None, rows[mask] if found is None else found[0]
+
+
+class _Pack(Function):
+    @staticmethod
+    def forward(ctx: Any, written: list[Tensor], batch: Tensor, mask: Tensor) -> Tensor:
+        ctx.save_for_backward(mask.clone())  # it may have been made in inference mode
+        ctx.shape = batch.shape
         return written[0]
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        plan, target = ctx.plan, tuple(upstream.shape[1:])
-        only_fills = set(plan.modes) == {"constant"}
-        gradients: list[Tensor | None] = [None, None]
-        for row, shape, widths, needed in zip(
-            upstream.unbind(),
-            ctx.shapes,
-            plan.widths(ctx.shapes, target),
-            ctx.needs_input_grad[2:],
-            strict=True,
-        ):
-            if not needed:
-                gradients.append(None)
-            elif only_fills and min(map(min, widths), default=0) >= 0:
-                gradients.append(row[_window(widths, target)])
-            else:
-                source = Dense(shape, tuple(range(len(shape))))
-                gradients.append(autograd.gradient(row, Geometry(widths, plan.modes), source))
-        return tuple(gradients)
+        return None, upstream.new_zeros(ctx.shape).index_put(ctx.saved_tensors, upstream), None
 
 
-_record: Callable[..., Tensor] = _Batch.apply
+_record_pack: Callable[..., Tensor] = _Pack.apply

@@ -15,6 +15,8 @@ _LOCAL = TorchBackend()
 
 
 class DistributedBackend(TorchBackend):
+    has_slow_calls = False  # a gather would need every shard
+
     def constant(self, value: Any, like: Any, dtype: Any = None) -> Any:
         constant = super().constant(value, like, dtype)
         if isinstance(constant, DTensor) or not isinstance(like, DTensor):

@@ -1,6 +1,7 @@
 """The pad as standard operators, for compilers, exporters, tensor subclasses and other devices."""
 
 import operator
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -15,7 +16,12 @@ from torch.compiler import is_compiling, is_dynamo_compiling
 from tensorpad.backends.base import Backend
 from tensorpad.backends.operators import Namespace, resized
 from tensorpad.backends.slicing import source_indices
-from tensorpad.backends.torch.private import TracerWarning, is_jit_tracing, is_legacy_batch
+from tensorpad.backends.torch.private import (
+    TracerWarning,
+    assert_true,
+    is_jit_tracing,
+    is_legacy_batch,
+)
 from tensorpad.backends.torch.symbols import TorchSymbols
 from tensorpad.core.errors import PadTypeError
 from tensorpad.core.fills import Fill, leaves, map_leaves
@@ -90,6 +96,37 @@ class TorchOperators(TorchSymbols, Backend):
 
     def take(self, array: Any, indices: Any, axis: int) -> Any:
         return array.index_select(axis, indices)
+
+    def rows(self, array: Any, index: Any) -> Any:
+        return array[index]  # unlike `index_select`, its gradient on a GPU has a fixed order
+
+    def join(self, arrays: list[Any]) -> Any:
+        with without_autocast(arrays[0]):
+            return torch.cat(arrays)
+
+    def sizes(self, values: Any, like: Any) -> Any:
+        """They stay on the CPU, where losses and `unpad_batch` read them without waiting."""
+        if isinstance(values, np.ndarray):
+            return torch.tensor(values, device="cpu")
+        return super().sizes(values, torch.empty(0, device="cpu"))
+
+    def on_host(self, value: Any, name: str) -> Any:
+        if isinstance(value, Tensor) and is_tracing():
+            return None
+        return super().on_host(value, name)
+
+    def uncompiled(self, function: Any) -> Any:
+        return torch.compiler.disable(function)
+
+    def extremes(self, array: Any) -> list[Any] | None:
+        if is_tracing():
+            return None
+        has_order = array.dtype in _COMMON_DTYPES
+        return super().extremes(array.detach() if has_order else array.detach().double())
+
+    def asserts(self, condition: Any, rule: str) -> bool:
+        is_dropped = is_jit_tracing() or torch.onnx.is_in_onnx_export()
+        return not is_dropped and assert_true(condition, rule)
 
     def fix_length(self, array: Any, axis: int) -> tuple[Any, int]:
         if not is_jit_tracing():
@@ -187,6 +224,14 @@ class TorchOperators(TorchSymbols, Backend):
 
 
 OPERATORS = TorchOperators()
+
+
+def is_tracing() -> bool:
+    """Whether a value that is read from a tensor would be frozen into a graph."""
+    if is_compiling() or is_jit_tracing():
+        return True
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    return proxies is not None and proxies.get_proxy_mode() is not None
 
 
 def without_autocast(tensor: Tensor) -> Any:

@@ -4,6 +4,7 @@ They tell who is watching a tensor. If a release lacks one, we assume that someo
 every pad goes through standard operators: slower, but seen by all.
 """
 
+import math
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
@@ -39,6 +40,7 @@ _transforms = _find("_C._functorch.get_interpreter_stack")
 _FUNCTIONALIZE = _find("_C._functorch.TransformType.Functionalize")
 _make_quantized = _find("_make_per_tensor_quantized_tensor")
 _assert_async = _find("_assert_async")
+_new_shared = _find("UntypedStorage._new_shared")
 _find("autograd.forward_ad._current_level")
 _find("Tensor.__dlpack_c_exchange_api__")  # through which the CPU kernel reads tensors
 
@@ -110,6 +112,21 @@ def assert_nonnegative(size: int, message: str) -> None:
         _assert_async(torch.full((), size, dtype=torch.int64, device="cpu") >= 0, message)
     elif size < 0:  # a guard, which narrows it
         raise RuntimeError(message)
+
+
+def assert_true(condition: Tensor, message: str) -> bool:
+    """Check a boolean when the graph runs, and return whether this release can."""
+    if _assert_async is not None:
+        _assert_async(condition, message)
+    return _assert_async is not None
+
+
+def shared_tensor(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor | None:
+    """Return an unwritten tensor that another process can map, as `default_collate` makes one."""
+    size = math.prod(shape) * dtype.itemsize
+    if _new_shared is None or not size:
+        return None
+    return torch.empty(0, dtype=dtype, device="cpu").set_(_new_shared(size)).resize_(shape)
 
 
 def version_of(tensor: Tensor) -> object:

@@ -1,7 +1,9 @@
 """The back end of `torch.Tensor`, which chooses the route."""
 
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, get_num_threads, is_grad_enabled
@@ -11,9 +13,17 @@ from tensorpad._native import tensor_as_array, try_pad_tensor
 from tensorpad.backends.torch import autograd, batching, cpu, quantized, windows
 from tensorpad.backends.torch.autograd import is_differentiated
 from tensorpad.backends.torch.memory import resolved
-from tensorpad.backends.torch.operators import TorchOperators, without_autocast
-from tensorpad.backends.torch.private import base_of, is_jit_tracing, is_watched, quantized_from
+from tensorpad.backends.torch.operators import TorchOperators, is_tracing, without_autocast
+from tensorpad.backends.torch.private import (
+    base_of,
+    is_jit_tracing,
+    is_watched,
+    quantized_from,
+    shared_tensor,
+)
 from tensorpad.backends.torch.routes import PLAIN_TYPES, kernels_for
+from tensorpad.core.batch_plan import BatchRequest
+from tensorpad.core.dtypes import IN_NUMPY
 from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import Fill, leaves, map_leaves
 from tensorpad.core.geometry import Geometry
@@ -23,6 +33,8 @@ from tensorpad.core.windows import Windows
 
 
 class TorchBackend(TorchOperators):
+    has_slow_calls = True
+
     def as_array(self, array: Any) -> Any:
         _check_layout(array, "the tensor")
         if type(array) in PLAIN_TYPES or not _has_metadata(array):
@@ -164,14 +176,46 @@ class TorchBackend(TorchOperators):
         else:
             self.move(self.unpad(array, slices), geometry, fill, array)
 
-    def try_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
+    def try_batch(self, items: list[Any], request: BatchRequest, offsets: Any = None) -> Any:
         try:
-            return batching.try_batch(items, fill, options)
+            return batching.try_batch(self, items, request, offsets)
         except PadError:
             return None  # the first item's rank and dtype need not be the batch's
         except RuntimeError as error:
             self.check_memory(error)
             raise
+
+    def gathers(self, items: list[Any]) -> bool:
+        if is_tracing() or batching.are_plain(items):
+            return False
+        return super().gathers(items) and not items[0].is_quantized
+
+    def split(self, values: Any, offsets: list[int]) -> list[Any]:
+        # The gradient of each separate slice would be as large as all the values.
+        return list(values.split_with_sizes([stop - start for start, stop in pairwise(offsets)]))
+
+    def unpad_batch(self, batch: Any, widths: Any) -> list[Any]:
+        return batching.views(batch, widths) or super().unpad_batch(batch, widths)
+
+    def pack(self, batch: Any, mask: Any) -> tuple[Any, Any]:
+        if not isinstance(mask, Tensor):
+            mask = torch.tensor(np.ascontiguousarray(self.on_host(mask, "mask"), bool))
+        mask = self.to_device(mask, batch).bool()
+        try:
+            return batching.pack(batch, mask) or self.pack_unread(batch, mask)
+        except RuntimeError as error:
+            self.check_memory(error)
+            raise
+
+    def shared_array(self, dtype: Any, shape: tuple[int, ...], is_mask: bool) -> Any:
+        """Return a NumPy view of a new tensor in shared memory, if PyTorch has the dtype."""
+        if not is_mask and (dtype.name not in IN_NUMPY or not dtype.isnative):
+            return None
+        tensor = shared_tensor(shape, torch.bool if is_mask else getattr(torch, dtype.name))
+        return None if tensor is None else tensor_as_array(tensor)
+
+    def threads(self) -> int:
+        return get_num_threads()
 
     def stack(self, items: list[Any]) -> Any:
         with without_autocast(items[0]):

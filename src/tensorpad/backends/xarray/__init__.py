@@ -8,11 +8,13 @@ import numpy as np
 import xarray as xr
 
 from tensorpad.backends.numpy import BACKEND as NUMPY
-from tensorpad.backends.stacking import data_mask, of_one_library
+from tensorpad.backends.stacking import Results, data_mask, of_one_library, results
 from tensorpad.backends.wrapper import Wrapper, inner
 from tensorpad.backends.xarray.stacking import stack, without_levels
 from tensorpad.backends.xarray.variables import data_of, pad_coordinate, warn_of_dtype
 from tensorpad.backends.xarray.windows import NamedWindows
+from tensorpad.core.arguments import is_sequence
+from tensorpad.core.batch_plan import BatchRequest, about_item
 from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import Fill, map_leaves
 from tensorpad.core.request import Request
@@ -197,31 +199,61 @@ class XarrayBackend(Wrapper):
         data = self._writable(array)
         inner(data).fill_border(data, self.for_data(request, array))
 
-    def pad_batch(self, items: list[Any], fill: Any, options: tuple[Any, ...]) -> Any:
+    def pad_batch(self, items: list[Any], request: BatchRequest) -> Results:
         """The new dimension is "batch". Coordinates that differ between items gain it too."""
-        first = next(item for item in items if self.owns(item))
-        dims = self.dims(first)
+        if request.out is not None:
+            raise PadError("out= cannot take a batch's labels; pad the items' data instead")
+        owned = [item for item in items if self.owns(item)]
+        full = [item for item in owned if not self.is_empty(item)] or owned
+        first, dims = full[0], self.dims(full[0])
         nothing = first.isel(dict.fromkeys(dims, slice(0)))
-        items = [nothing if isinstance(one, (list, tuple)) and not one else one for one in items]
+        items = [nothing if one is None or (is_sequence(one) and not one) else one for one in items]
         is_alike = all(type(one) is type(first) and {*self.dims(one)} == {*dims} for one in items)
         if "batch" in dims or not is_alike:
             arrays = [self.unwrap(item) if self.owns(item) else item for item in items]
             warn("the batch has no labels: its items' dimensions differ, or one is named 'batch'")
             backend, arrays = of_one_library(arrays)
-            return backend.pad_batch(arrays, self.plain_argument(fill, first), options)
+            bare = request._replace(fill=self.plain_argument(request.fill, first))
+            return tuple(backend.pad_batch(arrays, bare))
         items = [without_levels(item.transpose(*dims)) for item in items]
-        if not isinstance(first, xr.Dataset):
-            dtype = np.result_type(*[item.dtype for item in items])
+        if request.dtype is not None:
+            items = [self._converted(at, item, request.dtype) for at, item in enumerate(items)]
+        elif not isinstance(first, xr.Dataset):
+            dtype = np.result_type(*[item.dtype for item in full])
             items = [item.astype(dtype, copy=False) for item in items]
-        plan = self.plan_batch(dims, options)
-        padded, widths = self.pad_items(items, plan, options[0], fill)
-        batch = stack(padded)
-        if plan.mask_axes is None:
-            return batch
+        plan = request.plan(dims)
+        padded, widths = self.pad_items(items, plan, request)
         like = np.broadcast_to(0, (len(items), *self.shape(padded[0])))
-        mask = data_mask(NUMPY, like, widths, plan.mask_axes)
-        labelled = xr.Variable(("batch", *[dims[axis] for axis in plan.mask_axes]), mask)
-        return batch, labelled if isinstance(first, xr.Variable) else xr.DataArray(labelled)
+        mask: Any = None
+        if plan.has_mask:
+            marks = data_mask(NUMPY, like, widths, plan.mask_axes)
+            mask = xr.Variable(("batch", *[dims[axis] for axis in plan.mask_axes]), marks)
+            mask = mask if isinstance(first, xr.Variable) else xr.DataArray(mask)
+        return stack(padded), *results(NUMPY, plan, like, mask, widths)[1:]
+
+    def _converted(self, index: int, item: Any, dtype: str) -> Any:
+        try:
+            data = self.unwrap(item)
+            return item.copy(deep=False, data=inner(data).converted(data, dtype))
+        except PadError as error:
+            raise about_item(index, error) from None
+
+    def items_of(self, arrays: Any) -> list[Any]:
+        if not isinstance(arrays, xr.Dataset) or "batch" not in arrays.sizes:
+            return super().items_of(arrays)
+        return [arrays.isel(batch=index) for index in range(arrays.sizes["batch"])]
+
+    def pack(self, batch: Any, mask: Any) -> tuple[Any, Any]:
+        """The first two dimensions become one, named as the second. Their coordinates follow."""
+        first, second = self.dims(batch)[:2]
+        if self.owns(mask) and set(mask.dims) == {first, second}:
+            mask = mask.transpose(first, second)
+        marks = self.on_host(mask, "mask")
+        items, places = (xr.Variable(second, index) for index in np.nonzero(marks))
+        return batch.isel({first: items, second: places}), NUMPY.pack(marks, marks)[1]
+
+    def sizes(self, values: Any, like: Any) -> Any:
+        return NUMPY.sizes(values, like)
 
 
 @contextmanager

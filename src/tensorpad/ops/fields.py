@@ -1,0 +1,144 @@
+"""One field of a `Collator`'s samples, which is padded, stacked or left as a list."""
+
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from tensorpad.backends import as_tensor, backend_for
+from tensorpad.core.batch_plan import BatchRequest
+from tensorpad.core.dtypes import IN_NUMPY, kind_of, number_dtype
+from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.fills import leaves
+from tensorpad.ops.batching import pad_items
+from tensorpad.ops.collator_options import EXTRAS, Options
+
+
+def pad_field(values: list[Any], options: Options) -> tuple[Any, ...]:
+    """Return the results of `pad_batch`, or the values as they are if they are not for padding."""
+    try:
+        return _pad(values, options)
+    except PadError as error:
+        raise type(error)(f"{options.where}: {error}") from None
+
+
+def _pad(values: list[Any], options: Options) -> tuple[Any, ...]:
+    is_required = bool(options.named if options.path else options.keys())
+    is_wanted = is_required or options.is_named
+    first = _first_element(values, (list, tuple) if is_wanted else (list,))
+    if first is None:
+        is_for_padding = is_wanted or any(isinstance(value, list) for value in values)
+    else:
+        is_for_padding = _is_numeric(first)
+    if not is_for_padding:
+        if is_required:
+            _refuse_other_than_numbers(values)
+        return (values,)
+
+    # Looking for `None` among the numbers costs more than padding them, so it waits for a sign.
+    request, are_numbers = _request(values, first, options), is_single(values)
+    gaps = (at for at, one in enumerate(values) if (one is None if are_numbers else _has_gap(one)))
+    try:
+        found = _padded(values, request, options)
+        if getattr(getattr(found[0], "dtype", None), "kind", "") not in ("O", "S", "U"):
+            return found
+        if (gap := next(gaps, None)) is None:
+            if is_required:
+                _refuse_other_than_numbers(values)
+            return found
+    except PadError:
+        if (gap := next(gaps, None)) is None:
+            raise
+    if is_wanted and request.fill is not None and not np.ndim(request.fill):
+        filled = _filled(values, request.fill, are_numbers)
+        return _padded(filled, request, options)
+    if is_required or are_numbers:
+        raise PadError(f"item {gap} has None for a number; give this key a fill to replace it")
+    return (values,)  # such as a tokenizer's word ids
+
+
+def _request(values: list[Any], first: Any, options: Options) -> BatchRequest:
+    given = {name: value for name, value in options.values.items() if value is not None}
+    if "dtype" in given:
+        given["dtype"] = number_dtype(given["dtype"])
+    if is_single(values):  # the options for the whole sample describe axes, which it lacks
+        backend = backend_for(first)
+        is_float = backend.kind(backend.as_array(first)) == "float"
+        kept = {"dtype"} if is_float == (kind_of(given.get("dtype", "")) == "float") else set()
+        given = {name: given[name] for name in (options.named | kept) & given.keys()}
+    if not (given.get("return_mask") or given.get("return_lengths")):
+        given.pop("mask_axes", None)
+    given |= {name: True for name in EXTRAS if given.get(name)}
+    return BatchRequest(is_collated=options.tensors, **given)
+
+
+def _padded(values: list[Any], request: BatchRequest, options: Options) -> tuple[Any, ...]:
+    if not options.tensors:
+        return pad_items(values, request)
+    if request.dtype is None or request.dtype in IN_NUMPY:
+        return tuple(map(as_tensor, pad_items(values, request)))
+    # NumPy lacks such a dtype as bfloat16, so the tensor is converted.
+    batch, *rest = map(as_tensor, pad_items(values, request._replace(dtype=None)))
+    return backend_for(batch).converted(batch, request.dtype), *rest
+
+
+def _first_element(values: Any, containers: tuple[type, ...], depth: int = 0) -> Any:
+    """Return the first thing that is no list. Empty lists and `None` say nothing of a field."""
+    for value in values:
+        if isinstance(value, containers) and depth < 64:
+            value = _first_element(value, containers, depth + 1)
+        if value is not None:
+            return value
+    return None
+
+
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, (np.ndarray, np.generic)):
+        return value.dtype.kind not in "OSTU"
+    return isinstance(value, Number) or hasattr(value, "ndim")
+
+
+def is_single(values: list[Any]) -> bool:
+    """Whether the field holds single numbers."""
+    return not is_row(next((value for value in values if value is not None), ()))
+
+
+def is_sequence_of_numbers(values: list[Any]) -> bool:
+    """Whether plain tuples hold nothing but numbers, and so are data rather than fields."""
+    first = next((value for value in values if type(value) is not tuple or value), ())
+    while type(first) is tuple and first:
+        if all(entry is None or isinstance(entry, Number) for entry in first):
+            return True
+        if not all(type(entry) is tuple for entry in first):
+            return False
+        first = first[0]
+    return type(first) is tuple
+
+
+def is_row(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) or bool(getattr(value, "ndim", 0))
+
+
+def _has_gap(value: Any) -> bool:
+    """Whether `None` stands for a number in these lists. Beside rows, it is an empty row."""
+    if not isinstance(value, (list, tuple)):
+        return False
+    return any(map(_has_gap, value)) if any(map(is_row, value)) else None in value
+
+
+def _filled(values: Any, fill: Any, are_numbers: bool) -> list[Any]:
+    if are_numbers:
+        return [fill if value is None else value for value in values]
+    return [
+        _filled(row, fill, not any(map(is_row, row))) if _has_gap(row) else row for row in values
+    ]
+
+
+def _refuse_other_than_numbers(values: list[Any]) -> None:
+    for index, value in enumerate(values):
+        for entry in leaves(value):
+            if entry is not None and not _is_numeric(entry):
+                kind = getattr(entry, "dtype", type(entry).__name__)
+                raise PadTypeError(
+                    f"an option names it, but item {index} holds {kind}, not numbers"
+                )
