@@ -62,7 +62,7 @@ def packing():
         batch, mask = masked_batch(*shape)
         values, offsets = tp.pack(batch, mask)
         yield f"pack {shape}", partial(batch.__getitem__, mask), partial(tp.pack, batch, mask)
-        reverse = partial(tp.pad_batch, values, offsets=offsets, shape={0: shape[1]})
+        reverse = partial(tp.pad_batch, values, offsets=offsets, shape=shape[1:])
         yield f"its reverse {shape}", partial(index_put, values, mask, shape), reverse
 
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "buffer_pool.hpp"
 #include "thread_pool.hpp"
 
 namespace tensorpad {
@@ -14,6 +15,7 @@ constexpr Index kItemsPerThread = 4;
 constexpr Index kMinTaskBytes = 32 << 10;
 // Up to this size, planning an item's pad takes about as long as writing it.
 constexpr Index kMaxCopiedBytes = 8 << 10;
+constexpr Index kMinMappedBytes = 64 << 10;
 
 // The addresses from an array's lowest byte to just past its highest.
 struct Span {
@@ -129,7 +131,12 @@ void Batch::pad_item(Index item, const Byte* data, int max_threads) const {
   job.out = out.data + item * out.strides[0];
   job.element = element;
   job.rank = rank;
-  job.whole_bytes = out_bytes();
+  // Shared memory has no huge pages. One fault for each small one would cost a tenth more, and new
+  // pages are in the cache, where streaming stores would only evict them.
+  const Index bytes = item_bytes();
+  const bool is_new = out.is_foreign && bytes >= kMinMappedBytes && out.strides[0] == bytes &&
+                      map_if_untouched(job.out, bytes);
+  job.whole_bytes = is_new ? 0 : out_bytes();
   for (int a = 0; a < rank; ++a) {
     const Byte* value = axes[a].mode == Mode::empty ? zeros : fill;
     const Index stride = extents_[item * rank + a].stride;

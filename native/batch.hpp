@@ -24,12 +24,17 @@ struct BatchAxis {
 struct Block {
   Byte* data = nullptr;
   Index strides[kMaxRank];
+  bool is_foreign = false;  // made elsewhere, perhaps just now and in shared memory
 };
 
 class Batch {
  public:
   // Adds the input of `job`. False if its rank or element is not the first one's.
   bool add(const Job& job);
+  void reserve(Index items, int item_rank) {
+    data_.reserve(items);
+    extents_.reserve(items * item_rank);
+  }
   // Decides the lengths. False if they overflow, if some item has no result, or if the fill
   // varies along a padded axis.
   bool settle(bool crop);

@@ -9,6 +9,7 @@
 #include <windows.h>
 #else
 #include <sys/mman.h>
+#include <unistd.h>
 #endif
 
 namespace tensorpad {
@@ -126,6 +127,21 @@ void advise_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_
   const std::uintptr_t first = (address + kHugePage - 1) & ~(kHugePage - 1);
   const std::uintptr_t end = (address + bytes) & ~(kHugePage - 1);
   if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
+#endif
+}
+
+bool map_if_untouched([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+  static const std::uintptr_t page = sysconf(_SC_PAGESIZE);
+  const auto address = reinterpret_cast<std::uintptr_t>(start);
+  const std::uintptr_t first = (address + page - 1) & ~(page - 1),
+                       end = (address + bytes) & ~(page - 1);
+  void* const pages = reinterpret_cast<void*>(first);
+  unsigned char state;
+  return first < end && !mincore(pages, page, &state) && !(state & 1) &&
+         !madvise(pages, end - first, MADV_POPULATE_WRITE);
+#else
+  return false;
 #endif
 }
 

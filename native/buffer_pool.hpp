@@ -20,5 +20,7 @@ std::size_t pooled_bytes();
 
 // Asks for huge pages under a large range that is about to be written for the first time.
 void advise_huge_pages(void* start, std::size_t bytes);
+// If nothing has touched a range yet, maps its pages in one call and returns true.
+bool map_if_untouched(void* start, std::size_t bytes);
 
 }  // namespace tensorpad

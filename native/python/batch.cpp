@@ -221,7 +221,9 @@ bool read_items(Kind& kind, PyObject* items, PyObject* offsets, Batch& batch) {
   const Index* edges = as_indices(offsets, 1);
   const Byte* const first = job.in;
   const Index total = job.axes[0].map.size;
-  for (npy_intp at = 1; edges && at < PyArray_SIZE(as_array(offsets)); ++at) {
+  if (!edges) return false;
+  batch.reserve(PyArray_SIZE(as_array(offsets)), job.rank);
+  for (npy_intp at = 1; at < PyArray_SIZE(as_array(offsets)); ++at) {
     const Index start = edges[at - 1], stop = edges[at];
     if (start < 0 || stop < start || stop > total) return false;
     job.in = first + (start < stop ? start * job.axes[0].in_stride : 0);
@@ -242,6 +244,7 @@ Owned make_block(const Kind& kind, const Call& call, bool is_mask, Batch& batch)
   PyObject* flag = is_mask ? Py_True : Py_False;
   Owned made(PyObject_CallFunctionObjArgs(call.allocate, lengths.get(), flag, nullptr));
   if (made.get() == Py_None) return kind.allocate(is_mask, shape, block);
+  block.is_foreign = true;
   if (made && !kind.adopt(made.get(), is_mask ? 1 : batch.element, shape, block)) {
     return Owned(fail(PyExc_ValueError, "the batch does not fit what was allocated for it"));
   }

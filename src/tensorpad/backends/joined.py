@@ -35,8 +35,8 @@ def check_offsets(offsets: NDArray[Any], total: int) -> NDArray[np.int64]:
             f"offsets must run from 0 to the number of values, {total}, "
             f"but runs from {offsets[0]} to {offsets[-1]}"
         )
-    if (falls := offsets[1:] < offsets[:-1]).any():
-        item = int(falls.argmax())
+    falls = offsets[1:] < offsets[:-1]
+    if falls[item := falls.argmax()]:
         raise PadError(f"item {item}: offsets falls from {offsets[item]} to {offsets[item + 1]}")
     return np.array(offsets, np.int64)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tensorpad.core.arguments import Dims, Widths, as_flag, parse_arguments, parse_axes, rank_of
-from tensorpad.core.cache import cached
+from tensorpad.core.cache import by_content, cached
 from tensorpad.core.errors import PadError
 from tensorpad.core.placement import (
     parse_align,
@@ -75,7 +75,8 @@ class BatchRequest(NamedTuple):
     return_widths: Any = False
 
     def plan(self, dims: Dims) -> BatchPlan:
-        return _parse(dims, "empty" if callable(self.mode) else self.mode, *self[5:])
+        options = self[5:] if dict not in map(type, self[5:9]) else map(by_content, self[5:])
+        return _parse(dims, "empty" if callable(self.mode) else self.mode, *options)
 
 
 @cached

@@ -43,12 +43,15 @@ INTEGERS: dict[str, tuple[int, int]] = {
     **{f"uint{bits}": (0, 2**bits - 1) for bits in _BITS},
 }
 IN_NUMPY = {np.dtype(code).name: np.dtype(np.dtype(code).name) for code in "?bhiqBHIQefdFD"}
+_NAMES = {np.dtype(code).num: np.dtype(code).name for code in "?bhilqBHILQefdFD"}
 
 
 def dtype_name(dtype: Any) -> str:
     """Return NumPy's name for a dtype of any library."""
     if isinstance(dtype, str) and kind_of(dtype):
         return dtype
+    if isinstance(dtype, np.dtype) and dtype.num in _NAMES:  # `name` takes microseconds
+        return _NAMES[dtype.num]
     if isinstance(dtype, (type, str)):
         with suppress(TypeError, ValueError, SyntaxError):
             dtype = np.dtype(dtype)

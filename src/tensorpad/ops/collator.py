@@ -69,8 +69,8 @@ class Collator:
         if unknown := sorted(options.keys() - {*NAMES, "tensors"}):
             hint = _NAMES_ELSEWHERE.get(unknown[0])
             raise PadTypeError(f"unknown option {unknown[0]!r}" + (f"; use {hint}" if hint else ""))
-        unset: dict[str, Any] = {"align": None, "multiple": multiple}
-        return TokenizerCollator(tokenizer=Tokenizer(tokenizer, label_fill), **unset | options)
+        reader = Tokenizer(tokenizer, label_fill)
+        return TokenizerCollator(tokenizer=reader, multiple=multiple, **options)
 
     def __call__(self, samples: Sequence[Any]) -> Any:
         samples = _listed(samples)
@@ -79,7 +79,9 @@ class Collator:
         return self._entry(samples, self._options())
 
     def _options(self) -> Options:
-        return Options({name: getattr(self, name) for name in NAMES}, tensors=self.tensors)
+        own, kind = vars(self), type(self)
+        given = {n: own[n] for n in NAMES if n in own and own[n] is not getattr(kind, n)}
+        return Options(given, tensors=self.tensors)
 
     def _warn_of_mask(self) -> None:
         if not isinstance(self.fill, Mapping) and getattr(self.fill, "ndim", 0) == 0 and self.fill:
@@ -113,7 +115,7 @@ class Collator:
         batch = {}
         for key, column in columns.items():
             batch[key], *extras = self._collate(column, options[key])
-            for extra, kind in zip(extras, options[key].extras(), strict=False):
+            for extra, kind in zip(extras, extras and options[key].extras(), strict=True):
                 asked = options[key].values[kind]
                 name = asked if isinstance(asked, str) else f"{key}_{EXTRAS[kind]}"
                 if name in columns or name in batch:
@@ -164,10 +166,11 @@ class TokenizerCollator(Collator):
     """What `Collator.from_tokenizer` returns. Pickles name this class."""
 
     tokenizer: Tokenizer
+    align: Any = None  # the tokenizer's side
 
     def __call__(self, samples: Sequence[Any]) -> Any:
         samples, given = _listed(samples), self._options()
-        columns = self.tokenizer.renamed(_columns(samples, given))
+        columns = self.tokenizer.completed(_columns(samples, given))
         given.check_keys(list(columns))
         options = self.tokenizer.options(columns, given)
         return self.tokenizer.finished(self._collate_columns(columns, options), options)

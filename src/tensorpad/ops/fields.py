@@ -25,7 +25,7 @@ def pad_field(values: list[Any], options: Options) -> tuple[Any, ...]:
 def _pad(values: list[Any], options: Options) -> tuple[Any, ...]:
     is_required = bool(options.named if options.path else options.keys())
     is_wanted = is_required or options.is_named
-    first = _first_element(values, (list, tuple) if is_wanted else (list,))
+    first = first_element(values, (list, tuple) if is_wanted else (list,))
     if first is None:
         is_for_padding = is_wanted or any(isinstance(value, list) for value in values)
     else:
@@ -82,11 +82,11 @@ def _padded(values: list[Any], request: BatchRequest, options: Options) -> tuple
     return backend_for(batch).converted(batch, request.dtype), *rest
 
 
-def _first_element(values: Any, containers: tuple[type, ...], depth: int = 0) -> Any:
+def first_element(values: Any, containers: tuple[type, ...], depth: int = 0) -> Any:
     """Return the first thing that is no list. Empty lists and `None` say nothing of a field."""
     for value in values:
         if isinstance(value, containers) and depth < 64:
-            value = _first_element(value, containers, depth + 1)
+            value = first_element(value, containers, depth + 1)
         if value is not None:
             return value
     return None

@@ -3,16 +3,18 @@
 import reprlib
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from types import NoneType
 from typing import Any
+
+import numpy as np
 
 from tensorpad.backends import backend_for
 from tensorpad.core.arguments import as_int
 from tensorpad.core.dtypes import dtype_name
 from tensorpad.core.errors import PadError, PadTypeError
-from tensorpad.core.fills import leaves
 from tensorpad.ops.collator_options import Options
-from tensorpad.ops.fields import is_row, is_single
+from tensorpad.ops.fields import first_element, is_row, is_single
 
 _SIDES = {"right": "start", "left": "end"}  # where the data then sits, or what a cut keeps
 _MASK = "attention_mask"
@@ -35,11 +37,11 @@ class Tokenizer:
         self._pad_value()
         self._side("padding_side")
 
-    @property
+    @cached_property
     def _reader(self) -> Any:
         return getattr(self.source, "feature_extractor", self.source)  # of a speech processor
 
-    @property
+    @cached_property
     def _is_speech(self) -> bool:
         return hasattr(self._reader, "padding_value")
 
@@ -57,16 +59,21 @@ class Tokenizer:
             raise PadError(f"the tokenizer's {name} must be 'right' or 'left', not {side!r}")
         return _SIDES[side]
 
-    def renamed(self, columns: dict[Any, list[Any]]) -> dict[Any, list[Any]]:
-        """Return the columns with the labels under "labels", unless no sample has any."""
+    def completed(self, columns: dict[Any, list[Any]]) -> dict[Any, list[Any]]:
+        """Return the columns with any labels under "labels", and a mask if the model takes one."""
         if (main := self._reader.model_input_names[0]) not in columns:
             raise PadError(f"the samples need the key {main!r}, but have only {list(columns)}")
         names = [name for name in ("label", "label_ids", "labels") if name in columns]
         if len(names) > 1:
             raise PadError(f"the samples have both {names[0]!r} and {names[1]!r}; remove one")
-        if names and any(label is not None for label in columns[names[0]]):
-            return {"labels" if key in names else key: own for key, own in columns.items()}
-        return {key: own for key, own in columns.items() if key not in names}
+        labels = columns.pop(names[0]) if names else []
+        if _MASK not in columns and self._wants_mask():
+            lengths = _lengths(columns[main])
+            if not lengths:
+                raise PadError(f"sample[{main!r}]: each item must be a sequence of numbers")
+            ones = np.ones(max(lengths), np.int32 if self._is_speech else np.int64)
+            columns[_MASK] = [ones[:length] for length in lengths]
+        return columns | {"labels": labels} if any(one is not None for one in labels) else columns
 
     def options(self, columns: dict[Any, list[Any]], given: Options) -> dict[Any, Options]:
         """Return the options of each column: those that were given, or else the tokenizer's."""
@@ -98,10 +105,11 @@ class Tokenizer:
                 if value is not None and (
                     applies or name in own.named or name not in _OF_SEQUENCES
                 ):
-                    is_length = name in ("shape", "multiple") and isinstance(value, int)
-                    values[name] = {0: value} if is_length and key != _MASK else value
-            if key == main and _MASK not in columns and self._wants_mask():
-                values |= {"return_mask": _MASK, "mask_axes": 0}
+                    values[name] = value
+            if key != _MASK and applies and _has_rows(column):  # a length is not for those
+                for name in ("shape", "multiple"):
+                    if isinstance(values.get(name), int):
+                        values[name] = {0: values[name]}
             found[key] = own._replace(values=values, is_named=own.is_named or is_sequence)
         return found
 
@@ -113,20 +121,17 @@ class Tokenizer:
     def _dtype(self, column: list[Any], kind: str) -> str | None:
         """Hugging Face turns tokens into lists, and lists into 64-bit integers or 32-bit floats."""
         if self._is_speech and hasattr(column[0], "dtype"):
-            return "float32" if dtype_name(column[0].dtype) == "float64" else None
+            return "float32" if _is_double(column[0]) else None
         if kind == "integer" and hasattr(column[0], "dtype"):
             return "int64"
         return "float32" if kind == "float" else None
 
     def finished(self, batch: dict[Any, Any], options: dict[Any, Options]) -> Any:
         """Return the batch with the dtypes and the class that the tokenizer's own `pad` gives."""
-        for key, value in batch.items():
-            name, wanted = dtype_name(getattr(value, "dtype", "")), None
-            if key == _MASK and name == "bool" and (key not in options or not options[key].named):
-                wanted = "int32" if self._is_speech else "int64"
-            elif name == "float64" and not options[key].values["dtype"]:  # it began with an integer
-                wanted = "float32"
-            batch[key] = value if wanted is None else backend_for(value).converted(value, wanted)
+        for key, own in options.items():
+            # A field of floats may have begun with an integer.
+            if not own.values["dtype"] and _is_double(batch[key]):
+                batch[key] = backend_for(batch[key]).converted(batch[key], "float32")
         name = "BatchFeature" if self._is_speech else "BatchEncoding"
         return getattr(sys.modules.get("transformers"), name, dict)(batch)
 
@@ -139,6 +144,15 @@ def _lengths(column: list[Any]) -> list[int]:
         return list(map(len, column))
     except TypeError:  # some item is `None`, or wrong in a way that padding will name
         return [len(one) if is_row(one) else 0 for one in column]
+
+
+def _is_double(value: Any) -> bool:
+    return hasattr(value, "dtype") and dtype_name(value.dtype) == "float64"
+
+
+def _has_rows(column: list[Any]) -> bool:
+    first = next((item for item in column if is_row(item) and len(item)), None)
+    return first is None or (first.ndim > 1 if hasattr(first, "ndim") else is_row(first[0]))
 
 
 def _check_lengths(key: str, main: str, lengths: dict[Any, list[int]]) -> None:
@@ -155,7 +169,7 @@ def _check_lengths(key: str, main: str, lengths: dict[Any, list[int]]) -> None:
 
 def _kind(column: list[Any]) -> str:
     """Return the kind of the column's first number, "other" for text, or "" if it is empty."""
-    first = next((leaf for leaf in leaves(column) if leaf is not None), None)
+    first = first_element(column, (list, tuple))
     if hasattr(first, "dtype"):
         return backend_for(first).kind(first) or "other"
     return {int: "integer", float: "float", bool: "bool", NoneType: ""}.get(type(first), "other")

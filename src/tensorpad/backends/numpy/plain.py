@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Number
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from tensorpad.backends.stacking import results
 from tensorpad.core import foreign
 from tensorpad.core.batch_plan import BatchRequest
 from tensorpad.core.conversion import exact_fill
-from tensorpad.core.dtypes import IN_NUMPY, numpy_dtype
+from tensorpad.core.dtypes import IN_NUMPY, dtype_name, numpy_dtype
 from tensorpad.core.errors import PadError, PadTypeError, warn
 from tensorpad.core.fills import ZERO, Fill
 from tensorpad.core.geometry import Geometry
@@ -25,6 +26,7 @@ from tensorpad.core.memory import MOST_AXES, check_size
 from tensorpad.core.request import Settings
 from tensorpad.core.windows import Windows, starts_on_host
 
+_DEFAULTS = BatchRequest()[4:]  # of the options that describe axes
 _KINDS = {"b": "bool", "i": "integer", "u": "integer", "f": "float", "c": "complex"}
 
 
@@ -196,6 +198,13 @@ class NumpyBackend(Backend):
             guess = "float64" if first and type(first[0]) is float else "int64"
             rank, dtype = 1, IN_NUMPY.get(request.dtype or guess)
             kernel, rest = _native.try_pad_lists, [dtype, request.dtype is not None]
+        elif (
+            type(first) in (int, float)
+            and all(map(is_, request[4:], _DEFAULTS))
+            and request.out is None
+        ):
+            found = self.try_batch([items], BatchRequest(dtype=request.dtype))  # as one row
+            return found and (found[0][0].copy(),)
         else:
             return None
         if dtype is None or callable(request.mode):
@@ -236,7 +245,7 @@ class NumpyBackend(Backend):
         return numpy_dtype(name)
 
     def cast(self, array: Any, like: Any) -> Any:
-        if like.dtype.name not in IN_NUMPY:
+        if dtype_name(like.dtype) not in IN_NUMPY:
             return super().cast(array, like)
         with np.errstate(all="ignore"):  # the caller checks the range
             return array.astype(like.dtype, copy=False)

@@ -111,9 +111,7 @@ class TorchOperators(TorchSymbols, Backend):
         return super().sizes(values, torch.empty(0, device="cpu"))
 
     def on_host(self, value: Any, name: str) -> Any:
-        if isinstance(value, Tensor) and is_tracing():
-            return None
-        return super().on_host(value, name)
+        return None if isinstance(value, Tensor) and is_tracing() else super().on_host(value, name)
 
     def uncompiled(self, function: Any) -> Any:
         return torch.compiler.disable(function)

@@ -111,6 +111,11 @@ class TorchBackend(TorchOperators):
         is_at_hand = indices.is_cpu and kernels_for(indices) is not None
         return tensor_as_array(resolved(indices)) if is_at_hand else None
 
+    def on_host(self, value: Any, name: str) -> Any:
+        is_plain = type(value) is Tensor and value.dtype in (torch.int32, torch.int64)
+        found = self.at_hand(value) if is_plain and value.layout is torch.strided else None
+        return super().on_host(value, name) if found is None else found
+
     def cut(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
         return windows.cut(array, starts, plan, fill, out)
 
