@@ -207,6 +207,8 @@ def pad_batch(
     mode: Mode = ...,
     *,
     return_mask: Literal[False] = ...,
+    return_lengths: Literal[False] = ...,
+    return_widths: Literal[False] = ...,
     **options: Unpack[_PadBatch],
 ) -> Array: ...
 @overload

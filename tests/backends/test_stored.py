@@ -69,6 +69,21 @@ def test_pads_equal_those_in_memory(store, data, shape):
     assert_same(result, tp.pad(array, spec.widths, spec.modes, **keywords))
 
 
+@pytest.mark.parametrize("crop_first", [False, True])
+@pytest.mark.parametrize("modes", ["mean", ("edge", "median"), ("linear_ramp", "maximum")])
+@pytest.mark.parametrize("widths", [(-2, -1), ((1, 0), (-2, 0)), ((-3, 0), (0, 0)), (-2, 1)])
+def test_a_computed_mode_that_cuts(store, widths, modes, crop_first):
+    array = counting((4, 5))
+    found, wanted = (tp.pad(x, widths, modes, crop_first=crop_first) for x in (store(array), array))
+    assert_same(found, wanted)
+
+
+def test_a_converting_view_of_a_dataset_stays_on_disk(tmp_path):
+    with pytest.importorskip("h5py").File(tmp_path / "a.h5", "w") as file:
+        huge = file.create_dataset("a", (SIDE, SIDE), "f4", chunks=(10, 10), fillvalue=1)
+        assert_same(tp.windows(huge.astype("f8"), [-1, -1], 2, "wrap"), np.ones((2, 2)))
+
+
 @settings(max_examples=40)
 @given(st.data(), shapes(1, 3))
 def test_windows_equal_those_in_memory(store, data, shape):

@@ -141,7 +141,7 @@ def test_xarray_labels_each_window():
     cut = tp.windows(data, starts, 2, axes="lon", fill=-1)
     assert cut.rain.chunks and cut.total.dims == ("day",)
     assert cut.height.sel(town="B").values.tolist() == [240, 480]
-    with pytest.raises(tp.PadError, match="already has the dimension 'window'"):
+    with pytest.raises(tp.PadError, match="already has the name 'window'"):
         tp.windows(result, [[0]], 1, axes="lon")
 
     each = tp.windows(rain, [[0], [1]], 2, batched=True)
@@ -150,3 +150,30 @@ def test_xarray_labels_each_window():
     out = xr.zeros_like(result).transpose()
     assert tp.windows(rain, [[-1], [1]], 2, "wrap", axes="lon", out=out) is out
     assert out.transpose(*result.dims).identical(result)
+
+
+def test_labelled_starts_go_by_their_labels():
+    xr = pytest.importorskip("xarray")
+    grid = xr.DataArray(counting((3, 4)), {"y": [10, 20, 30]}, ("y", "x"))
+    starts = xr.DataArray([[0], [1], [2]], {"y": [30, 20, 10]}, ("y", "k"))
+    assert tp.windows(grid, starts, 1, batched=True).values.ravel().tolist() == [3, 6, 9]
+    assert tp.windows(grid, xr.DataArray([3, 0], {"k": ["x", "y"]}), 1).item() == 4
+    with pytest.raises(tp.PadError, match="labels of starts"):
+        tp.windows(grid, starts.assign_coords(y=[1, 2, 3]), 1, batched=True)
+    with pytest.raises(tp.PadError, match="already has the name 'window'"):
+        tp.windows(grid.assign_coords(window=1), [[0, 0]], 1)
+
+
+def test_a_list_of_unsigned_jax_starts_does_not_wrap_around():
+    jnp = pytest.importorskip("jax.numpy")
+    grid, far = jnp.arange(30).reshape(5, 6), jnp.uint32(2**31 + 5)
+    assert tp.windows(grid, [far, 0], 1, "edge").item() == 24
+    for other in (-1, jnp.int32(-1)):
+        with pytest.raises(tp.PadError, match="starts"):
+            tp.windows(grid, [far, other], 1, "edge")
+
+
+def test_dask_keeps_the_byte_order():
+    array = counting((5, 5), ">i4")
+    lazy, starts = pytest.importorskip("dask.array").from_array(array, 2), [[1, 1], [3, 3], [1, 1]]
+    assert_same(tp.windows(lazy, starts, 3).compute(), tp.windows(array, starts, 3))

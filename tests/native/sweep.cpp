@@ -1,6 +1,5 @@
-// Seeded random pads and windows through the kernel alone, on every instruction set, checked byte
-// by byte. Meant for sanitizers and emulators.
-// usage: sweep ROUNDS [CALLERS]
+// Seeded random pads, windows and batches through the kernel alone, on every instruction set,
+// checked byte by byte. Meant for sanitizers and emulators. usage: sweep ROUNDS [CALLERS]
 #include "sweep.hpp"
 
 #include <cstdio>
@@ -20,7 +19,8 @@ int main(int count, char** arguments) {
     for (int caller = 0; caller < callers; ++caller) {
       threads.emplace_back([=] {
         for (Index seed = caller; seed < rounds; seed += callers) {
-          if (check_pad(seed) && (seed % 2 || check_windows(seed))) continue;
+          const bool is_batch_right = seed % 8 || (check_batch(seed) && check_pack(seed));
+          if (check_pad(seed) && (seed % 2 || check_windows(seed)) && is_batch_right) continue;
           std::fprintf(stderr, "%s: wrong bytes with seed %lld\n", kernels->name, (long long)seed);
           std::_Exit(1);
         }

@@ -16,6 +16,8 @@ using namespace tensorpad;
 // Each draws a case from the seed, and tells whether the kernel gets it right.
 bool check_pad(Index seed);
 bool check_windows(Index seed);
+bool check_batch(Index seed);
+bool check_pack(Index seed);
 
 class Random {
  public:

@@ -195,7 +195,7 @@ READ_ONLY = np.frombuffer(bytes(12), "u1").reshape(4, 3)
         ((-2, 1), {"mode": "edge", "crop_first": True}, "axis 0 has length 2 and is cropped"),
         (1, {"fill": 300}, "fill 300 does not fit uint8"),
         (1, {"fill": -1}, "fill -1 does not fit uint8"),
-        (1, {"fill": np.ma.masked}, "a masked fill needs a masked array"),
+        (1, {"fill": np.ma.masked}, "only the fill of a masked array may be"),
         (1, {"fill": 1.7}, "fill 1.7 does not fit uint8"),
         (1, {"fill": np.nan}, "fill nan does not fit uint8"),
         (1, {"constant_values": (1, 256)}, "256 does not fit uint8"),

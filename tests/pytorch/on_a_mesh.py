@@ -27,6 +27,10 @@ calls = [
     lambda x: tp.unpad(*tp.pad_to_multiple(x, 4, return_widths=True)),
     lambda x: tp.fill_border(x * 1, 1, "wrap"),
     lambda x: tp.pad_batch([x, x[:2]], fill=3, return_mask=True)[0],
+    lambda x: tp.windows(x, [[-1, 2], [4, 0]], (3, 2), "wrap"),
+    lambda x: tp.windows(x, torch.tensor([[-1], [0], [1], [2], [3]]), 2, batched=True, fill=7),
+    lambda x: tp.pack(x, whole > 3)[0],
+    lambda x: tp.pad_batch(x, offsets=[0, 1, 5], dtype="float64"),
 ]
 for placement in Shard(0), Shard(1), Replicate(), Partial():
     if placement.is_partial():
@@ -48,4 +52,5 @@ x = distribute_tensor(whole.detach(), mesh, [Shard(0)])
 compiled = torch.compile(lambda x: [call(x) for call in calls[:4]], backend="eager", fullgraph=True)
 for result, call in zip(compiled(x), calls, strict=False):
     assert result.placements == x.placements and torch.equal(result.full_tensor(), call(whole))
+assert tp.windows(x, [int(sys.argv[1]), 1], 1).full_tensor().item() == 1  # the first rank's start
 torch.distributed.destroy_process_group()

@@ -1,6 +1,7 @@
 """tensorpad.nn.convert: which modules change, and what goes on working around them."""
 
 import copy
+import functools
 import io
 import pickle
 
@@ -13,7 +14,11 @@ torch = pytest.importorskip("torch")
 from torch import nn  # noqa: E402
 from torch.nn.utils import parametrizations, parametrize  # noqa: E402
 from torch.testing import assert_close  # noqa: E402
-from torch.utils.checkpoint import checkpoint  # noqa: E402
+from torch.utils.checkpoint import (  # noqa: E402
+    checkpoint,
+    checkpoint_sequential,
+    create_selective_checkpoint_contexts,
+)
 
 from support.convolutions import assert_same_step, kept_bytes, route  # noqa: E402, F401
 from tensorpad.nn import Pad, convert  # noqa: E402
@@ -291,3 +296,62 @@ def test_a_traced_model_takes_other_sizes(trace, mode, model, image):
         graph = torch.export.export(ours, (image,), dynamic_shapes=rows, strict=strict).module()
     taller = torch.randn(2, 3, 14, 8)
     assert_close(graph(taller), ours(taller))
+
+
+@pytest.mark.parametrize("segments", [2, 3, 7])
+def test_a_checkpoint_may_begin_between_a_pad_and_its_convolution(model, image, segments):
+    model[1].inplace = False
+    ours = converted(model)
+
+    def in_segments(x):
+        return checkpoint_sequential(ours, segments, x, use_reentrant=False)
+
+    in_segments.parameters = ours.parameters
+    assert_same_step(in_segments, model, image)
+
+
+def test_a_selective_checkpoint_may_keep_the_convolutions(model, image, route):  # noqa: F811
+    model[1].inplace = False
+    ours, kept = converted(model), [torch.ops.aten.convolution.default]
+
+    def selective(x):
+        contexts = functools.partial(create_selective_checkpoint_contexts, kept)
+        return checkpoint(ours, x, use_reentrant=False, context_fn=contexts)
+
+    selective.parameters = ours.parameters
+    assert_same_step(selective, model, image)
+
+
+def test_a_backward_hook_keeps_no_copy(model, image):
+    ours = converted(model)
+    without = kept_bytes(ours, image)
+    ours[3].register_full_backward_hook(lambda *_: None)
+    assert kept_bytes(ours, image) == without
+    assert_same_step(ours, model, image)
+
+
+def test_features_from_inference_mode_can_be_trained_on(model):
+    with torch.inference_mode():
+        features = torch.ones(1, 3, 4, 4)
+    ours = converted(model[0])
+    for layer in (ours, model[0]):
+        layer(features).sum().backward()
+    assert_close(ours.weight.grad, model[0].weight.grad)
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_outputs_keep_their_layout(model, image, layout):
+    x, model = image.to(memory_format=torch.channels_last), model.to(memory_format=layout)
+    for theirs, ours in zip(model, converted(model), strict=True):
+        x = x.detach().contiguous(memory_format=torch.channels_last)
+        found, x = ours(x.clone()), theirs(x)
+        assert found.stride() == x.stride(), theirs
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:.*deprecated")
+def test_a_mode_that_nothing_takes_is_a_warning(image):
+    exported = torch.export.export(nn.Conv2d(3, 4, 3, padding=1), (image,)).module()
+    with pytest.warns(UserWarning, match="found no padded convolution"):
+        convert(exported, "wrap")
+    with pytest.warns(UserWarning, match="a quantized convolution"):
+        convert(nn.Sequential(torch.ao.nn.quantized.Conv2d(3, 4, 3, padding=1)), "wrap")

@@ -48,6 +48,11 @@ def batch(x, part=0, **options):
     return tp.pad_batch([x, x[:4], x[1:]], return_mask=True, mask_axes=0, **options)[part]
 
 
+def like(x, sizes):
+    """Libraries count in integers of different widths."""
+    return tp.pad_batch(sizes, dtype=x.dtype)
+
+
 CALLS = {
     "pad": [
         *(
@@ -83,6 +88,9 @@ CALLS = {
         lambda x: tp.pad(x, tp.same_padding((rows(x), 3), 2, 4, extra="before"), "edge"),
         lambda x: tp.unpad(x, (0, gap(x)), axes=0),
         lambda x: tp.unpad(x, 1),
+        lambda x: tp.pad_to(x, 10, axes=0, at_least=True, align="center"),
+        lambda x: tp.pad_to(x, 10, axes=0, crop=True, keep="end"),
+        lambda x: tp.unpad(tp.pad(x, (0, 2 * gap(x)), axes=0), (0, gap(x)), axes=0, scale=2),
         there_and_back,
         lambda x: there_and_back(x, mode="symmetric", align="center"),
     ],
@@ -92,6 +100,9 @@ CALLS = {
         lambda x: batch(x, align="center"),
         lambda x: batch(x, 1, align="center"),
         lambda x: batch(x, 1, shape=(10, 3), crop=True),
+        lambda x: like(x, batch(x, 2, shape=(10, 3), crop=True, keep="end", return_lengths=True)),
+        lambda x: like(x, batch(x, 2, align="center", return_widths=True)),
+        lambda x: tp.pad_batch([x, None], dtype="float16"),
     ],
     "windows": [
         *(

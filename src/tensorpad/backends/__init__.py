@@ -19,6 +19,7 @@ _BACKENDS = (
     ("cupy", "ndarray", "cupy"),
     ("dask.array", "Array", "dask"),
     ("h5py", "Dataset", "stored"),
+    ("h5py._hl.dataset", "AbstractView", "stored"),  # from `astype`, `asstr` and `fields`
     ("jax", "Array", "jax"),  # tracers too
     ("jax._src.export.shape_poly", "_DimExpr", "jax"),
     ("mlx.core", "array", "mlx"),

@@ -20,7 +20,11 @@ def checked_starts(library: Operators, starts: Any, array: Any, count: int) -> A
     if library.has_symbols and isinstance(starts, (tuple, list)):
         others = {type(leaf): leaf for leaf in leaves(starts)}.values()
         if any(library.owns(leaf) or not is_fixed(leaf) for leaf in others):
-            starts = _stacked(library, starts, library.positions(0, array))
+            like = library.positions(0, array)
+            for leaf in filter(library.owns, leaves(starts)):
+                _check_integers(library, leaf)
+                like = like if _fits(library, leaf, like) else leaf
+            starts = _stacked(library, starts, like)
     if not library.owns(starts):
         return starts_on_host(starts, count)
     _check_integers(library, starts)
@@ -33,6 +37,10 @@ def _check_integers(library: Operators, starts: Any) -> None:
         raise PadTypeError(f"starts must hold integers, not {starts.dtype}")
 
 
+def _fits(library: Operators, starts: Any, like: Any) -> bool:
+    return always_fits(dtype_name(library.dtype(starts)), dtype_name(library.dtype(like)))
+
+
 def _stacked(library: Operators, starts: Any, like: Any) -> Any:
     """Return lists that hold arrays or traced sizes as one array of the dtype of `like`."""
     if isinstance(starts, (tuple, list)):
@@ -41,7 +49,8 @@ def _stacked(library: Operators, starts: Any, like: Any) -> Any:
             raise PadError("starts must be a plain array of integers, but its rows differ")
         return library.xp.stack(entries)
     if library.owns(starts):
-        _check_integers(library, starts)
+        if not _fits(library, starts, like):
+            raise PadTypeError(f"starts mixes {starts.dtype} and {like.dtype}; cast them to one")
         return library.to_device(library.xp.astype(starts, like.dtype), like)
     if is_fixed(starts):
         starts = _as_indices(library, starts_on_host(starts, 0), like)
@@ -62,7 +71,7 @@ def starts_beside(library: Operators, starts: Any, array: Any, plan: Windows) ->
 
 def _as_indices(library: Operators, starts: Any, like: Any) -> Any:
     name = dtype_name(library.dtype(like))
-    if np.abs(starts).max(initial=0) > INTEGERS[name][1]:
+    if starts.min(initial=0) < INTEGERS[name][0] or starts.max(initial=0) > INTEGERS[name][1]:
         raise PadError(f"starts must fit {name} here, in which {library.name} counts")
     return library.constant(starts, like)
 
@@ -101,7 +110,7 @@ def gather_windows(library: Operators, array: Any, starts: Any, plan: Windows, f
 
 def _near(library: Operators, starts: Any, axis_map: Any, like: Any) -> Any:
     """Bring `starts` near the axis and into the dtype of `like`, losing nothing on the way."""
-    if always_fits(dtype_name(library.dtype(starts)), dtype_name(library.dtype(like))):
+    if _fits(library, starts, like):
         starts = library.xp.astype(starts, like.dtype)
     near = near_starts(library.xp, starts, axis_map, partial(library.constant, like=starts))
     return library.xp.astype(near, like.dtype)

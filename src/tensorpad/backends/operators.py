@@ -12,7 +12,7 @@ from tensorpad.core import foreign
 from tensorpad.core.arguments import Dims
 from tensorpad.core.cache import cached
 from tensorpad.core.conversion import check_extremes, exact_fill, misfit
-from tensorpad.core.dtypes import always_fits, dtype_name, has_range_of, kind_of
+from tensorpad.core.dtypes import always_fits, dtype_name, has_range_of, kind_of, number_dtype
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.fills import ZERO, Fill, check_fill_shape, leaves
 from tensorpad.core.foreign import Reader
@@ -205,6 +205,10 @@ class Operators(Reader):
         lost = array - xp.astype(cast, array.dtype)
         other = xp.astype(array + lost, like.dtype)
         return xp.where(abs(array - xp.astype(other, array.dtype)) < abs(lost), other, cast)
+
+    def as_dtype(self, dtype: Any) -> str:
+        """Return the name of a dtype that a user asks for."""
+        return number_dtype(dtype)
 
     def named_dtype(self, name: str) -> Any:
         try:

@@ -10,6 +10,7 @@ from tensorpad.core import foreign
 from tensorpad.core.arguments import Widths, is_sequence
 from tensorpad.core.batch_plan import BatchPlan, BatchRequest, about_item
 from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.sizes import is_zero
 
 Results = tuple[Any, ...]  # the batch, and whichever of its mask, lengths and widths are asked for
 
@@ -113,8 +114,10 @@ def _emptied(library: Operators, array: Any, model: Any) -> Any:
     rank, shape = len(model.shape), () if array is None else library.shape(array)
     if len(shape) == rank and library.place(array) == library.place(model):
         return array  # it may want a gradient
-    lengths = [*shape, *[0] * (rank - len(shape))] if len(shape) <= rank else [0] * rank
-    return library.xp.reshape(model[(slice(0, 0),) * rank], tuple(lengths))
+    nothing = model[(slice(0, 0),) * rank]
+    if len(shape) > rank or all(map(is_zero, shape)):
+        return nothing
+    return library.xp.reshape(nothing, (*shape, *[0] * (rank - len(shape))))
 
 
 def _from_python(library: Operators, item: Any, model: Any) -> Any:

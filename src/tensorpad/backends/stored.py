@@ -21,7 +21,7 @@ _GROUP_BYTES = 2**26  # of the windows that are cut at once, before they are put
 
 
 class StoredBackend(NumpyBackend):
-    """It needs `shape`, `dtype`, `chunks` and slicing. The results are NumPy's arrays."""
+    """It needs `shape`, `dtype` and slicing. The results are NumPy's arrays."""
 
     def as_array(self, array: Any) -> Any:
         # The elements of an HDF5 dataset may be arrays, whose axes its shape leaves out.
@@ -47,7 +47,7 @@ class StoredBackend(NumpyBackend):
             if computes:
                 ranges[axis] = [slice(part.offset, part.offset + max(part.size, 0))]
             elif axis in geometry.padded_axes:
-                mode = part.mode if part.mode in COPY_MODES else "constant"
+                mode = part.mode if part.mode in COPY_MODES else "edge"  # it only cuts
                 ranges[axis], part = narrowed(part._replace(mode=mode))
             widths.append((part.before, part.after) if part.size >= 0 else (0, 0))
         rest = request._replace(geometry=Geometry(tuple(widths), geometry.modes, geometry.interior))
@@ -65,7 +65,10 @@ class StoredBackend(NumpyBackend):
         result = NUMPY.allocate(stand_in, shape) if out is None else out
         counts, window = starts.shape[:-1], shape[starts.ndim - 1 :]
         fill = fill.map(np.array)  # a copy, since it may be a view of `out`
-        value, chunk = fill.values[0], list(array.chunks or [1] * len(array.shape))
+        value, chunk = (
+            fill.values[0],
+            list(getattr(array, "chunks", None) or [1] * len(array.shape)),
+        )
         if by_item := plan.batch_rank and np.ndim(value) == len(chunk) and len(value) > 1:
             chunk[0] = 1
         most = max(_GROUP_BYTES // max(math.prod(window) * array.dtype.itemsize, 1), 1)

@@ -59,6 +59,8 @@ def convert(model: Model, mode: ConvMode | Sequence[ConvMode] | None = None) -> 
     for reason, names in survey.left.items():
         more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
         warn(f"convert leaves {', '.join(names[:_MOST_NAMES])}{more} unchanged: {reason}")
+    if mode is not None and not survey.changes and not survey.left:
+        warn("convert found no padded convolution module, so nothing takes the mode")
     return model
 
 
@@ -97,6 +99,8 @@ class _Survey:
                     self.leave(module, "TorchScript cannot be changed")
             elif mode and isinstance(module, _TRANSPOSED) and any(module.padding):
                 self.leave(module, "a transposed convolution has no padding mode")
+            elif mode and type(module).__module__.startswith("torch.ao.") and _is_padded(module):
+                self.leave(module, "a quantized convolution cannot be changed")
             elif mode and isinstance(module, Pad):
                 self.leave(module, "a tensorpad.nn.Pad keeps the mode that it was given")
 
@@ -148,6 +152,10 @@ class _Survey:
 
     def name(self, module: nn.Module) -> str:
         return f"{self.names[module]} ({type(module).__name__})"
+
+
+def _is_padded(module: nn.Module) -> bool:
+    return hasattr(module, "padding_mode") and any(getattr(module, "padding", ()))
 
 
 def _base(module: nn.Module) -> Any:

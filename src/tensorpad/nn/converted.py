@@ -9,7 +9,14 @@ from torch.nn.utils import parametrize
 from torch.utils.checkpoint import checkpoint
 from torch.utils.weak import WeakTensorKeyDictionary
 
-from tensorpad.backends.torch.private import border_widths, is_transformed, per_axis, version_of
+from tensorpad.backends.torch.private import (
+    base_of,
+    border_widths,
+    is_transformed,
+    per_axis,
+    saving_hook,
+    version_of,
+)
 from tensorpad.core.arguments import Widths
 from tensorpad.core.request import parse_without_fill
 from tensorpad.nn.convolution import CONVOLUTIONS, Origin, Settings, convolve, is_eager
@@ -19,7 +26,7 @@ from tensorpad.ops.pad import pad
 OUR_NAMES = {"zeros": "constant", "replicate": "edge", "reflect": "reflect", "circular": "wrap"}
 CIRCULAR_PADS = (torch.nn.CircularPad1d, torch.nn.CircularPad2d, torch.nn.CircularPad3d)
 
-# What converted pads have returned, with its origin and the versions of both at that time.
+# What converted pads have returned, with its origin and the state of both at that time.
 _origins = WeakTensorKeyDictionary()
 
 
@@ -56,22 +63,30 @@ class Converted:
 
 class ConvertedConv(Converted):
     def forward(self: Any, input: Tensor) -> Tensor:
-        weight, bias, widths = self.weight, self.bias, _pairs(border_widths(self))
-        count = len(widths)
-        modes = modes_of(self.padding_mode, count)
-        if not is_eager(input, weight, bias) or input.ndim - count not in (1, LEADING):
-            zeros = self.padding
-            if self.padding_mode != "zeros":
-                input, zeros = _pad_last_axes(input, widths, modes), 0
-            conv = CONVOLUTIONS[count]
-            return conv(input, weight, bias, self.stride, zeros, self.dilation, self.groups)
-        stride, dilation = (per_axis(steps, count) for steps in (self.stride, self.dilation))
-        settings, origin = Settings(widths, modes, stride, dilation, self.groups), _origin(input)
-        if input.ndim - count == LEADING:
-            return convolve(input, weight, bias, settings, origin)
-        if origin is not None:
-            origin = Origin(origin.tensor[None], origin.geometry.select([None, *range(input.ndim)]))
-        return convolve(input[None], weight, bias, settings, origin).squeeze(0)
+        weight = self.weight
+        result = _convolve(self, input, weight, self.bias)
+        # PyTorch's circular pad forgets channels-last, and a later `view` may count on that.
+        is_forgotten = self.padding_mode == "circular" and isinstance(weight, Tensor)
+        return result.contiguous() if is_forgotten and weight.stride(1) != 1 else result
+
+
+def _convolve(module: Any, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    widths = _pairs(border_widths(module))
+    count = len(widths)
+    modes = modes_of(module.padding_mode, count)
+    if not is_eager(input, weight, bias) or input.ndim - count not in (1, LEADING):
+        zeros = module.padding
+        if module.padding_mode != "zeros":
+            input, zeros = _pad_last_axes(input, widths, modes), 0
+        conv = CONVOLUTIONS[count]
+        return conv(input, weight, bias, module.stride, zeros, module.dilation, module.groups)
+    stride, dilation = (per_axis(steps, count) for steps in (module.stride, module.dilation))
+    settings, origin = Settings(widths, modes, stride, dilation, module.groups), _origin(input)
+    if input.ndim - count == LEADING:
+        return convolve(input, weight, bias, settings, origin)
+    if origin is not None:
+        origin = Origin(origin.tensor[None], origin.geometry.select([None, *range(input.ndim)]))
+    return convolve(input[None], weight, bias, settings, origin).squeeze(0)
 
 
 class ConvertedPad(Converted):
@@ -82,18 +97,25 @@ class ConvertedPad(Converted):
         modes, axes = modes_of(self.padding_mode, len(widths)), tuple(range(-len(widths), 0))
         crop_first = isinstance(self, CIRCULAR_PADS)
         padded = _pad_last_axes(input, widths, modes, crop_first)
+        padded = padded.contiguous() if crop_first else padded  # as PyTorch's circular pad is
         if is_eager(input) and torch.is_grad_enabled() and not input.is_inference():
             request, _ = parse_without_fill(input.ndim, widths, modes, axes, 0, crop_first)
-            versions = version_of(input), version_of(padded)
-            _origins[padded] = Origin(input, request.geometry), versions
+            _origins[padded] = Origin(input, request.geometry), _state(input, padded)
         return padded
+
+
+def _state(input: Tensor, padded: Tensor) -> tuple[Any, ...]:
+    # A checkpoint that holds only the convolution repeats it without the pad, and must then save
+    # the same tensor again. Such a checkpoint shows as another hook.
+    layout = padded.shape, padded.stride(), padded.storage_offset(), padded.dtype
+    return version_of(input), version_of(padded), layout, saving_hook()
 
 
 def _origin(padded: Tensor) -> Origin | None:
     """Return what a converted pad has made `padded` from, unless either has changed since."""
-    origin, versions = _origins.pop(padded, (None, None))
-    is_true = origin is not None and versions == (version_of(origin.tensor), version_of(padded))
-    return origin if is_true else None
+    key = padded if padded in _origins else base_of(padded)  # a backward hook passes on a view
+    origin, state = _origins.pop(key, (None, None))
+    return origin if origin is not None and state == _state(origin.tensor, padded) else None
 
 
 @functools.cache

@@ -10,7 +10,12 @@ from torch.autograd import Function
 
 from tensorpad.backends.torch.autograd import gradient, pad
 from tensorpad.backends.torch.memory import dense_of
-from tensorpad.backends.torch.private import is_forward_mode, is_jit_tracing, is_transformed
+from tensorpad.backends.torch.private import (
+    is_forward_mode,
+    is_jit_tracing,
+    is_recording,
+    is_transformed,
+)
 from tensorpad.backends.torch.routes import PLAIN_TYPES
 from tensorpad.core.arguments import Widths
 from tensorpad.core.cache import cached
@@ -55,6 +60,10 @@ def is_eager(*tensors: Tensor | None) -> bool:
     """Whether only plain reverse mode follows these tensors, and they hold real numbers."""
     if torch.compiler.is_compiling() or is_jit_tracing() or is_transformed() or is_forward_mode():
         return False
+    if torch.is_grad_enabled() and any(
+        t is not None and type(t) is Tensor and t.is_inference() for t in tensors
+    ):
+        return False  # it cannot be saved, but its padded copy can
     return all(
         type(tensor) in PLAIN_TYPES and tensor.is_floating_point() and not tensor.is_nested
         for tensor in tensors
@@ -68,8 +77,8 @@ def convolve(
     """Convolve a batch of which `is_eager` holds. With an `origin`, only that is kept."""
     input, weight, bias = (_autocast(tensor) for tensor in (input, weight, bias))
     # A sum of two rounded terms would be less exact in half precision. On a GPU each strip would
-    # cost several launches.
-    allows_strips = input.is_cpu and input.itemsize >= 4
+    # cost several launches. A selective checkpoint forbids adding to the result that it keeps.
+    allows_strips = input.is_cpu and input.itemsize >= 4 and not is_recording()
     route = _route(settings, tuple(input.shape), tuple(weight.shape), allows_strips)
     kept, restoring = (_autocast(origin.tensor), origin.geometry) if origin else (input, None)
     result: Tensor = _Convolve.apply(input, weight, bias, kept, (settings, route, restoring))

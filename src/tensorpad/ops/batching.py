@@ -9,7 +9,6 @@ from tensorpad.backends import active_compiler, backend_for, joined
 from tensorpad.backends.deferring import Deferred, deferrable, unconverted
 from tensorpad.backends.stacking import RaggedItem, Results, of_one_library
 from tensorpad.core.batch_plan import BatchRequest
-from tensorpad.core.dtypes import number_dtype
 from tensorpad.core.errors import PadError, PadTypeError
 from tensorpad.core.sizes import differ
 from tensorpad.ops.nested import pad_nested
@@ -64,12 +63,13 @@ def pad_batch(
     Raises:
         PadError: If the batch is empty, its ranks or devices differ, or an item is too long.
     """
-    name = None if dtype is None else number_dtype(dtype)
     request = BatchRequest(
-        *(fill, name, out, False, mode, align, keep, shape, multiple, crop, mask_axes),
+        *(fill, dtype, out, False, mode, align, keep, shape, multiple, crop, mask_axes),
         *(return_mask, return_lengths, return_widths),
     )
     try:
+        if dtype is not None:
+            request = request._replace(dtype=backend_for(dtype).as_dtype(dtype))
         if offsets is None:
             arrays = arrays if type(arrays) is list else _listed(arrays)
         found = pad_items(arrays, request, offsets)

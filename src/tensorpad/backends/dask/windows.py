@@ -58,6 +58,10 @@ def windows(array: Any, starts: Any, plan: Windows, fill: Any) -> Any:
     order = np.concatenate([group.members for group in found])
     if (np.diff(order) < 0).any():
         result = result[np.argsort(order)]
+        if not array.dtype.isnative:  # Dask's shuffle loses the byte order
+            result = result.map_blocks(
+                operator.methodcaller("astype", array.dtype), meta=result._meta
+            )
     return (result[:, 0] if is_batched else result).reshape(shape)
 
 

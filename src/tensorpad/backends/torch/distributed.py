@@ -5,7 +5,9 @@ from typing import Any
 import torch
 from torch.distributed.tensor import DTensor, Replicate, Shard
 
+from tensorpad.backends.torch.operators import is_tracing
 from tensorpad.backends.torch.tensors import TorchBackend
+from tensorpad.core.errors import PadTypeError
 from tensorpad.core.fills import Fill, map_leaves
 from tensorpad.core.memory import Dense
 from tensorpad.core.request import Request
@@ -58,13 +60,29 @@ class DistributedBackend(TorchBackend):
 
     def windows(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
         """A window may lie in any shard, so each process gathers the whole, and cuts them all."""
+        starts = map_leaves(_full, starts)
+        if not is_tracing():  # the processes may have drawn different starts; the first one's count
+            starts = torch.as_tensor(
+                _LOCAL.checked_starts(starts, array.to_local(), len(plan.axes))
+            )
+            starts = DTensor.from_local(
+                starts.clone(), array.device_mesh, run_check=True
+            ).to_local()
         local = fill.map(lambda value: map_leaves(_full, value))
-        cut = _LOCAL.windows(array.full_tensor(), _full(starts), plan, local)
+        cut = _LOCAL.windows(array.full_tensor(), starts, plan, local)
         result = DTensor.from_local(cut, array.device_mesh)
         if out is None:
             return result
         self.check_out(out, array, tuple(cut.shape), Request(plan.geometry, fill))
         return self.write(out, result, plan.geometry, ())
+
+    def pack(self, batch: Any, mask: Any) -> tuple[Any, Any]:
+        values, offsets = _LOCAL.pack(batch.full_tensor(), _full(mask))
+        return DTensor.from_local(values, batch.device_mesh), offsets
+
+    def check_out_type(self, out: Any, array: Any) -> None:
+        if not isinstance(out, DTensor):
+            raise PadTypeError(f"out must be a DTensor, not a {type(out).__name__}")
 
     def fill_border(self, array: Any, request: Request) -> None:
         """A slice of a sharded axis is a copy, so the whole is written."""

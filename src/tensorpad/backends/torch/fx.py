@@ -41,7 +41,7 @@ class ProxyBackend(Backend):
     def _defer(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise _DeferredToGraph(arguments[0])
 
-    as_array = as_size = entries = lengths = to_numpy = items_of = check_mutable = _defer
+    as_array = as_dtype = as_size = entries = lengths = to_numpy = items_of = check_mutable = _defer
 
 
 BACKEND = ProxyBackend(None, (Proxy,))

@@ -134,6 +134,15 @@ def version_of(tensor: Tensor) -> object:
     return getattr(tensor, "_version", object())
 
 
+def saving_hook() -> object:
+    """Return a value that is equal wherever the same hook packs the tensors that autograd saves."""
+    try:
+        hooks = attrgetter("_C._autograd._top_saved_tensors_default_hooks")(torch)(True)
+    except (AttributeError, TypeError):
+        return object()
+    return hooks and hooks[0]
+
+
 def border_widths(conv: Any) -> list[int]:
     """Return the widths by which a convolution pads, as `torch.nn.functional.pad` takes them."""
     # People assign to `padding`, which counts only with zeros, and to this list, which never does.

@@ -79,6 +79,7 @@ class TorchBackend(TorchOperators):
     def as_fill(self, fill: Any, like: Any) -> Any:
         if type(fill) in (int, float):
             return super().as_fill(fill, like)
+        _check_local(fill, like, "fill")
         with without_autocast(like):
             return super().as_fill(map_leaves(_without_metadata, fill), like)
 
@@ -105,6 +106,7 @@ class TorchBackend(TorchOperators):
     def checked_starts(self, starts: Any, array: Any, count: int) -> Any:
         if isinstance(starts, Tensor):
             _check_layout(starts, "starts")
+            _check_local(starts, array, "starts")
         return super().checked_starts(_without_metadata(starts), array, count)
 
     def at_hand(self, indices: Any) -> Any:
@@ -232,6 +234,11 @@ def _check_layout(tensor: Tensor, name: str) -> None:
         raise PadTypeError(f"{name} is nested; tp.pad_batch(tensor.unbind()) pads ragged items")
     if tensor.layout is not torch.strided:
         raise PadTypeError(f"{name} has layout {tensor.layout}; call to_dense() first")
+
+
+def _check_local(value: Any, array: Any, name: str) -> None:
+    if hasattr(type(value), "full_tensor") and not hasattr(array, "full_tensor"):
+        raise PadTypeError(f"{name} is a DTensor, but the array is not; call full_tensor() first")
 
 
 def _without_metadata(value: Any) -> Any:

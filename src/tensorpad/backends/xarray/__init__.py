@@ -126,7 +126,7 @@ class XarrayBackend(Wrapper):
             return super().windows(array, starts, plan, fill, out)
         if out is not None and isinstance(array, xr.Dataset):
             raise PadError("out= takes one array, not a Dataset")
-        named = NamedWindows(dict(array.sizes), starts, plan)
+        named = NamedWindows(array, starts, plan)
         if isinstance(array, xr.Variable):
             return self._cut_variable(named, array, fill, out)
         coordinates = {

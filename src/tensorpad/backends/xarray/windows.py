@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 import xarray as xr
+from pandas.errors import InvalidIndexError
 
 from tensorpad.backends.wrapper import inner
 from tensorpad.backends.xarray.variables import on_labels
@@ -15,12 +16,15 @@ from tensorpad.core.windows import Windows, starts_on_host
 class NamedWindows:
     """Cuts each variable along those of the windows' dimensions that it has."""
 
-    def __init__(self, sizes: dict[Hashable, int], starts: Any, plan: Windows) -> None:
+    def __init__(self, array: Any, starts: Any, plan: Windows) -> None:
+        sizes = dict(array.sizes)
         dims = tuple(sizes)
         self.plan, self.along = plan, [dims[axis] for axis in plan.axes]
         self.batch = dims[: plan.batch_rank]
         if isinstance(starts, (xr.DataArray, xr.Variable)):
             starts = starts.transpose(*self.batch, ..., missing_dims="ignore")
+        if isinstance(starts, xr.DataArray) and starts.ndim:
+            starts = self._matched(starts, getattr(array, "indexes", {}))
         self.starts = starts_on_host(starts, len(plan.axes))
         plan.output_shape(tuple(sizes.values()), self.starts.shape)
 
@@ -28,9 +32,10 @@ class NamedWindows:
         default = ["window"] if count == 1 else [f"window_{n}" for n in range(count)]
         new = getattr(starts, "dims", None)
         self.new = default if new is None else new[plan.batch_rank : -1]
-        if taken := [name for name in self.new if name in dims]:
+        names = {*dims, *getattr(array, "coords", ()), *getattr(array, "data_vars", ())}
+        if taken := [name for name in self.new if name in names]:
             raise PadError(
-                f"the array already has the dimension {taken[0]!r}; give starts as a DataArray "
+                f"the array already has the name {taken[0]!r}; give starts as a DataArray "
                 "whose dimensions have other names"
             )
         given = getattr(starts, "coords", {})
@@ -39,6 +44,18 @@ class NamedWindows:
             for name, own in given.items()
             if own.dims and {*own.dims} <= {*self.new}
         }
+
+    def _matched(self, starts: Any, indexes: Any) -> Any:
+        """Order the items by their labels, and the columns by the dimensions that they name."""
+        own, columns = starts.indexes, starts.dims[-1]
+        shared = [name for name in self.batch if name in own and name in indexes]
+        wanted = {name: indexes[name] for name in shared if not own[name].equals(indexes[name])}
+        if columns in own and not set(own[columns]).isdisjoint(self.along):
+            wanted[columns] = self.along
+        try:
+            return starts.sel(wanted)
+        except (KeyError, ValueError, InvalidIndexError) as error:
+            raise PadError(f"the labels of starts do not match the array's: {error}") from None
 
     def arranged(self, variable: Any) -> Any:
         """Return `variable` with the batch's dimension first, as `cut` takes it."""
