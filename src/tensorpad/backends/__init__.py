@@ -102,7 +102,7 @@ def _find(value: Any) -> Backend:
         if isinstance(value, getattr(sys.modules.get(library), class_name, ())):
             backend: Backend = importlib.import_module(f"{__name__}.{module}").BACKEND
             return backend
-    if NUMPY.owns(value) or not hasattr(value, "__array_namespace__"):
+    if NUMPY.owns(value) or not hasattr(type(value), "__array_namespace__"):
         return NUMPY
     return Backend(value.__array_namespace__(), (type(value),))
 
