@@ -73,7 +73,7 @@ Pool& pool = *new Pool;  // never destroyed: arrays may be freed during exit
 
 }  // namespace
 
-void* acquire_buffer(std::size_t bytes) {
+void* acquire_buffer(std::size_t bytes, bool huge_pages) {
   if (bytes > SIZE_MAX / 2) return nullptr;
   const std::lock_guard<std::mutex> lock(pool.mutex);
   for (int at = pool.count - 1; at >= 0; --at) {  // the newest is the likeliest to be in cache
@@ -86,7 +86,7 @@ void* acquire_buffer(std::size_t bytes) {
     header = map_buffer(bytes);
   }
   if (!header) return nullptr;
-  advise_huge_pages(header + 1, bytes);
+  if (huge_pages) advise_huge_pages(header + 1, bytes);
   return header + 1;
 }
 

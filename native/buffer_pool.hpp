@@ -9,7 +9,7 @@ namespace tensorpad {
 constexpr std::size_t kMinPooledBytes = 256 << 10;
 
 // A buffer of unspecified contents, aligned to a cache line; null if there is no memory.
-void* acquire_buffer(std::size_t bytes);
+void* acquire_buffer(std::size_t bytes, bool huge_pages);
 void release_buffer(void* buffer);
 std::size_t buffer_capacity(const void* buffer);
 

@@ -46,7 +46,7 @@ int count_usable_cpus() {
   return std::max<int>(std::thread::hardware_concurrency(), 1);
 }
 
-std::atomic<int> chosen_limit{0};
+std::atomic<int> chosen_limit{0}, default_limit{kDefaultMaxThreads};
 std::atomic<int> usable_cpus{count_usable_cpus()};
 
 void relax() {
@@ -207,14 +207,17 @@ Pool* pool = [] {
 
 int limit_for(int cpus) {
   const int chosen = chosen_limit.load(std::memory_order_relaxed);
-  return chosen ? chosen : std::min(cpus, kDefaultMaxThreads);
+  return chosen ? chosen : std::min(cpus, default_limit.load(std::memory_order_relaxed));
 }
 
 }  // namespace
 
 int thread_limit() { return limit_for(usable_cpus = count_usable_cpus()); }
 
-void set_thread_limit(int threads) { chosen_limit = std::clamp(threads, 0, kMaxThreads); }
+void set_thread_limit(int threads, int default_cap) {
+  chosen_limit = std::clamp(threads, 0, kMaxThreads);
+  default_limit = default_cap > 0 ? std::min(default_cap, kDefaultMaxThreads) : kDefaultMaxThreads;
+}
 
 int threads_for(Index bytes, int max_threads) {
   if (bytes < 2 * kBytesPerThread) return 1;

@@ -9,8 +9,9 @@ constexpr int kMaxThreads = 64;
 
 // The most threads that one call uses, the caller's included.
 int thread_limit();
-// 0 restores the default, which follows the CPU affinity.
-void set_thread_limit(int threads);
+// 0 restores the default: one for each CPU in the affinity, and at most `default_cap` if that is
+// set.
+void set_thread_limit(int threads, int default_cap = 0);
 
 // How many threads pay for moving `bytes`. A `max_threads` of 0 stands for thread_limit().
 int threads_for(Index bytes, int max_threads = 0);

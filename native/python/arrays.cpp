@@ -102,7 +102,7 @@ PyObject* try_pad_like_numpy(PyObject*, PyObject* const* args, Py_ssize_t count)
   alignas(16) Byte packed[kMaxPlainFillBytes];
   set_input(job, array);
   if (!numpy_takes_widths(pad_width) || !read_plain_geometry({pad_width, mode}, job) ||
-      !set_plain_fill(fill, PyArray_DESCR(array), false, packed, job)) {
+      !set_plain_fill(fill, PyArray_DESCR(array), true, packed, job)) {
     Py_RETURN_NONE;
   }
   int order[kMaxRank];

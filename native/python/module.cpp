@@ -2,6 +2,9 @@
 #define TENSORPAD_IMPORTS_NUMPY
 #include "api.hpp"
 
+// By this name threadpoolctl tells the module from others that are called _native.
+extern "C" Py_EXPORTED_SYMBOL void tensorpad_thread_pool() {}
+
 PyMODINIT_FUNC PyInit__native() {
   using namespace tensorpad::python;
   static PyModuleDef definition{PyModuleDef_HEAD_INIT, "tensorpad._native", nullptr, -1};

@@ -1,5 +1,6 @@
 #include "ndarray.hpp"
 
+#include <atomic>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -10,15 +11,18 @@
 namespace tensorpad::python {
 namespace {
 
-void* pool_malloc(void*, std::size_t bytes) { return acquire_buffer(bytes); }
+// NumPy may call an allocator without the GIL, so its setting is read beforehand.
+std::atomic<bool> huge_pages{false};
+
+void* pool_malloc(void*, std::size_t bytes) { return acquire_buffer(bytes, huge_pages); }
 
 void* pool_calloc(void*, std::size_t count, std::size_t size) {
-  void* buffer = size && count > SIZE_MAX / size ? nullptr : acquire_buffer(count * size);
+  void* buffer = size && count > SIZE_MAX / size ? nullptr : pool_malloc(nullptr, count * size);
   return buffer ? std::memset(buffer, 0, count * size) : nullptr;
 }
 
 void* pool_realloc(void*, void* old, std::size_t bytes) {
-  void* buffer = acquire_buffer(bytes);
+  void* buffer = pool_malloc(nullptr, bytes);
   if (buffer && old) {
     std::memcpy(buffer, old, std::min(bytes, buffer_capacity(old)));
     release_buffer(old);
@@ -31,12 +35,15 @@ void pool_free(void*, void* buffer, std::size_t) { release_buffer(buffer); }
 PyDataMem_Handler pool_handler{
     "tensorpad", 1, {nullptr, pool_malloc, pool_calloc, pool_realloc, pool_free}};
 
-// Makes the pool NumPy's allocator, for this thread and scope only.
+// Makes the pool NumPy's allocator, for this thread and scope only, unless the user has set one.
 class PoolScope {
  public:
   PoolScope() {
     static PyObject* const capsule = PyCapsule_New(&pool_handler, "mem_handler", nullptr);
-    if (capsule) previous_.reset(PyDataMem_SetHandler(capsule));
+    if (capsule && Owned(PyDataMem_GetHandler()).get() == PyDataMem_DefaultHandler) {
+      huge_pages = wants_huge_pages();
+      previous_.reset(PyDataMem_SetHandler(capsule));
+    }
     PyErr_Clear();  // NumPy's own allocator serves as well
   }
 
@@ -67,6 +74,16 @@ bool stays_finite(double value, PyArray_Descr* dtype) {
 }
 
 }  // namespace
+
+bool wants_huge_pages() {
+  static PyObject* const setting = [] {
+    PyObject* module = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy._core.multiarray");
+    return module ? PyObject_GetAttrString(module, "_get_madvise_hugepage") : nullptr;
+  }();
+  const Owned answer(setting ? PyObject_CallNoArgs(setting) : nullptr);
+  PyErr_Clear();
+  return answer.get() != Py_False;
+}
 
 PyArrayObject* as_byte_array(PyObject* object) {
   if (!PyArray_Check(object)) return nullptr;

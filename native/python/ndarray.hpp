@@ -9,6 +9,9 @@ inline PyArrayObject* as_array(PyObject* object) {
   return reinterpret_cast<PyArrayObject*>(object);
 }
 
+// NumPy's setting, which NUMPY_MADVISE_HUGEPAGE=0 switches off.
+bool wants_huge_pages();
+
 // `object` if it is an ndarray of plain bytes, with no references inside; otherwise null.
 PyArrayObject* as_byte_array(PyObject* object);
 // The same for the shortcuts, which take no subclass and no element too large for a plain fill.

@@ -7,22 +7,23 @@
 namespace tensorpad::python {
 namespace {
 
-bool read_count(PyObject* const* args, Py_ssize_t count, Index& value) {
-  if (!check_count(count, 1)) return false;
-  if (read_plain_integer(args[0], value) && value >= 0) return true;
+bool read_count(PyObject* object, Index& value) {
+  if (read_plain_integer(object, value) && value >= 0) return true;
   return fail(PyExc_ValueError, "expected a count");
 }
 
 PyObject* set_threads(PyObject*, PyObject* const* args, Py_ssize_t count) {
-  Index threads;
-  if (!read_count(args, count, threads)) return nullptr;
-  set_thread_limit(int(std::min<Index>(threads, kMaxThreads)));
+  Index threads, cap = 0;
+  if (count == 2 ? !read_count(args[1], cap) : !check_count(count, 1)) return nullptr;
+  if (!read_count(args[0], threads)) return nullptr;
+  set_thread_limit(int(std::min<Index>(threads, kMaxThreads)),
+                   int(std::min<Index>(cap, kMaxThreads)));
   Py_RETURN_NONE;
 }
 
 PyObject* set_pool_bytes(PyObject*, PyObject* const* args, Py_ssize_t count) {
   Index bytes;
-  if (!read_count(args, count, bytes)) return nullptr;
+  if (!check_count(count, 1) || !read_count(args[0], bytes)) return nullptr;
   set_pool_limit(std::size_t(std::min<Index>(bytes, PY_SSIZE_T_MAX)));
   Py_RETURN_NONE;
 }

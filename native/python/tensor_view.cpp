@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "../buffer_pool.hpp"
+#include "ndarray.hpp"
 
 namespace tensorpad::python {
 namespace {
@@ -173,7 +174,8 @@ PyObject* new_tensor(PyObject* like, const int* order, TensorView& made) {
     return fail(PyExc_ValueError, "PyTorch made another tensor than was asked for");
   }
   const Index bytes = count * type.bytes();
-  if (bytes >= kHugePageWorthyBytes && !is_empty(made)) advise_huge_pages(made.data, bytes);
+  if (bytes >= kHugePageWorthyBytes && !is_empty(made) && wants_huge_pages())
+    advise_huge_pages(made.data, bytes);
   return tensor.release();
 }
 

@@ -47,14 +47,14 @@ def refuse_to_compute(*arguments, **keywords):
 
 
 @given(st.data(), shapes(1, 2, max_size=7))
-def test_any_chunking_gives_the_reference_in_chunks_no_longer_than_its_own(data, shape):
+def test_any_chunking_gives_the_reference(data, shape):
     array, spec = counting(shape), data.draw(specs(shape, (*MODES, "empty"))).replace(fill=-1)
     source = da.from_array(array, data.draw(chunkings(shape)))
     result = tp.pad(source, spec)
     expected = reference_pad(array, spec.widths, spec.modes, -1, spec.interior, spec.crop_first)
     assert_same(result.compute(), expected)
     for size, mine, theirs in zip(shape, result.chunks, source.chunks, strict=True):
-        assert max(mine) <= max(theirs) or not size
+        assert max(mine) <= max(theirs) or not size or sum(mine) > 16 * max(theirs)
     indices = list(np.ndindex(result.numblocks))
     blocks = dask.get(dict(result.dask), [(result.name, *index) for index in indices])
     for index, block in zip(indices, blocks, strict=True):
@@ -62,12 +62,32 @@ def test_any_chunking_gives_the_reference_in_chunks_no_longer_than_its_own(data,
 
 
 @pytest.mark.parametrize(("mode", "keywords"), EVERY_MODE)
-def test_a_wide_border_makes_no_long_chunk(mode, keywords):
+def test_a_border_of_few_chunks_makes_no_long_one(mode, keywords):
     array = counting((4,))
     with dask.config.set(scheduler=refuse_to_compute):
         result = tp.pad(da.from_array(array, 2), (0, 9), mode, **keywords)
     assert max(result.chunks[0]) == 2
     assert_same(result.compute(), tp.pad(array, (0, 9), mode, **keywords))
+
+
+@pytest.mark.parametrize(("mode", "keywords"), EVERY_MODE)
+@pytest.mark.parametrize("chunks", [10, 3])
+def test_a_very_wide_border_gets_longer_chunks(mode, keywords, chunks):
+    array = counting((10,))
+    with dask.config.set(scheduler=refuse_to_compute):
+        result = tp.pad(da.from_array(array, chunks), (2, 10**5), mode, **keywords)
+    assert result.npartitions <= (250 if keywords else 22)  # odd borders double, again and again
+    assert_same(result.compute(), tp.pad(array, (2, 10**5), mode, **keywords))
+
+
+@pytest.mark.parametrize("mode", [*MODES, "mean"])
+@pytest.mark.parametrize("crop_first", [False, True])
+def test_longer_chunks_stay_within_the_configured_size(mode, crop_first):
+    array, widths = counting((5, 6)).astype("f8"), ((-1, 150), (400, -2))
+    with dask.config.set({"array.chunk-size": "1KiB"}):
+        result = tp.pad(da.from_array(array, 2), widths, mode, crop_first=crop_first)
+    assert 4 < np.prod(result.chunksize) <= 128
+    assert_same(result.compute(), tp.pad(array, widths, mode, crop_first=crop_first))
 
 
 @pytest.mark.parametrize(("mode", "keywords"), EVERY_MODE)
@@ -166,7 +186,7 @@ def test_a_long_float16_mean_does_not_overflow():
 @pytest.mark.parametrize("mode", ["constant", "wrap", "mean"])
 def test_a_graph_beyond_any_memory_is_refused_at_once(mode):
     with pytest.raises(tp.PadError, match="rechunk the array first"):
-        tp.pad(da.ones(4, chunks=2), 10**12, mode)
+        tp.pad(da.ones(4, chunks=2), 10**16, mode)
 
 
 def test_unknown_chunk_sizes():

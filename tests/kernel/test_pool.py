@@ -1,15 +1,17 @@
 """Large results come from a bounded pool, and are still ordinary arrays."""
 
+import ctypes
 import pickle
 
 import numpy as np
 import pytest
-from numpy._core.multiarray import get_handler_name
+from numpy._core.multiarray import _ARRAY_API, get_handler_name
 
 import tensorpad as tp
 from tensorpad import _native
 
 MIB = 2**20
+KIND = b"mem_handler"
 ONE = np.ones(1, "u1")
 
 
@@ -55,6 +57,26 @@ def test_numpy_keeps_its_own_allocator():
     with pytest.raises(MemoryError):
         tp.pad(ONE, 2**58)
     assert get_handler_name() == before
+
+
+def test_the_pool_stands_aside_for_a_users_allocator():
+    new_capsule = ctypes.PYFUNCTYPE(
+        ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+    )
+    address_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    get_pointer = address_of(("PyCapsule_GetPointer", ctypes.pythonapi))
+    api = ctypes.cast(get_pointer(_ARRAY_API, None), ctypes.POINTER(ctypes.c_void_p))
+    set_handler = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(api[304])
+    get_handler = ctypes.PYFUNCTYPE(ctypes.py_object)(api[305])
+    # NumPy's own functions under another name.
+    handler = ctypes.create_string_buffer(ctypes.string_at(get_pointer(get_handler(), KIND), 168))
+    handler[:5] = b"mine\0"
+    previous = set_handler(new_capsule(("PyCapsule_New", ctypes.pythonapi))(handler, KIND, None))
+    try:
+        name = get_handler_name(tp.pad(ONE, MIB))
+    finally:
+        set_handler(previous)
+    assert name == "mine"
 
 
 def test_growing_sizes_stay_under_the_cap():

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tensorpad as tp
+from tensorpad.ops.neighbours import allowed_threads
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -29,7 +30,7 @@ def thread_count():
 
 
 def run(script, **environment):
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("TENSORPAD_")}
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TENSORPAD_", "OMP_"))}
     done = subprocess.run(
         [sys.executable, "-c", PRELUDE + textwrap.dedent(script)],
         env=inherited | {"OPENBLAS_NUM_THREADS": "1"} | environment,
@@ -160,6 +161,88 @@ def test_a_million_calls_leak_nothing():
 def test_the_environment_overrides_the_choices():
     shown = run("check(); tp.show_config()", TENSORPAD_ISA="portable", TENSORPAD_NUM_THREADS="5")
     assert "instruction set: portable\nthreads: 5\n" in shown.stdout
+
+
+@pytest.mark.parametrize("value", ["1", " 1,4"])
+def test_the_default_obeys_openmps_variable(value):
+    script = "tp.show_config(); tp.set_num_threads(3); tp.set_num_threads(None); tp.show_config()"
+    assert run(script, OMP_NUM_THREADS=value).stdout.count("threads: 1\n") == 2
+    assert "threads: 5\n" in run(script, OMP_NUM_THREADS=value, TENSORPAD_NUM_THREADS="5").stdout
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, 2),
+        ("0::/", {"cpu.max": "max 100000"}, 0),
+        ("0::/a/b:c", {"a/cpu.max": "300000 100000", "a/b:c/cpu.max": "800000 100000"}, 3),
+        ("0::/on/the/host", {"cpu.max": "20000 100000"}, 1),
+        (
+            "2:memory:/a\n1:cpu,cpuacct:/a",
+            {
+                "cpu,cpuacct/a/cpu.cfs_quota_us": "400000",
+                "cpu,cpuacct/a/cpu.cfs_period_us": "100000",
+            },
+            4,
+        ),
+        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 0),
+        ("", {}, 0),
+    ],
+)
+@linux_only
+def test_the_default_obeys_a_cpu_quota(tmp_path, monkeypatch, groups, files, expected):
+    monkeypatch.setenv("OMP_NUM_THREADS", "many")
+    texts = {f"sys/fs/cgroup/{name}": f"{text}\n" for name, text in files.items()}
+    for name, text in (texts | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert allowed_threads(str(tmp_path)) == expected
+
+
+@pytest.mark.parametrize("order", ["threadpoolctl, tensorpad", "tensorpad, threadpoolctl"])
+def test_threadpoolctl_limits_the_threads(order):
+    pytest.importorskip("threadpoolctl")
+    script = f"""
+        import {order}
+        tensorpad.set_num_threads(5)
+        with threadpoolctl.threadpool_limits(1):
+            tensorpad.show_config()
+        tensorpad.show_config()
+    """
+    shown = subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)], text=True)
+    assert [line for line in shown.splitlines() if "threads" in line] == [
+        "threads: 1",
+        "threads: 5",
+    ]
+
+
+@linux_only
+@pytest.mark.parametrize("setting", ["0", "1"])
+def test_huge_pages_follow_numpys_setting(setting):
+    script = """
+        def is_advised(array):
+            address, found = array.ctypes.data + array.nbytes // 2, False
+            for line in open("/proc/self/smaps"):
+                low, dash, high = line.split()[0].partition("-")
+                if dash:
+                    found = int(low, 16) <= address < int(high, 16)
+                elif found and low == "VmFlags:":
+                    return "hg" in line.split()
+        assert is_advised(tp.pad(array, 1000)) == is_advised(np.empty(10**7))
+    """
+    run(script, NUMPY_MADVISE_HUGEPAGE=setting)
+
+
+@linux_only
+def test_the_drop_ins_empty_mode_leaves_the_pages_of_its_border_alone():
+    run("""
+        def resident():
+            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE")
+        for small in (np.ones(4), np.ones(4, "S300")):
+            before = resident()
+            result = tp.dialects.numpy.pad(small, 160 * 10**6 // small.itemsize, "empty")
+            assert resident() - before < result.nbytes / 10
+    """)
 
 
 def test_a_bad_environment_warns_and_pads():

@@ -210,3 +210,17 @@ def test_a_length_in_an_array_of_rank_0_is_rounded():
 def test_a_ramp_that_cannot_be_computed_is_a_pad_error():
     with pytest.raises(tp.PadError, match="cannot compute mode 'linear_ramp'"):
         tp.pad(np.arange(3), 2, "linear_ramp", end_values=np.array([1j, 2j]))
+
+
+@pytest.mark.parametrize("mode", ["mean", "median", "maximum", "linear_ramp"])
+@pytest.mark.parametrize("widths", [(5000, -5001), (-5004, 5005)])
+def test_a_window_far_out_in_a_computed_border(mode, widths):
+    array = np.array([[1.0, 5, 2], [7, 0, 4]])
+    whole = np.pad(array, ((1, 1), tuple(max(width, 0) for width in widths)), mode)
+    expected = whole[:, :2] if widths[0] > 0 else whole[:, -4:]
+    np.testing.assert_array_equal(tp.pad(array, ((1, 1), widths), mode), expected)
+
+
+def test_a_far_window_needs_memory_only_for_itself():
+    assert tp.pad([1.0, 5], (10**13, -(10**13)), "mean").tolist() == [3, 3]
+    assert tp.pad([1.0, 2**42], (-(2**42), 2**42), "linear_ramp").tolist() == [1, 0]

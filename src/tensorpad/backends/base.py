@@ -14,7 +14,7 @@ from tensorpad.backends.batching import Batching
 from tensorpad.backends.gathering import checked_starts, gather_windows, starts_beside
 from tensorpad.backends.line import Line
 from tensorpad.backends.slicing import pad_with_operators
-from tensorpad.backends.steps import added_and_cut, cut_first, steps
+from tensorpad.backends.steps import added_and_cut, cut_first, drawn_in, steps
 from tensorpad.core.arguments import Widths
 from tensorpad.core.cache import cached
 from tensorpad.core.errors import PadError, PadTypeError
@@ -127,7 +127,8 @@ class Backend(Batching):
         if geometry.crops or geometry.computed_axes != geometry.padded_axes or self.is_empty(array):
             if any(is_zero(length) for length in self.output_shape(array, geometry)):
                 return self.move(array, geometry.as_room(), ZERO, out)
-            parts = steps(geometry)
+            near, settings = drawn_in(geometry, settings, self.shape(array))
+            parts = steps(near)
         for step in parts:
             if not step.computed_axes:
                 result = self.move(result, step.only(step.padded_axes), fill)

@@ -118,7 +118,8 @@ class Line:
         """Return `width` even steps from `end` that stop one short of `edge`."""
         start, stop = self.ramp_operands(end, self.swap(edge))  # thin, so best laid outermost
         steps = self.count(width, stop)[(slice(None), *(None,) * (len(edge.shape) - 1))]
-        values = self.climb(steps, stop - start, larger(width, 1) if self.spare else width) + start
+        whole = end.steps or (larger(width, 1) if self.spare else width)
+        values = self.climb(steps, stop - start, whole) + start
         if self.kind == "integer":
             values = self.xp.floor(values)
         return self.swap(self.cast(values))

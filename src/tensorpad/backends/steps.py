@@ -3,8 +3,33 @@
 from collections.abc import Sequence
 
 from tensorpad.core.geometry import Geometry
-from tensorpad.core.modes import FILL_MODES
-from tensorpad.core.sizes import larger, smaller
+from tensorpad.core.modes import FILL_MODES, STATISTICS
+from tensorpad.core.request import Settings
+from tensorpad.core.sizes import is_fixed, larger, smaller
+
+_FAR = 4096  # a window this close to the data is cut from the whole border, as NumPy would round it
+
+
+def drawn_in(
+    geometry: Geometry, settings: Settings, shape: Sequence[int]
+) -> tuple[Geometry, Settings]:
+    """Return the same pad, with each window that lies far out in a border moved next to the data.
+
+    What lies between would be computed only to be cut off.
+    """
+    widths, ends = list(geometry.widths), list(settings)
+    for axis in () if geometry.crop_first else geometry.computed_axes:
+        (before, after), size, mode = widths[axis], shape[axis], geometry.modes[axis]
+        if not all(map(is_fixed, (before, after, size))) or min(before, after) > -size - _FAR:
+            continue
+        if mode == "linear_ramp":
+            front, back = ends[axis]
+            ends[axis] = front._replace(steps=before), back._replace(steps=after)
+        elif mode not in STATISTICS:
+            continue  # each turn of an odd reflection is computed from the one before
+        length = before + size + after
+        widths[axis] = (length, -size) if before > 0 else (-size, length)
+    return geometry.with_widths(tuple(widths)), tuple(ends)
 
 
 def steps(geometry: Geometry) -> list[Geometry]:

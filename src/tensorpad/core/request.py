@@ -42,6 +42,7 @@ class End(NamedTuple):
 
     value: Any
     is_weak: bool
+    steps: int = 0  # of the whole ramp, if only its outer part is wanted
 
 
 class VectorFunction(NamedTuple):

@@ -128,9 +128,10 @@ def _pad_ndarray(array: NDArray[Any], pad_width: Any, mode: Any, keywords: dict[
     if mode == "constant":
         convert = _fill if array.dtype.kind == "O" else _cached_fill  # objects may be mutable
         fill = convert(array.dtype, array.ndim, keywords.get("constant_values", 0))
-    # Fortran order if the input has only that, and C order otherwise.
+    # Fortran order if the input has only that, and C order otherwise. Given `out`, empty mode
+    # leaves the border's pages untouched.
     out = None
-    if not array.flags.c_contiguous or 1 in array.shape or empty_axes:
+    if not array.flags.c_contiguous or 1 in array.shape or empty_axes or mode == "empty":
         shape = NUMPY.output_shape(array, request.geometry)
         out = np.empty(shape, array.dtype, "F" if array.flags.fnc else "C")
     return NUMPY.apply(array, request, fill, out)

@@ -3,20 +3,26 @@
 import os
 import sys
 import warnings
+from typing import Any
 
 import tensorpad._native as _native
 from tensorpad.core.arguments import as_int
 from tensorpad.core.errors import PadError
+from tensorpad.ops.neighbours import allowed_threads, when_imported
 
 
 def set_num_threads(threads: int | None) -> None:
     """Set the most threads that one pad uses, up to 64.
 
-    `None` restores the default: one per CPU that the process may run on, up to 16.
+    `None` restores the default: one per CPU that the process may run on, up to 16, and within
+    `OMP_NUM_THREADS` and the CPU quota of a container.
     """
     if threads is not None and as_int(threads, "threads") < 1:
         raise PadError(f"threads must be at least 1, not {threads}")
-    _native.set_threads(0 if threads is None else min(int(threads), sys.maxsize))
+    if threads is None:
+        _native.set_threads(0, min(allowed_threads(), sys.maxsize))
+    else:
+        _native.set_threads(min(int(threads), sys.maxsize))
 
 
 def set_pool_limit(limit: int) -> int:
@@ -51,6 +57,7 @@ def _apply_environment() -> None:
     elif isa:
         message = f"TENSORPAD_ISA={isa!r} is ignored; this CPU runs {', '.join(supported)}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
+    set_num_threads(None)
     if threads := os.environ.get("TENSORPAD_NUM_THREADS", "").strip():
         try:
             set_num_threads(int(threads))
@@ -59,4 +66,25 @@ def _apply_environment() -> None:
             warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
+def _join_threadpoolctl(threadpoolctl: Any) -> None:
+    class Controller(threadpoolctl.LibController):  # type: ignore[misc]
+        user_api = internal_api = "tensorpad"
+        filename_prefixes = ("_native",)
+        check_symbols = ("tensorpad_thread_pool",)
+
+        def get_num_threads(self) -> int:
+            return _native.settings()["threads"]
+
+        def set_num_threads(self, threads: int) -> None:
+            set_num_threads(None)  # the default goes on following the affinity, so it is preferred
+            if threads != self.get_num_threads():
+                set_num_threads(max(threads, 1))
+
+        def get_version(self) -> None:
+            return None
+
+    threadpoolctl.register(Controller)
+
+
 _apply_environment()
+when_imported("threadpoolctl", "register", _join_threadpoolctl)

@@ -2,20 +2,32 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, Task, TaskRef
+from dask.utils import parse_bytes
 
-from tensorpad.backends.dask.plan import Piece, plan_axis, repeated_pieces, untouched_pieces
+from tensorpad.backends.dask.plan import (
+    Piece,
+    border_chunk,
+    borders,
+    plan_axis,
+    repeated_pieces,
+    repeats_often,
+    untouched_pieces,
+)
 from tensorpad.backends.wrapper import inner
 from tensorpad.core.errors import PadError
 from tensorpad.core.fills import ZERO, Fill
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.request import Request
+from tensorpad.core.runs import AxisMap
 
 _MOST_CHUNKS = 10**8
 
@@ -24,24 +36,39 @@ def pad(array: Any, geometry: Geometry, fill: Fill) -> Any:
     maps, padded = geometry.axis_maps(array.shape), geometry.padded_axes
     if not padded:
         return array.copy()
-    check_chunk_count(array, tuple(axis_map.length for axis_map in maps))
+    limits = chunk_limits(array, maps)
     plans = [
-        plan_axis(maps[axis], chunks) if axis in padded else untouched_pieces(chunks)
+        plan_axis(maps[axis], chunks, limits[axis]) if axis in padded else untouched_pieces(chunks)
         for axis, chunks in enumerate(array.chunks)
     ]
+    for axis, plan in enumerate(plans):
+        if any(piece.block == array.numblocks[axis] for piece in plan):
+            array = da.concatenate([array, array.rechunk({axis: -1})], axis)
     is_one_value = fill.is_uniform and not (geometry.empty_axes and geometry.constant_axes)
-    return _assemble(array, plans, _Fills(array, fill, is_one_value), maps)
+    return _assemble(array, plans, _Fills(array, fill, is_one_value), (maps, limits))
 
 
-def check_chunk_count(array: Any, shape: tuple[int, ...]) -> None:
-    """Refuse a result whose graph would fill the memory before anything is computed."""
-    longest = [max(chunks) or length for chunks, length in zip(array.chunks, shape, strict=True)]
-    count = math.prod(-(-n // most) for n, most in zip(shape, longest, strict=True) if n)
+def chunk_limits(array: Any, maps: Sequence[AxisMap]) -> list[int]:
+    """Return how long a border's chunks may be on each axis, within Dask's configured size.
+
+    It refuses a result whose graph would fill the memory before anything is computed.
+    """
+    elements = parse_bytes(dask.config.get("array.chunk-size")) // max(array.dtype.itemsize, 1)
+    limits = [max(chunks) or m.length or 1 for chunks, m in zip(array.chunks, maps, strict=True)]
+    for axis in reversed(range(array.ndim)):
+        longest, width = limits[axis], max(borders(maps[axis]))
+        room = elements * longest // math.prod(limits)
+        if repeats_often(maps[axis], array.chunks[axis], width) and array.shape[axis] <= room:
+            longest = array.shape[axis]
+        limits[axis] = border_chunk(width, longest, room)
+    shape = tuple(axis_map.length for axis_map in maps)
+    count = math.prod(-(-n // most) for n, most in zip(shape, limits, strict=True) if n)
     if count > _MOST_CHUNKS:
         raise PadError(
-            f"a result of shape {shape} needs {count:,} chunks of {tuple(longest)}, and the limit "
+            f"a result of shape {shape} needs {count:,} chunks of {tuple(limits)}, and the limit "
             f"is {_MOST_CHUNKS:,}; rechunk the array first"
         )
+    return limits
 
 
 def repeat(array: Any, axis: int, width: int, longest: int) -> Any:

@@ -6,16 +6,18 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from tensorpad.backends.dask.graph import check_chunk_count, repeat
+from tensorpad.backends.dask.graph import chunk_limits, repeat
+from tensorpad.backends.dask.plan import FEW, border_chunk
 from tensorpad.backends.line import Line
 from tensorpad.backends.numpy.line import numpy_ramp_operands
-from tensorpad.backends.operators import Operators, resized
+from tensorpad.backends.operators import Operators
 from tensorpad.backends.wrapper import inner
 from tensorpad.core.request import End
+from tensorpad.core.runs import AxisMap
 
 
 class DaskLine(Line):
-    """Cuts each block to the chunks of the data beside it, and no longer than the longest."""
+    """Cuts each block to the chunks of the data beside it."""
 
     def __init__(self, library: Operators, data: Any, axis: int) -> None:
         super().__init__(library, data, axis)
@@ -23,15 +25,24 @@ class DaskLine(Line):
         self.is_masked = isinstance(data._meta, np.ma.MaskedArray)
 
     def grow(self, mode: str, before: int, after: int, setting: tuple[Any, Any]) -> None:
-        length = before + self.data.shape[self.axis] + after
-        check_chunk_count(self.data, resized(self.data.shape, self.axis, length))
+        maps = [AxisMap(size, 0, 0) for size in self.data.shape]
+        self.size = maps[self.axis].size
+        maps[self.axis] = AxisMap(self.size, before, after)
+        self.limit = chunk_limits(self.data, maps)[self.axis]
         super().grow(mode, before, after, setting)
 
     def stretch(self, block: Any, width: int) -> Any:
         beside = {a: chunks for a, chunks in enumerate(self.data.chunks) if a != self.axis}
-        if block.shape[self.axis] == width:
-            return block.rechunk(beside)
-        return repeat(block.rechunk(beside | {self.axis: 1}), self.axis, width, self.longest)
+        if block.shape[self.axis] != width:
+            return repeat(
+                block.rechunk(beside | {self.axis: 1}), self.axis, width, self._chunk(width)
+            )
+        if width > self.size and block.numblocks[self.axis] > FEW:
+            beside[self.axis] = self._chunk(width)
+        return block.rechunk(beside)
+
+    def _chunk(self, width: int) -> int:
+        return border_chunk(width, self.longest, self.limit)
 
     def odd(self, edge: Any, block: Any) -> Any:
         if not self.is_masked:
@@ -53,7 +64,7 @@ class DaskLine(Line):
         return numpy_ramp_operands(end, edge)
 
     def count(self, width: int, like: Any) -> Any:
-        return da.arange(width, chunks=self.longest).astype(like.dtype)
+        return da.arange(width, chunks=self._chunk(width)).astype(like.dtype)
 
     def statistic(self, mode: str, block: Any) -> Any:
         """Dask's reductions serve plain numbers. Anything else is done on whole vectors."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tensorpad.core.runs import AxisMap
 
 WHOLE = slice(None)
+FEW = 16  # a border that would need more chunks than this gets longer ones
 
 
 class Piece(NamedTuple):
@@ -45,11 +46,31 @@ def repeated_pieces(block: int, index: int, length: int, longest: int) -> list[P
     return [Piece(part, block, window, (0, part - 1), "edge") for part in _parts(length, longest)]
 
 
-def plan_axis(axis_map: AxisMap, chunks: Sequence[int]) -> list[Piece]:
-    """Return the output's chunks. None is longer than the longest of `chunks`."""
-    planner = _Planner(axis_map, chunks)
-    pieces = planner.spread_out() if axis_map.interior else planner.runs(0, axis_map.length)
-    return list(pieces) or [Piece(0, None)]
+def border_chunk(width: int, longest: int, limit: int) -> int:
+    """Return the length of a border's chunks: `longest`, or up to `limit` to keep them few."""
+    return max(longest, min(-(-width // FEW), limit))
+
+
+def borders(axis_map: AxisMap) -> tuple[int, int]:
+    """Return how many outputs lie before the data, and how many after it."""
+    return min(max(axis_map.before, 0), axis_map.length), min(
+        max(axis_map.after, 0), axis_map.length
+    )
+
+
+def repeats_often(axis_map: AxisMap, chunks: Sequence[int], width: int) -> bool:
+    """Whether a border goes round the axis, in more than a few of its chunks."""
+    size = axis_map.size
+    return bool(axis_map.period) and 1 < size < width and width * len(chunks) > FEW * sum(chunks)
+
+
+def plan_axis(axis_map: AxisMap, chunks: Sequence[int], limit: int = 0) -> list[Piece]:
+    """Return the output's chunks. None is longer than both `limit` and the longest of `chunks`.
+
+    The block after the last of `chunks` stands for the whole axis as one chunk.
+    """
+    planner = _Planner(axis_map, chunks, limit)
+    return list(planner.spread_out() if axis_map.interior else planner.whole()) or [Piece(0, None)]
 
 
 def _parts(length: int, longest: int) -> list[int]:
@@ -58,17 +79,23 @@ def _parts(length: int, longest: int) -> list[int]:
 
 
 class _Planner:
-    def __init__(self, axis_map: AxisMap, chunks: Sequence[int]) -> None:
-        self.map, self.chunks = axis_map, chunks
+    def __init__(self, axis_map: AxisMap, chunks: Sequence[int], limit: int) -> None:
+        self.map, self.chunks, self.limit = axis_map, chunks, limit
         self.starts = [0, *accumulate(chunks)]
         self.longest = max(chunks) or max(axis_map.length, 1)  # an empty axis sets no limit
+
+    def whole(self) -> Iterator[Piece]:
+        front, back = borders(self.map)
+        yield from self._border(0, front)
+        yield from self.runs(front, self.map.length - back)
+        yield from self._border(self.map.length - back, back)
 
     def runs(self, start: int, stop: int) -> Iterator[Piece]:
         for length, first, step in self.map.runs(start, stop):
             if first is None:
                 yield from self._fills(length, side=int(start >= self.map.before))
             elif step == 0:
-                yield from repeated_pieces(*self._locate(first), length, self.longest)
+                yield from repeated_pieces(*self._locate(first), length, self._part(length))
             else:
                 yield from self._copies(first, length, step)
             start += length
@@ -94,6 +121,20 @@ class _Planner:
             position = stop
         yield from self.runs(end + before, self.map.length)
 
+    def _border(self, start: int, width: int) -> Iterator[Piece]:
+        size, first = self.map.size, self.map.offset
+        if not repeats_often(self.map, self.chunks, width) or self.starts[-1] > self.limit:
+            yield from self.runs(start, start + width)
+            return
+        position = start - self.map.before
+        for part in _parts(width, self._part(width)):
+            widths = (-position, position + part - size)
+            yield Piece(part, len(self.chunks), slice(first, first + size), widths, self.map.mode)
+            position += part
+
+    def _part(self, width: int) -> int:
+        return border_chunk(width, self.longest, self.limit)
+
     def _copies(self, first: int, length: int, step: int) -> Iterator[Piece]:
         while length:
             block, index = self._locate(first)
@@ -106,7 +147,7 @@ class _Planner:
             first, length = first + part * step, length - part
 
     def _fills(self, length: int, side: int) -> Iterator[Piece]:
-        for part in _parts(length, self.longest):
+        for part in _parts(length, self._part(length)):
             yield Piece(part, None, widths=(0, part), mode=self.map.mode, side=side)
 
     def _locate(self, index: int) -> tuple[int, int]:
