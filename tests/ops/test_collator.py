@@ -157,7 +157,6 @@ def test_what_an_option_names_is_padded(values, expected):
         ([None, {"id": [1]}], {"fill": 0}, "item 1 holds dict"),
         ([np.array(["a"])], {"multiple": 2}, "item 0 holds <U1"),
         ([[1], [None, 0]], {"align": "end"}, "item 1 has None for a number"),
-        ([1, 2], {"shape": 3}, "shape has 1 entry for 0 axes"),
         ([[1], [0.5]], {"dtype": int}, "item 1: the value 0.5"),
     ],
 )
@@ -266,3 +265,43 @@ def test_a_worker_builds_the_batch_in_shared_memory():
     expected = tp.Collator(return_mask=True)(samples)
     assert plain(batch) == plain(expected)
     assert not any(tensor.is_shared() for tensor in expected.values())
+
+
+def test_a_fill_by_position_reaches_lists_of_tuples():
+    samples = [([1], [(1, 2)], None), ([1, 2], [(1, 2), (3, 4)], None)]
+    _, boxes, absent = tp.Collator((0, -1, 0), tensors=False)(samples)
+    assert (boxes[0].tolist(), absent) == ([[1, 2], [-1, -1]], [None, None])
+
+
+def test_naming_a_parent_leaves_its_tuples_as_fields():
+    samples = [{"target": {"size": size}} for size in [(3, 4), (5, 6)]]
+    heights, widths = tp.Collator({"target": 0}, tensors=False)(samples)["target"]["size"]
+    assert (heights.tolist(), widths.tolist()) == ([3, 5], [4, 6])
+
+
+def test_single_numbers_are_stacked_whatever_describes_axes():
+    collator = tp.Collator(shape={0: 3, 1: 3}, return_mask={1: True}, tensors=False)
+    ids, labels = collator([([1], 1), ([1, 2], 2)])
+    assert (ids.shape, labels.tolist()) == ((2, 3), [1, 2])
+
+
+def test_a_nested_attention_mask_gets_the_warning():
+    with pytest.warns(UserWarning, match="from_tokenizer"):
+        tp.Collator(9, tensors=False)([({"attention_mask": [1]}, 0)])
+
+
+def test_a_batch_without_any_box():
+    batch = tp.Collator(multiple={"x": (2, 1)}, tensors=False)([{"x": []}, {"x": None}])
+    assert batch["x"].shape == (2, 0, 0)
+
+
+def test_dtypes_lose_nothing_on_the_way():
+    torch = pytest.importorskip("torch")
+    assert tp.Collator(dtype="float32")([{"f": 2}, {"f": 1.5}])["f"].dtype == torch.float32
+    assert tp.Collator()([{"h": 2**63 + 1}])["h"].tolist() == [2**63 + 1]
+    assert tp.pad_batch([torch.ones(1), [16777217.0]], dtype="int64")[1] == 16777217
+    for as_item in (list, torch.tensor):
+        batch = tp.Collator(dtype=torch.bfloat16, mode="mean")(
+            [as_item([1, 2]), as_item([3, 4, 5])]
+        )
+        assert (batch.dtype, batch[0, 2]) == (torch.bfloat16, 1.5)

@@ -209,3 +209,43 @@ def test_what_is_no_usable_tokenizer():
         tp.Collator.from_tokenizer(tokenizer)
     with pytest.raises(tp.PadError, match="expected a tokenizer"):
         tp.Collator.from_tokenizer("bert-base-uncased")
+
+
+@pytest.mark.parametrize("as_row", [list, np.int32])
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"labels": [0.0, 1.0, 0.0]},
+        {"labels": [0, 0.5, 0.5]},
+        {"labels": [True, False, True]},
+        {"labels": np.int32(2), "time": np.float64(1700000001.5), "pair": (1, 2)},
+        {"pixel_values": np.ones((3, 4, 4), np.uint8), "scores": [[0, 0.5]] * 3},
+    ],
+)
+def test_fields_as_long_as_the_tokens_keep_their_shape_and_dtype(extra, as_row):
+    tokenizer = tokenizer_of("right")
+    sample = {key: as_row(row) for key, row in tokenizer("fox").items()} | extra
+    compare(tokenizer, hf.DataCollatorWithPadding, [sample], 8)
+
+
+def test_booleans_for_tokens_become_integers():
+    samples = [
+        {"input_ids": [1] * n, "attention_mask": [True] * n, "labels": [True] * n} for n in (1, 3)
+    ]
+    compare(tokenizer_of("right"), hf.DataCollatorForTokenClassification, samples, 1)
+
+
+def test_a_fixed_length_is_rounded_up_and_one_fill_spares_masks_and_labels():
+    collator = tp.Collator.from_tokenizer(tokenizer_of("right"), shape=3, multiple=2, fill=5)
+    batch = collator([{"input_ids": (1, 2), "labels": [3]}])
+    assert {key: value[0].tolist() for key, value in batch.items()} == {
+        "input_ids": [1, 2, 5, 5],
+        "attention_mask": [1, 1, 0, 0],
+        "labels": [3, -100, -100, -100],
+    }
+
+
+def test_several_sequences_in_a_sample_are_not_rounded_up_wrongly():
+    tokenizer = tokenizer_of("right")
+    with pytest.raises(tp.PadError, match="several sequences"):
+        tp.Collator.from_tokenizer(tokenizer, multiple=8)([dict(tokenizer(["a", "a dog"]))])

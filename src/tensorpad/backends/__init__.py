@@ -93,7 +93,8 @@ def as_tensor(array: Any) -> Any:
     torch = sys.modules.get("torch") or import_extra("torch", "torch")
     if isinstance(array.base, torch.Tensor):  # from `shared_array`
         return array.base
-    return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), copy=False))
+    native = array.astype(array.dtype.newbyteorder("="), copy=False)
+    return torch.from_numpy(native.view(np.uint64) if native.dtype.char == "Q" else native)
 
 
 def _find(value: Any) -> Backend:

@@ -53,7 +53,8 @@ def harmonised(library: Operators, items: list[Any], request: BatchRequest) -> l
     """
     arrays = _as_arrays(library, items, request.dtype)
     if not arrays:
-        rank = len(request.shape) if is_sequence(request.shape) else 1
+        per_axis = request.shape, request.multiple, request.align, request.keep, request.mode
+        rank = next((len(option) for option in per_axis if is_sequence(option)), 1)
         return [library.converted(np.zeros([0] * rank, np.int64), request.dtype)] * len(items)
 
     full = {at: array for at, array in arrays.items() if not library.is_empty(array)} or arrays
@@ -100,6 +101,9 @@ def _as_arrays(library: Operators, items: list[Any], dtype: str | None) -> dict[
             if library.owns(item):
                 arrays[index] = library.converted(item, dtype)
                 model = arrays[index] if model is None else model
+        if dtype is not None and model is not None and library.has_doubles(model):
+            # Lists are read at the precision of the model, and must be rounded only once.
+            model = library.constant(None, model, library.named_dtype("float64"))
         for index, item in enumerate(items):
             is_nothing = item is None or (isinstance(item, (list, tuple)) and not item)
             if index not in arrays and not is_nothing:

@@ -124,6 +124,10 @@ class TensorflowBackend(Backend):
     def to_list(self, array: Any) -> Any:
         return self.to_numpy(array)
 
+    def extremes(self, array: Any) -> list[Any] | None:
+        found = super().extremes(array)
+        return found and [value.item() for value in found]
+
     def as_size(self, value: Any, name: str) -> Any:
         if isinstance(value, tf.TensorShape) or not value.dtype.is_integer or value.shape.rank:
             raise TypeError

@@ -69,26 +69,18 @@ class Collator:
         if unknown := sorted(options.keys() - {*NAMES, "tensors"}):
             hint = _NAMES_ELSEWHERE.get(unknown[0])
             raise PadTypeError(f"unknown option {unknown[0]!r}" + (f"; use {hint}" if hint else ""))
+        if type(options.get("shape")) is int and type(multiple) is int and multiple > 0:
+            options["shape"] += -options["shape"] % multiple  # as Hugging Face rounds `max_length`
         reader = Tokenizer(tokenizer, label_fill)
         return TokenizerCollator(tokenizer=reader, multiple=multiple, **options)
 
     def __call__(self, samples: Sequence[Any]) -> Any:
-        samples = _listed(samples)
-        if isinstance(samples[0], Mapping) and "attention_mask" in samples[0]:
-            self._warn_of_mask()
-        return self._entry(samples, self._options())
+        return self._entry(_listed(samples), self._options())
 
     def _options(self) -> Options:
         own, kind = vars(self), type(self)
         given = {n: own[n] for n in NAMES if n in own and own[n] is not getattr(kind, n)}
         return Options(given, tensors=self.tensors)
-
-    def _warn_of_mask(self) -> None:
-        if not isinstance(self.fill, Mapping) and getattr(self.fill, "ndim", 0) == 0 and self.fill:
-            warn(
-                f"the fill {self.fill} also pads 'attention_mask', so a model will attend to the "
-                "padding; use Collator.from_tokenizer, or give a fill per key"
-            )
 
     def _entry(self, values: list[Any], options: Options) -> Any:
         found = self._collate(values, options)
@@ -99,7 +91,7 @@ class Collator:
         first = values[0]
         if isinstance(first, Mapping):
             return (self._collate_dicts(values, options),)
-        if isinstance(first, tuple) and not (options.is_named and is_sequence_of_numbers(values)):
+        if isinstance(first, tuple) and not _are_sequences(values, options):
             return (self._collate_tuples(values, options),)
         is_wanted = options.is_named or not options.path
         if is_wanted and dataclasses.is_dataclass(first) and not isinstance(first, type):
@@ -109,6 +101,8 @@ class Collator:
     def _collate_dicts(self, values: list[Any], options: Options) -> Any:
         columns = _columns(values, options)
         options.check_keys(list(columns))
+        if "attention_mask" in columns:
+            _warn_of_mask(options.values.get("fill"))
         return self._collate_columns(columns, {key: options.of(key) for key in columns})
 
     def _collate_columns(self, columns: dict[Any, Any], options: dict[Any, Options]) -> Any:
@@ -170,10 +164,10 @@ class TokenizerCollator(Collator):
 
     def __call__(self, samples: Sequence[Any]) -> Any:
         samples, given = _listed(samples), self._options()
-        columns = self.tokenizer.completed(_columns(samples, given))
+        columns = self.tokenizer.completed(_columns(samples, given), given)
         given.check_keys(list(columns))
         options = self.tokenizer.options(columns, given)
-        return self.tokenizer.finished(self._collate_columns(columns, options), options)
+        return self.tokenizer.finished(self._collate_columns(columns, options))
 
 
 _NAMES_ELSEWHERE = {
@@ -183,6 +177,23 @@ _NAMES_ELSEWHERE = {
     "padding": "shape for a fixed length",
     "return_tensors": "tensors=False for NumPy",
 }
+
+
+def _are_sequences(values: list[Any], options: Options) -> bool:
+    """Whether tuples are data. Those of one length are fields, unless an option names them."""
+    if not options.is_named or not is_sequence_of_numbers(values):
+        return False
+    return bool(options.named) or any(
+        type(v) is not tuple or len(v) != len(values[0]) for v in values
+    )
+
+
+def _warn_of_mask(fill: Any) -> None:
+    if not isinstance(fill, Mapping) and getattr(fill, "ndim", 0) == 0 and fill:
+        warn(
+            f"the fill {fill} also pads 'attention_mask', so a model will attend to the padding; "
+            "use Collator.from_tokenizer, or give a fill per key"
+        )
 
 
 def _listed(samples: Any) -> list[Any]:

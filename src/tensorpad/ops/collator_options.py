@@ -25,7 +25,7 @@ class Options(NamedTuple):
     values: dict[str, Any]
     path: tuple[Any, ...] = ()
     named: frozenset[str] = frozenset()  # the options that name this very part
-    is_named: bool = False  # whether one names this part, or a part that holds it
+    is_named: bool = False  # whether one names it, its position or a part that holds it
     tensors: bool = True
 
     @property
@@ -55,19 +55,16 @@ class Options(NamedTuple):
 
     def of(self, *keys: Any) -> "Options":
         """Return the options of the field that goes by any of `keys`."""
-        values, named = {}, set()
+        values, named, is_named = {}, set(), self.is_named
         for name, option in self.values.items():
             if not isinstance(option, Mapping):
                 values[name] = option
             elif found := [option[key] for key in keys if key in option]:
                 values[name] = found[0]
-                if (
-                    found[0] is not None
-                    and found[0] is not False
-                    and type(option) is not _ByPosition
-                ):
-                    named.add(name)
-        is_named = self.is_named or bool(named)
+                if found[0] is not None and found[0] is not False:
+                    is_named |= not isinstance(found[0], str) or type(option) is not _ByPosition
+                    if type(option) is not _ByPosition:
+                        named.add(name)
         return Options(values, (*self.path, keys[0]), frozenset(named), is_named, self.tensors)
 
 

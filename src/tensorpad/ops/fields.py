@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorpad.backends import as_tensor, backend_for
+from tensorpad.backends import NUMPY, as_tensor, backend_for
 from tensorpad.core.batch_plan import BatchRequest
 from tensorpad.core.dtypes import IN_NUMPY, kind_of, number_dtype
 from tensorpad.core.errors import PadError, PadTypeError
@@ -27,7 +27,7 @@ def _pad(values: list[Any], options: Options) -> tuple[Any, ...]:
     is_wanted = is_required or options.is_named
     first = first_element(values, (list, tuple) if is_wanted else (list,))
     if first is None:
-        is_for_padding = is_wanted or any(isinstance(value, list) for value in values)
+        is_for_padding = is_required or any(isinstance(value, list) for value in values)
     else:
         is_for_padding = _is_numeric(first)
     if not is_for_padding:
@@ -61,15 +61,22 @@ def _request(values: list[Any], first: Any, options: Options) -> BatchRequest:
     given = {name: value for name, value in options.values.items() if value is not None}
     if "dtype" in given:
         given["dtype"] = number_dtype(given["dtype"])
-    if is_single(values):  # the options for the whole sample describe axes, which it lacks
-        backend = backend_for(first)
-        is_float = backend.kind(backend.as_array(first)) == "float"
-        kept = {"dtype"} if is_float == (kind_of(given.get("dtype", "")) == "float") else set()
-        given = {name: given[name] for name in (options.named | kept) & given.keys()}
+    if is_single(values):  # the other options describe axes, which it lacks
+        kept = options.named & {"dtype"}
+        if "dtype" in given and _has_floats(values, first) == (kind_of(given["dtype"]) == "float"):
+            kept |= {"dtype"}
+        if any(value is None for value in values):
+            kept |= options.named & {"fill"}
+        given = {name: given[name] for name in kept & given.keys()}
     if not (given.get("return_mask") or given.get("return_lengths")):
         given.pop("mask_axes", None)
     given |= {name: True for name in EXTRAS if given.get(name)}
     return BatchRequest(is_collated=options.tensors, **given)
+
+
+def _has_floats(values: list[Any], first: Any) -> bool:
+    backend = backend_for(first)
+    return float in map(type, values) or backend.kind(backend.as_array(first)) == "float"
 
 
 def _padded(values: list[Any], request: BatchRequest, options: Options) -> tuple[Any, ...]:
@@ -78,7 +85,8 @@ def _padded(values: list[Any], request: BatchRequest, options: Options) -> tuple
     if request.dtype is None or request.dtype in IN_NUMPY:
         return tuple(map(as_tensor, pad_items(values, request)))
     # NumPy lacks such a dtype as bfloat16, so the tensor is converted.
-    batch, *rest = map(as_tensor, pad_items(values, request._replace(dtype=None)))
+    wide = "float64" if backend_for(first_element(values, ())) is NUMPY else request.dtype
+    batch, *rest = map(as_tensor, pad_items(values, request._replace(dtype=wide)))
     return backend_for(batch).converted(batch, request.dtype), *rest
 
 

@@ -13,12 +13,14 @@ from tensorpad.backends import backend_for
 from tensorpad.core.arguments import as_int
 from tensorpad.core.dtypes import dtype_name
 from tensorpad.core.errors import PadError, PadTypeError
+from tensorpad.core.memory import MOST_AXES
 from tensorpad.ops.collator_options import Options
-from tensorpad.ops.fields import first_element, is_row, is_single
+from tensorpad.ops.fields import first_element, is_row, is_sequence_of_numbers, is_single
 
 _SIDES = {"right": "start", "left": "end"}  # where the data then sits, or what a cut keeps
 _MASK = "attention_mask"
-_OF_SEQUENCES = {"mode", "align", "keep", "shape", "multiple", "crop"}
+_SIZING = {"shape", "multiple"}
+_OF_SEQUENCES = {"mode", "align", "keep", "crop", *_SIZING}
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,15 +61,23 @@ class Tokenizer:
             raise PadError(f"the tokenizer's {name} must be 'right' or 'left', not {side!r}")
         return _SIDES[side]
 
-    def completed(self, columns: dict[Any, list[Any]]) -> dict[Any, list[Any]]:
+    def completed(self, columns: dict[Any, list[Any]], given: Options) -> dict[Any, list[Any]]:
         """Return the columns with any labels under "labels", and a mask if the model takes one."""
         if (main := self._reader.model_input_names[0]) not in columns:
             raise PadError(f"the samples need the key {main!r}, but have only {list(columns)}")
+        # Tuples of numbers are rows here, and never fields.
+        columns = {key: _as_lists(column) for key, column in columns.items()}
+        lacks_mask = _MASK not in columns and self._wants_mask()
+        is_nested = not self._is_speech and _rank(columns[main]) > 1
+        if is_nested and (lacks_mask or given.values.keys() & _SIZING):
+            raise PadError(
+                f"sample[{main!r}] holds several sequences; give each a sample of its own"
+            )
         names = [name for name in ("label", "label_ids", "labels") if name in columns]
         if len(names) > 1:
             raise PadError(f"the samples have both {names[0]!r} and {names[1]!r}; remove one")
         labels = columns.pop(names[0]) if names else []
-        if _MASK not in columns and self._wants_mask():
+        if lacks_mask:
             lengths = _lengths(columns[main])
             if not lengths:
                 raise PadError(f"sample[{main!r}]: each item must be a sequence of numbers")
@@ -90,24 +100,30 @@ class Tokenizer:
         fills["labels"] = self.label_fill
         sides = {"align": self._side("padding_side"), "keep": self._side("truncation_side")}
 
-        found = {}
+        found, are_arrays = {}, hasattr(columns[main][0], "dtype")
         for key, column in columns.items():
-            own, kind, sizes = given.of(key), _kind(column), lengths[key]
-            # Other fields of one fixed length, and float labels, are vectors and not sequences.
-            is_known = key in fills and not (key == "labels" and kind == "float")
+            own, sizes = given.of(key), lengths[key]
+            kind = _kind(column, is_thorough=key not in fills or key == "labels")
+            # A field of one fixed length is a vector, unless it has an integer for each token.
+            is_known = key in fills and (key != "labels" or kind in ("integer", ""))
+            is_per_token = sizes == lengths[main] and kind == "integer" and _rank(column) <= 2
             is_sequence = bool(sizes) and kind != "other"
-            is_sequence &= is_known or sizes == lengths[main] or len(set(sizes)) > 1
+            is_sequence &= is_known or is_per_token or len(set(sizes)) > 1
             # The options for all keys count samples of sound, which say nothing of a transcript.
             applies = is_sequence and (not is_speech or sizes == lengths[main])
-            values = {"fill": fills.get(key), "dtype": self._dtype(column, kind)}
-            values |= sides if is_sequence else {}
+            dtype = self._dtype(
+                column, kind, given.tensors, are_arrays, is_sequence and key in fills
+            )
+            values = {"fill": fills.get(key), "dtype": dtype} | (sides if is_sequence else {})
             for name, value in own.values.items():
-                if value is not None and (
-                    applies or name in own.named or name not in _OF_SEQUENCES
-                ):
+                if name == "fill":  # one for all keys must not reach masks and labels
+                    is_meant = key == main or key not in fills
+                else:
+                    is_meant = applies or name not in _OF_SEQUENCES
+                if value is not None and (is_meant or name in own.named):
                     values[name] = value
-            if key != _MASK and applies and _has_rows(column):  # a length is not for those
-                for name in ("shape", "multiple"):
+            if key != _MASK and applies and _rank(column) != 1:  # a length is not for inner axes
+                for name in _SIZING:
                     if isinstance(values.get(name), int):
                         values[name] = {0: values[name]}
             found[key] = own._replace(values=values, is_named=own.is_named or is_sequence)
@@ -118,22 +134,32 @@ class Tokenizer:
             return bool(self._reader.return_attention_mask)
         return _MASK in self._reader.model_input_names
 
-    def _dtype(self, column: list[Any], kind: str) -> str | None:
-        """Hugging Face turns tokens into lists, and lists into 64-bit integers or 32-bit floats."""
-        if self._is_speech and hasattr(column[0], "dtype"):
-            return "float32" if _is_double(column[0]) else None
-        if kind == "integer" and hasattr(column[0], "dtype"):
-            return "int64"
-        return "float32" if kind == "float" else None
+    def _dtype(
+        self, column: list[Any], kind: str, tensors: bool, are_arrays: bool, is_padded: bool
+    ) -> str | None:
+        """Hugging Face makes lists of what it pads, and of all fields if the tokens are arrays."""
+        dtype = getattr(column[0], "dtype", None)
+        if self._is_speech:
+            if dtype is not None:
+                return "float32" if dtype_name(dtype) == "float64" else None
+            return "float32" if kind == "float" else None
+        if isinstance(column[0], np.generic) or not (dtype is None or are_arrays or is_padded):
+            return None
+        if kind == "float":
+            return "float32" if tensors else "float64"
+        needs_widening = dtype is not None if kind == "integer" else kind == "bool" and is_padded
+        return "int64" if needs_widening else None
 
-    def finished(self, batch: dict[Any, Any], options: dict[Any, Options]) -> Any:
-        """Return the batch with the dtypes and the class that the tokenizer's own `pad` gives."""
-        for key, own in options.items():
-            # A field of floats may have begun with an integer.
-            if not own.values["dtype"] and _is_double(batch[key]):
-                batch[key] = backend_for(batch[key]).converted(batch[key], "float32")
+    def finished(self, batch: dict[Any, Any]) -> Any:
+        """Return the batch in the class that the tokenizer's own `pad` gives."""
         name = "BatchFeature" if self._is_speech else "BatchEncoding"
         return getattr(sys.modules.get("transformers"), name, dict)(batch)
+
+
+def _as_lists(column: list[Any]) -> list[Any]:
+    if type(column[0]) is not tuple or not is_sequence_of_numbers(column):
+        return column
+    return [list(item) if type(item) is tuple else item for item in column]
 
 
 def _lengths(column: list[Any]) -> list[int]:
@@ -146,13 +172,12 @@ def _lengths(column: list[Any]) -> list[int]:
         return [len(one) if is_row(one) else 0 for one in column]
 
 
-def _is_double(value: Any) -> bool:
-    return hasattr(value, "dtype") and dtype_name(value.dtype) == "float64"
-
-
-def _has_rows(column: list[Any]) -> bool:
-    first = next((item for item in column if is_row(item) and len(item)), None)
-    return first is None or (first.ndim > 1 if hasattr(first, "ndim") else is_row(first[0]))
+def _rank(column: list[Any]) -> int:
+    """Return the rank of the first item that is not empty, or 0 if there is none."""
+    rank, item = 0, next((item for item in column if is_row(item) and len(item)), None)
+    while isinstance(item, (list, tuple)) and rank < MOST_AXES:
+        rank, item = rank + 1, item[0] if item else None
+    return rank + int(getattr(item, "ndim", 0))
 
 
 def _check_lengths(key: str, main: str, lengths: dict[Any, list[int]]) -> None:
@@ -167,9 +192,24 @@ def _check_lengths(key: str, main: str, lengths: dict[Any, list[int]]) -> None:
         )
 
 
-def _kind(column: list[Any]) -> str:
-    """Return the kind of the column's first number, "other" for text, or "" if it is empty."""
+def _kind(column: list[Any], is_thorough: bool) -> str:
+    """Return the kind of the column's numbers, "other" for text, or "" if it is empty."""
     first = first_element(column, (list, tuple))
     if hasattr(first, "dtype"):
         return backend_for(first).kind(first) or "other"
+    if type(first) is int and is_thorough and _has_float(column):
+        return "float"
     return {int: "integer", float: "float", bool: "bool", NoneType: ""}.get(type(first), "other")
+
+
+def _has_float(values: Any, depth: int = 0) -> bool:
+    """A field of floats may begin with an integer. A sum finds that faster than a look at each."""
+    try:
+        return isinstance(sum(values), float)
+    except (TypeError, ValueError, RuntimeError, OverflowError):
+        return depth < MOST_AXES and any(
+            _has_float(value, depth + 1)
+            if isinstance(value, (list, tuple))
+            else type(value) is float
+            for value in values
+        )
