@@ -10,12 +10,6 @@ namespace {
 
 constexpr Index kMostBytes = std::min<Index>(kMaxExtent, PTRDIFF_MAX);
 constexpr Byte kFalse = 0, kTrue = 1;
-// With fewer items than this for each thread, the threads share every item instead.
-constexpr Index kItemsPerThread = 4;
-constexpr Index kMinTaskBytes = 32 << 10;
-// Up to this size, planning an item's pad takes about as long as writing it.
-constexpr Index kMaxCopiedBytes = 8 << 10;
-constexpr Index kMinMappedBytes = 64 << 10;
 
 // The addresses from an array's lowest byte to just past its highest.
 struct Span {
@@ -96,7 +90,8 @@ bool Batch::may_overlap() const {
 
 void Batch::prepare() {
   const Index bytes = item_bytes();
-  if (!rank || axes[0].mode != Mode::constant || !bytes || bytes > kMaxCopiedBytes) return;
+  if (!rank || axes[0].mode != Mode::constant || !bytes || bytes > tuning::kMaxCopiedItemBytes)
+    return;
   Index stride = element;
   for (int a = rank - 1; a >= 0; stride *= axes[a--].length) {
     if (axes[a].fill_stride || out.strides[a + 1] != stride) return;
@@ -134,8 +129,8 @@ void Batch::pad_item(Index item, const Byte* data, int max_threads) const {
   // Shared memory has no huge pages. One fault for each small one would cost a tenth more, and new
   // pages are in the cache, where streaming stores would only evict them.
   const Index bytes = item_bytes();
-  const bool is_new = out.is_foreign && bytes >= kMinMappedBytes && out.strides[0] == bytes &&
-                      map_if_untouched(job.out, bytes);
+  const bool is_new = out.is_foreign && bytes >= tuning::kMinMappedBytes &&
+                      out.strides[0] == bytes && map_if_untouched(job.out, bytes);
   job.whole_bytes = is_new ? 0 : out_bytes();
   for (int a = 0; a < rank; ++a) {
     const Byte* value = axes[a].mode == Mode::empty ? zeros : fill;
@@ -172,11 +167,11 @@ void Batch::write_item(Index item, const Byte* data, int max_threads) const noex
 void Batch::write(int max_threads) const noexcept {
   const Index bytes = out_bytes();
   const int threads = threads_for(bytes, max_threads);
-  if (threads == 1 || count() < threads * kItemsPerThread) {
+  if (threads == 1 || count() < threads * tuning::kItemsPerThread) {
     for (Index item = 0; item < count(); ++item) write_item(item, data_[item], max_threads);
     return;
   }
-  const Index per_task = std::max<Index>(kMinTaskBytes / item_bytes(), 1);
+  const Index per_task = std::max<Index>(tuning::kMinTaskBytes / item_bytes(), 1);
   parallel_for((count() + per_task - 1) / per_task, threads, bytes, [&](Index task) {
     const Index end = std::min((task + 1) * per_task, count());
     for (Index item = task * per_task; item < end; ++item) write_item(item, data_[item], 1);

@@ -5,9 +5,6 @@
 
 namespace tensorpad {
 
-// Below this size the system's allocator recycles memory well enough.
-constexpr std::size_t kMinPooledBytes = 256 << 10;
-
 // A buffer of unspecified contents, aligned to a cache line; null if there is no memory.
 void* acquire_buffer(std::size_t bytes, bool huge_pages);
 void release_buffer(void* buffer);

@@ -15,9 +15,6 @@
 namespace tensorpad {
 namespace {
 
-constexpr Index kMaxBoxNumbers = 1 << 16;
-constexpr Index kBoxesPerThread = 4;
-
 // Inputs `first` to `first + count`, at `output`, `output + step`, ... in the upstream gradient.
 struct Reading {
   Index first, count, output, step;
@@ -172,8 +169,8 @@ bool sum_boxes(const GradientJob& job, int max_threads) {
   }
   const Index bytes = numbers * Index{sizeof(Value)};
   const int threads = threads_for(bytes, max_threads);
-  const Index most =
-      std::min(threads > 1 ? numbers / (threads * kBoxesPerThread) : numbers, kMaxBoxNumbers);
+  const Index most = std::min(threads > 1 ? numbers / (threads * tuning::kItemsPerThread) : numbers,
+                              tuning::kMaxBoxNumbers);
   int split = 0;
   Index slab = numbers / job.axes[0].extent;
   while (slab > most) slab /= job.axes[++split].extent;

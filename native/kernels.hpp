@@ -1,9 +1,12 @@
-// The loops that move bytes, chosen at run time for the CPU. None touches a byte outside its rows.
+// The loops that move bytes, chosen at run time for the CPU. None writes a byte outside its rows,
+// or reads one outside its rows or blocks.
 #pragma once
 
+#include <cassert>
 #include <cstdlib>
 
-#include "axis_map.hpp"
+#include "piece.hpp"
+#include "tuning.hpp"
 
 namespace tensorpad {
 
@@ -20,6 +23,8 @@ struct Rows {
   }
 };
 
+inline bool is_word(Index bytes) { return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8; }
+
 // Asks for the cache lines of some bytes, which need not exist.
 inline void prefetch(const Byte* in, Index bytes) {
 #ifdef __GNUC__
@@ -28,27 +33,48 @@ inline void prefetch(const Byte* in, Index bytes) {
 #endif
 }
 
-constexpr Index kMinLibraryCopyBytes = 8192;  // from here on memcpy beats a loop of vectors
-constexpr Byte kSkip = 0x80;  // a shuffle's index that picks nothing, in every instruction set
-
-// A row as a copy of at least a vector, between borders that are a few shuffles. The pieces go from
-// the row's ends inwards, so what each spills is overwritten by the next or by the copy.
-struct Frame {
-  static constexpr int kPieceBytes = 16, kMaxPieces = 6;
-
-  struct Piece {
-    Index in, out;
-    Byte index[kPieceBytes], fill[kPieceBytes];  // the fill is zero where the index picks
+// The runs of one level, so that a kernel's loop can go through many of that level by itself.
+struct Stripes {
+  // Neighbours in the output: from inputs `step` bytes apart, or all fill.
+  struct Stripe {
+    Index in, step, count;
+    const Byte* fill;  // null for data
   };
 
-  Index in, out, bytes;  // of the copy
-  int before, count;     // the pieces that precede it, and all of them
+  static Stripes one(Index step, Index pitch, Index count) {
+    Stripes stripes;
+    stripes.pitch = pitch;
+    stripes.count = 1;
+    stripes.list[0] = {0, step, count, nullptr};
+    return stripes;
+  }
+
+  Index pitch;      // from one output to the next
+  Index fill_unit;  // 1, 2, 4 or 8 bytes
+  int count;
+  Stripe list[8];
+};
+
+// A row as a few pieces, around a plain copy if it is long.
+struct Frame {
+  static constexpr int kMaxPieces = 8;
+
+  // Writes the same stripes of each of `planes`.
+  using Write = void (*)(const Rows& planes, const Stripes& stripes, const Frame& frame);
+
+  Index in, out, bytes;  // of the copy, which is nothing or at least a vector
+  Index row_bytes;
+  int count;
+  bool needs_both;
+  Write write;
+  Index piece_out[kMaxPieces];
   Piece pieces[kMaxPieces];
 };
 
-// A block of output as byte shuffles of a contiguous block of input.
+// A block of output as byte shuffles of a block of input, which may have gaps.
 struct Shuffles {
   static constexpr Index kMaxBytes = 8192;  // of either block
+  static constexpr int kStreams = 4;        // blocks that are written side by side
   static constexpr Index kMaxIndexBytes = 3 * kMaxBytes;
   static constexpr std::uint16_t kFill = 0xffff;
 
@@ -66,14 +92,7 @@ struct Shuffles {
 
 // A short row as byte shuffles of its input. The last piece ends where the row does.
 struct RowShuffle {
-  static constexpr int kPieceBytes = 16, kMaxPieces = 8, kMaxBytes = kPieceBytes * kMaxPieces;
-  static constexpr Index kFill = INT64_MAX;  // in place of an input's offset
-
-  // It picks from two places, since a wrapped row has a seam.
-  struct Piece {
-    Index in[2];
-    Byte index[2][kPieceBytes], fill[kPieceBytes];  // the fill is zero where an index picks
-  };
+  static constexpr int kMaxPieces = 8, kMaxBytes = Piece::kBytes * kMaxPieces;
 
   // Writes `count` adjacent rows, each from its offset from `in`, or as a copy of `fill_row`.
   using Write = void (*)(const Byte* in, const Index* offsets, Index count, Byte* out,
@@ -100,9 +119,10 @@ struct Kernels {
   void (*pick)(const Rows& rows, const Byte* index, Index bytes);
   // Fills in `index` and `steps` from each output byte's input offset. False if they do not fit.
   bool (*compile)(Shuffles& shuffles, const std::uint16_t* sources);
-  void (*shuffle)(const Rows& blocks, const Shuffles& shuffles);
-  void (*copy_framed)(const Rows& rows, const Frame& frame);
-  RowShuffle::Write (*shuffler)(const RowShuffle& shuffle);  // the loop that suits it
+  void (*shuffle)(const Rows& blocks, const Stripes& stripes, const Shuffles& shuffles);
+  // The loops that suit these.
+  Frame::Write (*framer)(const Frame& frame);
+  RowShuffle::Write (*shuffler)(const RowShuffle& shuffle);
 
   // Null without streaming stores, which write long rows past the caches without reading the
   // output first. Other threads see them after a fence.

@@ -7,10 +7,6 @@
 namespace tensorpad {
 namespace {
 
-constexpr Index kMinTaskBytes = 32 << 10;
-// A run of rows that is longer than this is worth a plan, which may stream it or share it out.
-constexpr Index kMaxCopiedBytes = 64 << 10;
-
 Index count_marked(const Byte* mask, Index length) {
   Index count = 0;
   for (Index at = 0; at < length;) {
@@ -56,7 +52,7 @@ Packing::Packing(const Job& batch, const Byte* mask)
 
 void Packing::copy_rows(const Byte* in, Byte* out, Index count, int max_threads) const {
   const bool is_dense = has_dense_rows_ && (count == 1 || batch_.axes[1].in_stride == row_bytes_);
-  if (is_dense && count * row_bytes_ <= kMaxCopiedBytes) {
+  if (is_dense && count * row_bytes_ <= tuning::kMaxCopiedRunBytes) {
     std::memcpy(out, in, count * row_bytes_);
     return;
   }
@@ -101,11 +97,11 @@ void Packing::write(Byte* out, int max_threads) const noexcept {
   const Index items = Index(offsets_.size()) - 1, bytes = out_bytes();
   if (!bytes) return;
   const int threads = threads_for(bytes, max_threads);
-  if (threads == 1 || items < 4 * threads) {
+  if (threads == 1 || items < tuning::kItemsPerThread * threads) {
     for (Index item = 0; item < items; ++item) write_item(item, out, max_threads);
     return;
   }
-  const Index per_task = kMinTaskBytes / (bytes / items + 1) + 1;
+  const Index per_task = tuning::kMinTaskBytes / (bytes / items + 1) + 1;
   parallel_for((items + per_task - 1) / per_task, threads, bytes, [&](Index task) {
     const Index end = std::min((task + 1) * per_task, items);
     for (Index item = task * per_task; item < end; ++item) write_item(item, out, 1);

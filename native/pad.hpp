@@ -2,6 +2,7 @@
 #pragma once
 
 #include "axis_map.hpp"
+#include "tuning.hpp"
 
 namespace tensorpad {
 

@@ -1,14 +1,12 @@
 #include "plan.hpp"
 
+#include <cassert>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
 
 namespace tensorpad {
 namespace {
-
-// A larger element stays an axis, so that threads can share it.
-constexpr Index kMaxElement = 1 << 15;
 
 bool is_interior_of_output(const Job& job) {
   auto interior = reinterpret_cast<std::uintptr_t>(job.out);
@@ -38,6 +36,7 @@ Plan::Plan(const Job& job)
   fold_into_element();
   shorten_fill_unit();
   if (!count_ || levels[count_ - 1].out_stride != element) {
+    assert(count_ <= kMaxRank);
     levels[count_++] = {{AxisMap::identity(1), element, element, 0, {}}, 1};
   }
   row_level = count_ - 1;
@@ -81,7 +80,8 @@ void Plan::fold_into_element() {
   if (count_ < 2) return;
   const Level& last = levels[count_ - 1];
   if (!last.map.is_identity() || last.in_stride != element || last.out_stride != element) return;
-  if ((last.fill_stride && last.fill_stride != element) || element * last.length > kMaxElement) {
+  if ((last.fill_stride && last.fill_stride != element) ||
+      element * last.length > tuning::kMaxElementBytes) {
     return;
   }
   element *= last.length;

@@ -18,6 +18,10 @@ struct Plan {
   explicit Plan(const Job& job);
 
   const Level& row() const { return levels[row_level]; }
+  // Whether the fill varies along `level`, or along one outside it.
+  bool fill_varies(int level) const {
+    return std::any_of(levels, levels + level + 1, [](const Level& l) { return l.fill_stride; });
+  }
 
   const Byte* in;
   Byte* out;

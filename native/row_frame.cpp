@@ -3,40 +3,30 @@
 namespace tensorpad {
 namespace {
 
-constexpr Index kPiece = Frame::kPieceBytes;
-constexpr Index kMinOutputBytes = 1 << 20;  // less stays in a core's own caches
+constexpr Index kPiece = Piece::kBytes;
 
-// Adds the piece that is stored at `out` and gets the row's bytes from `begin` to `end` right.
-bool add_piece(Frame& frame, const Plan& plan, Index out, Index begin, Index end) {
-  if (frame.count == Frame::kMaxPieces) return false;
+Index pieces_for(Index bytes) { return (bytes + kPiece - 1) / kPiece; }
+
+// Adds the piece that is stored at byte `out` of the row.
+bool add_piece(Frame& frame, const Plan& plan, Index out) {
   const Level& row = plan.row();
-  Frame::Piece& piece = frame.pieces[frame.count++];
-  piece.in = (row.map.offset + row.map.size) * plan.element - kPiece;
-  piece.out = out;
-  Index sources[kPiece];
-  std::fill_n(sources, kPiece, Run::kFill);
-  for (Index at = begin; at < end; ++at) {
-    const Index index = at / plan.element, byte = at % plan.element;
+  Index sources[kPiece], index = out / plan.element, byte = out % plan.element;
+  Byte fills[kPiece];
+  for (Index at = 0; at < kPiece; ++index, byte = 0) {
     const Run run = row.map.run_at(index, 1);
-    if (!run.is_fill()) {
-      sources[at - out] = run.start * plan.element + byte;
-      piece.in = std::min(piece.in, sources[at - out]);
-    } else if (const Byte* fill = row.fill[index >= row.map.before]) {
-      piece.fill[at - out] = fill[byte % plan.fill_unit];
-    } else {
-      return false;
+    const Byte* fill = row.fill[index >= row.map.before];
+    if (run.is_fill() && !fill) return false;
+    for (; byte < plan.element && at < kPiece; ++byte, ++at) {
+      sources[at] = run.is_fill() ? Piece::kFill : run.start * plan.element + byte;
+      fills[at] = run.is_fill() ? fill[byte < plan.fill_unit ? byte : byte % plan.fill_unit] : 0;
     }
   }
-  for (Index at = 0; at < kPiece; ++at) {
-    if (sources[at] - piece.in >= kPiece) return false;
-    piece.index[at] = sources[at] == Run::kFill ? kSkip : Byte(sources[at] - piece.in);
-  }
-  return true;
-}
-
-bool fill_varies(const Plan& plan) {
-  return std::any_of(plan.levels, plan.levels + plan.row_level + 1,
-                     [](const Level& level) { return level.fill_stride; });
+  assert(frame.count < Frame::kMaxPieces);
+  frame.piece_out[frame.count] = out;
+  const Index last = row.map.size * plan.element - kPiece;
+  const int places = frame.pieces[frame.count++].set(sources, fills, last);
+  frame.needs_both |= places > 1;
+  return places <= 2;
 }
 
 }  // namespace
@@ -44,30 +34,32 @@ bool fill_varies(const Plan& plan) {
 std::optional<Frame> find_frame(const Plan& plan, const Kernels& kernels) {
   const Level& row = plan.row();
   const AxisMap& map = row.map;
-  const Index element = plan.element;
-  if (!kernels.copy_framed || plan.levels[0].length * plan.levels[0].slab < kMinOutputBytes ||
-      plan.in_place || row.in_stride != element || map.span() > map.size ||
-      (map.uses_fill() && fill_varies(plan))) {
+  const Index element = plan.element, bytes = row.length * element;
+  if (!kernels.framer || !plan.row_level || row.in_stride != element || bytes < kPiece ||
+      map.size * element < kPiece || (map.uses_fill() && plan.fill_varies(plan.row_level))) {
     return {};
   }
-  const Index first = std::max<Index>(map.before, 0);
-  const Index last = row.length - std::max<Index>(map.after, 0);
-  const Index bytes = std::max<Index>(last - first, 0) * element;
-  if (bytes < kernels.vector_bytes || bytes >= kMinLibraryCopyBytes) return {};
+  // The body is the part that is a plain copy. Pieces cover the rest, from each end inwards.
+  const Index body = std::clamp<Index>(map.before, 0, row.length) * element;
+  const Index body_end = bytes - std::clamp<Index>(map.after, 0, row.length) * element;
+  Index head = std::max<Index>(pieces_for(body), 1), tail = pieces_for(bytes - body_end);
+  const bool copies = map.span() == map.size && body_end - body >= kernels.vector_bytes &&
+                      pieces_for(bytes) > head + tail + 1;
+  if (!copies) head = pieces_for(bytes) - (tail = 1);
+  if (head + tail > Frame::kMaxPieces) return {};
 
   Frame frame{};
-  frame.in = map.run_at(first, 1).start * element;
-  frame.out = first * element;
-  frame.bytes = bytes;
-  const Index step = element < kPiece ? kPiece / element * element : kPiece;
-  for (Index at = 0; at < frame.out; at += step) {
-    if (!add_piece(frame, plan, at, at, std::min(at + step, frame.out))) return {};
+  frame.row_bytes = bytes;
+  if (copies) {
+    frame.out = std::min(head * kPiece, body_end - kernels.vector_bytes);
+    frame.bytes = std::max(bytes - tail * kPiece - frame.out, kernels.vector_bytes);
+    frame.in = frame.out - map.before * element;
   }
-  frame.before = frame.count;
-  for (Index at = row.length * element, stop = last * element; at > stop; at -= step) {
-    if (!add_piece(frame, plan, at - kPiece, std::max(at - step, stop), at)) return {};
+  for (Index p = 0; p < head + tail; ++p) {
+    const Index out = p < head ? p * kPiece : bytes - (head + tail - p) * kPiece;
+    if (!add_piece(frame, plan, out)) return {};
   }
-  if (!frame.count) return {};
+  frame.write = kernels.framer(frame);
   return frame;
 }
 

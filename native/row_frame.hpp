@@ -1,5 +1,5 @@
-// Narrow borders as a few shuffles, so that each row is written whole before the next. Out of the
-// nearest caches, a second pass for the borders would leave the memory bus idle.
+// Rows with narrow borders, each written whole before the next. Going over them again for each
+// border would cost more stores, and out of the nearest caches would leave the memory bus idle.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace tensorpad {
 
-// The frame of the plan's rows, if they have one and it pays.
+// The frame of the plan's rows, if they have one.
 std::optional<Frame> find_frame(const Plan& plan, const Kernels& kernels);
 
 }  // namespace tensorpad

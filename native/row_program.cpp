@@ -1,22 +1,20 @@
 #include "row_program.hpp"
 
-#include <cstdlib>
+#include <iterator>
 
 namespace tensorpad {
 namespace {
 
 Index rows_per_block(Index row_bytes, bool in_place) {
-  // The borders of long rows are few lines, and it matters more not to interrupt the copy.
-  const Index bytes = row_bytes < 512 ? kBlockBytes : 4 * kBlockBytes;
-  return std::max<Index>(bytes / row_bytes, in_place ? 256 : 1);  // in place there are only borders
+  const Index bytes =
+      row_bytes < tuning::kMinLongRowBytes ? tuning::kBlockBytes : 4 * tuning::kBlockBytes;
+  return std::max<Index>(bytes / row_bytes, in_place ? tuning::kMinInPlaceRows : 1);
 }
-
-bool is_word(Index bytes) { return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8; }
 
 // Copies `count` elements in each row: row by row, or column by column if the rows are very short.
 void copy_elements(const Kernels& kernels, const Rows& rows, Index element, Index count,
                    Index in_step, Index out_step) {
-  if (count <= std::min<Index>(rows.count, 12)) {
+  if (count <= std::min<Index>(rows.count, tuning::kMaxColumns)) {
     for (Index i = 0; i < count; ++i)
       kernels.copy(rows.shifted(i * in_step, i * out_step), element);
     return;
@@ -42,7 +40,8 @@ void repeat(const Kernels& kernels, const Rows& rows, Index period, Index bytes)
   for (Index done = period, piece = period; done < bytes;) {
     kernels.copy(within.shifted(0, done), std::min(piece, bytes - done));
     done += piece;
-    if (piece < kBlockBytes) piece = done;  // doubling stops while the source is still in cache
+    if (piece < tuning::kBlockBytes)
+      piece = done;  // doubling stops while the source is still in cache
   }
 }
 
@@ -60,8 +59,13 @@ RowProgram::RowProgram(const Plan& plan, const Kernels& kernels, Index begin, In
   // The body goes first: it reads and writes in the order that the prefetcher expects.
   if (count_ > 1 && segments_[1].count > segments_[0].count) std::swap(segments_[0], segments_[1]);
   if (stop < end) {
-    segments_[count_++] = {Kind::repeat, (stop - begin) * element, begin * element, end - begin};
+    add({Kind::repeat, (stop - begin) * element, begin * element, end - begin});
   }
+}
+
+RowProgram::Segment& RowProgram::add(const Segment& segment) {
+  assert(count_ < int(std::size(segments_)));
+  return segments_[count_++] = segment;
 }
 
 void RowProgram::add_runs(Index begin, Index end) {
@@ -81,8 +85,8 @@ void RowProgram::add_data(Index at, const Run& run) {
   const Level& row = plan_.row();
   const Index element = plan_.element, bytes = run.length * element;
   const Index step = run.step * row.in_stride;
-  Segment& segment = segments_[count_++];
-  segment = {Kind::stride, run.start * row.in_stride, at * element, run.length, step, element};
+  Segment& segment =
+      add({Kind::stride, run.start * row.in_stride, at * element, run.length, step, element});
   const bool can_shuffle = kernels_.pick && element <= 8;
   if (step == element || run.length == 1) {
     segment.kind = Kind::copy;
@@ -116,14 +120,13 @@ void RowProgram::add_spread_out(Index begin, Index end) {
   const Index first = (body - map.before + pitch - 1) / pitch;
   const Index count = std::min((end - map.before + pitch - 1) / pitch, map.size) - first;
   if (count <= 0) return;
-  segments_[count_++] = {
-      Kind::stride, first * row.in_stride, (map.before + first * pitch) * plan_.element,
-      count,        row.in_stride,         count > 1 ? pitch * plan_.element : 0};
+  add({Kind::stride, first * row.in_stride, (map.before + first * pitch) * plan_.element, count,
+       row.in_stride, count > 1 ? pitch * plan_.element : 0});
 }
 
 void RowProgram::add_fill(Index begin, Index end, const Byte* fill) {
   if (fill && begin < end) {
-    segments_[count_++] = {Kind::fill, 0, begin * plan_.element, end - begin, 0, 0, fill};
+    add({Kind::fill, 0, begin * plan_.element, end - begin, 0, 0, fill});
   }
 }
 
@@ -145,10 +148,9 @@ Index RowProgram::passes() const {
 }
 
 void RowProgram::run(const Rows& rows, Index fill_offset, Index fill_stride) const {
-  if (frame_) return kernels_.copy_framed(rows, *frame_);
   const Index row_bytes = plan_.row().length * plan_.element;
   const bool one_pass = count_ == 1 && segments_[0].kind == Kind::copy;
-  const bool one_block = one_pass || rows.count * row_bytes <= kBlockBytes;
+  const bool one_block = one_pass || rows.count * row_bytes <= tuning::kBlockBytes;
   const Index most = one_block ? rows.count : rows_per_block(row_bytes, plan_.in_place);
   for (Index done = 0; done < rows.count; done += most) {
     Rows block = rows.shifted(done * rows.in_stride, done * rows.out_stride);

@@ -6,10 +6,6 @@
 
 namespace tensorpad {
 
-// Rows are written in blocks of about this size, so that each segment after the first finds them
-// in the first-level cache.
-constexpr Index kBlockBytes = 16384;
-
 // Fills `bytes` of each row with the `unit` bytes at its input.
 void splat(const Kernels& kernels, const Rows& rows, Index unit, Index bytes, bool streaming);
 // Extends the first `period` bytes of each output row to `bytes`.
@@ -29,8 +25,6 @@ class RowProgram {
   // About how many times it goes over a block of rows.
   Index passes() const;
 
-  void use(const Frame* frame) { frame_ = frame; }
-
   // Row `i` takes its fill from `fill_offset + i * fill_stride` bytes into the level's.
   void run(const Rows& rows, Index fill_offset, Index fill_stride) const;
 
@@ -46,6 +40,7 @@ class RowProgram {
     Byte index[16];  // for `pick`
   };
 
+  Segment& add(const Segment& segment);
   void add_runs(Index begin, Index end);
   void add_data(Index at, const Run& run);
   void add_spread_out(Index begin, Index end);
@@ -54,8 +49,7 @@ class RowProgram {
 
   const Plan& plan_;
   const Kernels& kernels_;
-  const Frame* frame_ = nullptr;  // does the work of the segments, if there is one
-  bool streaming_ = false;        // never if a segment reads or overwrites the output of another
+  bool streaming_ = false;  // never if a segment reads or overwrites the output of another
   int count_ = 0;
   Segment segments_[8];  // end_of_first_period leaves at most this many runs
 };

@@ -24,18 +24,11 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-constexpr Index kBytesPerThread = 96 << 10;
+using namespace tuning;
+using Microseconds = std::chrono::microseconds;
+
 constexpr int kDefaultMaxThreads = 16;  // more than it takes to fill the memory bus
-// Waking a thread costs the caller from 2 us to, in virtual machines, 50 us. So it is timed, and
-// done only for a job or a burst of jobs that takes several times as long.
-constexpr Index kWorthWakingBytes = 1 << 20, kWorthWakingBytesPerMicrosecond = 160 << 10;
-constexpr auto kMaxWakeTime = 100us;
-constexpr auto kSpinTime = 100us;
-// When the cores are busy, helpers do not come, or lose their core mid-task and hold the caller
-// up. To bound that loss, the caller then works alone for many times as long.
-constexpr auto kMaxAbsence = 1ms;
-constexpr auto kStallTime = 300us;
-constexpr int kStallPenalty = 20;
+constexpr auto kMaxWakeTime = 100us;    // a longer one is an accident
 constexpr auto kMaxPenalty = 100ms;
 
 int count_usable_cpus() {
@@ -59,10 +52,10 @@ void relax() {
 #endif
 }
 
-// False if `ready` is still false after kSpinTime. A polite thread lets others have its core.
+// False if `ready` is still false after a short spin. A polite thread lets others have its core.
 template <class Ready>
 bool spin_until(Ready ready, bool polite) {
-  for (const auto start = Clock::now(); Clock::now() - start < kSpinTime;) {
+  for (const auto start = Clock::now(); Clock::now() - start < Microseconds(kSpinMicroseconds);) {
     for (int i = 0; i < 128; ++i) {
       if (ready()) return true;
       relax();
@@ -78,7 +71,8 @@ class Pool {
   bool try_run(const Tasks& tasks, int threads, Index bytes) {
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
     const auto start = Clock::now();
-    burst_bytes_ = start - last_end_ < kSpinTime ? burst_bytes_ + bytes : bytes;
+    burst_bytes_ =
+        start - last_end_ < Microseconds(kSpinMicroseconds) ? burst_bytes_ + bytes : bytes;
     const Index break_even = wake_time_ / 1us * kWorthWakingBytesPerMicrosecond;
     const bool worth_waking = burst_bytes_ >= std::max(kWorthWakingBytes, break_even);
     const bool awake = helpers_ - sleepers_ >= threads - 1;
@@ -118,10 +112,12 @@ class Pool {
       const auto waiting_since = Clock::now();
       while (!finished()) std::this_thread::sleep_for(20us);
       const auto stall = Clock::now() - waiting_since;
-      if (stall > kStallTime && stall > (waiting_since - start) / 2) work_alone_after(stall);
+      if (stall > Microseconds(kStallMicroseconds) && stall > (waiting_since - start) / 2)
+        work_alone_after(stall);
     }
     absence_ = helped ? 0ms : absence_ + (Clock::now() - start);
-    if (absence_ > kMaxAbsence) work_alone_after(std::exchange(absence_, 0ms));
+    if (absence_ > Microseconds(kMaxAbsenceMicroseconds))
+      work_alone_after(std::exchange(absence_, 0ms));
   }
 
   void work_alone_after(Clock::duration loss) {

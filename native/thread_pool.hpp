@@ -1,7 +1,7 @@
 // A few helper threads for memory-bound work. They sleep when idle, and a fork starts afresh.
 #pragma once
 
-#include "axis_map.hpp"
+#include "tuning.hpp"
 
 namespace tensorpad {
 

@@ -9,7 +9,6 @@ namespace tensorpad {
 namespace {
 
 constexpr Index kMaxBytes = Shuffles::kMaxBytes;
-constexpr Index kGroupBytes = 512;  // enough output to hide the overhead of the table's loop
 
 // Inputs whose bytes spell their own offsets. Padding them shows where each output byte comes
 // from, so the table needs to know no mode; it is fill where `high` and `not_high` give the same.
@@ -37,43 +36,42 @@ struct Tile {
   Index in_bytes, lowest;
 };
 
-// The largest table, in bytes of output, that saves more than its making costs. The unit of cost
-// is the making of one such byte, about half a nanosecond.
-Index table_budget(const Plan& plan, Index passes_per_row) {
-  constexpr Index kPerTable = 1024, kPerPlane = 128;
-  const Level& height = plan.levels[plan.row_level - 1];
-  const Index total = plan.levels[0].length * plan.levels[0].slab;
-  const Index rows = std::min<Index>(total / height.slab, 1 << 30);
-  const Index saved = rows / height.length * kPerPlane + rows * passes_per_row;
-  return std::min({(saved - kPerTable) / 2, total / 4, kMaxBytes});
-}
-
-// The largest tile of at most `most` output bytes whose input has no gaps and whose output is
-// contiguous. Its level is -1 if there is none.
+// The largest tile of at most `most` output bytes that are contiguous. Its level is -1 if there is
+// none. Its input may have gaps, as a cropped view has: they are read, and never picked. They are
+// shorter than a page, so they lie in pages that hold data.
 Tile largest_tile(const Plan& plan, Index most) {
   Tile tile{-1, plan.element, 0};
   for (int inner = plan.row_level; inner > plan.dense_level; --inner) {
     const Level& level = plan.levels[inner];
     const Index size = level.map.size;
-    if (level.length * level.slab > most || size < 1 || size > kMaxBytes / tile.in_bytes) break;
-    if (size > 1 && std::abs(level.in_stride) != tile.in_bytes) break;
+    const Index step = size > 1 ? std::abs(level.in_stride) : 0;
+    if (level.length * level.slab > most || size < 1 || size > kMaxBytes) break;
+    if (step > tile.in_bytes + tuning::kMaxGapBytes ||
+        tile.in_bytes + (size - 1) * step > kMaxBytes)
+      break;
     tile.lowest += std::min<Index>((size - 1) * level.in_stride, 0);
-    tile.in_bytes *= size;
+    tile.in_bytes += (size - 1) * step;
     tile.level = inner - 1;
   }
   return tile;
 }
 
 Index tiles_per_group(const Level& level, const Tile& tile, Index vector, Index budget) {
-  if (level.in_stride != tile.in_bytes) return 1;
+  const Index step = level.in_stride;
+  if (step < tile.in_bytes || step > tile.in_bytes + tuning::kMaxGapBytes) return 1;
   const auto enough_for = [](Index bytes, Index each) { return (bytes + each - 1) / each; };
-  Index tiles = enough_for(std::min(kGroupBytes, budget), level.slab);
+  // The planes of a shallow volume come in runs that are too short for groups.
+  const bool is_shallow =
+      tile.level && !level.map.is_identity() && level.length < tuning::kMaxStripedTiles;
+  if (is_shallow && level.slab >= 2 * vector && tile.in_bytes >= vector) return 1;
+  Index tiles = enough_for(std::min(tuning::kGroupBytes, budget), level.slab);
   // A few more are worth it if they end on a whole vector, or give one to read.
   const Index whole = vector / std::min(level.slab & -level.slab, vector);
   if (tiles > 1 && whole <= 2 * tiles) tiles = enough_for(tiles, whole) * whole;
-  const Index readable = enough_for(vector, tile.in_bytes);
+  const Index readable = enough_for(std::max<Index>(vector - tile.in_bytes, 0), step) + 1;
   if (readable * level.slab <= budget) tiles = std::max(tiles, readable);
-  return std::min({tiles, level.map.size, kMaxBytes / std::max(tile.in_bytes, level.slab)});
+  return std::min(
+      {tiles, level.map.size, kMaxBytes / level.slab, (kMaxBytes - tile.in_bytes) / step + 1});
 }
 
 // Finds the sources and the fill of one tile's `bytes`.
@@ -90,10 +88,10 @@ void probe(const Walker& walker, const Tile& tile, Index bytes, Scratch& scratch
 }
 
 // The other tiles are like the first, further on.
-void replicate(Index tiles, Index in_bytes, Index out_bytes, std::uint16_t* sources, Byte* fill) {
+void replicate(Index tiles, Index in_stride, Index out_bytes, std::uint16_t* sources, Byte* fill) {
   for (Index done = 1; done < tiles; done *= 2) {
     const Index bytes = std::min(done, tiles - done) * out_bytes;
-    const auto shifted = [shift = std::uint16_t(done * in_bytes)](std::uint16_t source) {
+    const auto shifted = [shift = std::uint16_t(done * in_stride)](std::uint16_t source) {
       return source == Shuffles::kFill ? source : std::uint16_t(source + shift);
     };
     std::transform(sources, sources + bytes, sources + done * out_bytes, shifted);
@@ -103,18 +101,14 @@ void replicate(Index tiles, Index in_bytes, Index out_bytes, std::uint16_t* sour
 
 }  // namespace
 
-std::unique_ptr<TileTable> TileTable::build(const Plan& plan, const Kernels& kernels,
-                                            const Walker& walker) {
-  if (!kernels.shuffle || plan.in_place || plan.row_level == 0) return nullptr;
+std::unique_ptr<TileTable> TileTable::build(const Strategy& plain, Index budget, bool of_rows) {
+  const Plan& plan = plain.plan;
+  const Kernels& kernels = plain.kernels;
   const Index vector = kernels.vector_bytes;
-  const Index passes = std::min(walker.whole_row().passes(), kMaxBytes);
-  const bool short_rows = plan.row().length * plan.element < passes * vector;
-  const Index budget = table_budget(plan, short_rows ? passes : 0);
+  budget = std::min(budget, kMaxBytes);
   const Tile tile = largest_tile(plan, budget);
-  if (tile.level < 0 || (tile.level + 1 == plan.row_level && !short_rows)) return nullptr;
-  for (int outer = 0; outer <= tile.level; ++outer) {
-    if (plan.levels[outer].fill_stride) return nullptr;  // the table holds the fill
-  }
+  if (tile.level < 0 || (tile.level + 1 == plan.row_level && !of_rows)) return nullptr;
+  if (plan.fill_varies(tile.level)) return nullptr;  // the table holds the fill
   const Level& level = plan.levels[tile.level];
   const Index tiles = tiles_per_group(level, tile, vector, budget);
   if (tiles * level.slab < vector) return nullptr;
@@ -126,12 +120,13 @@ std::unique_ptr<TileTable> TileTable::build(const Plan& plan, const Kernels& ker
   table->tiles = tiles;
   table->in_stride = level.in_stride;
   table->lowest = tile.lowest;
-  table->in_bytes = tiles * tile.in_bytes;
+  table->in_bytes = (tiles - 1) * level.in_stride + tile.in_bytes;
   Shuffles& shuffles = table->shuffles;
   shuffles.in_bytes = std::max(table->in_bytes, vector);
   shuffles.out_bytes = tiles * level.slab;
-  probe(walker, tile, level.slab, *scratch, shuffles.fill);
-  replicate(tiles, tile.in_bytes, level.slab, scratch->sources, shuffles.fill);
+  assert(shuffles.in_bytes <= kMaxBytes && shuffles.out_bytes <= kMaxBytes);
+  probe(Walker(plain), tile, level.slab, *scratch, shuffles.fill);
+  replicate(tiles, level.in_stride, level.slab, scratch->sources, shuffles.fill);
   if (!kernels.compile(shuffles, scratch->sources)) return nullptr;
   return table;
 }
@@ -149,7 +144,8 @@ bool TileTable::try_write(const Kernels& kernels, const Rows& run) const {
 }
 
 void TileTable::write_groups(const Kernels& kernels, const Rows& groups) const {
-  if (in_bytes == shuffles.in_bytes) return kernels.shuffle(groups, shuffles);
+  const Stripes once = Stripes::one(0, 0, 1);
+  if (in_bytes == shuffles.in_bytes) return kernels.shuffle(groups, once, shuffles);
   // An input of less than a vector is moved to where a whole one can be read.
   constexpr Index kRoom = 64, kAtOnce = 8;
   Byte staged[kAtOnce * kRoom] = {};
@@ -157,7 +153,7 @@ void TileTable::write_groups(const Kernels& kernels, const Rows& groups) const {
     const Rows next = groups.shifted(done * groups.in_stride, done * groups.out_stride);
     const Index count = std::min(kAtOnce, groups.count - done);
     kernels.copy({next.in, next.in_stride, staged, kRoom, count}, in_bytes);
-    kernels.shuffle({staged, kRoom, next.out, next.out_stride, count}, shuffles);
+    kernels.shuffle({staged, kRoom, next.out, next.out_stride, count}, once, shuffles);
   }
 }
 

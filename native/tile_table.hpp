@@ -8,7 +8,7 @@
 
 namespace tensorpad {
 
-class Walker;
+struct Strategy;
 
 // A tile is all that lies inside one index of `level`. The table pads `tiles` neighbours at once.
 struct TileTable {
@@ -16,12 +16,19 @@ struct TileTable {
   Index tiles;
   Index in_stride;  // between those neighbours
   Index lowest;     // their lowest input byte, relative to the first element
-  Index in_bytes;   // of all of them
+  Index in_bytes;   // from there to the end of the highest
   Shuffles shuffles;
 
-  // Null where rows are long, or so few that a table would cost more than it saves.
-  static std::unique_ptr<TileTable> build(const Plan& plan, const Kernels& kernels,
-                                          const Walker& walker);
+  // The table for the largest tile within `budget` bytes of output, or null if there is none. A
+  // single row counts as a tile only with `of_rows`. It is learnt from what `plain` writes.
+  static std::unique_ptr<TileTable> build(const Strategy& plain, Index budget, bool of_rows);
+
+  // Whether it takes one tile at a time, straight from the input.
+  bool is_single() const { return tiles == 1 && in_bytes == shuffles.in_bytes; }
+  // Writes a run of the level outside, each index of which has these stripes. It must be single.
+  void write_striped(const Kernels& kernels, const Rows& run, const Stripes& stripes) const {
+    kernels.shuffle(run.shifted(lowest, 0), stripes, shuffles);
+  }
 
   // False, with nothing written, if the tiles are too few or not neighbours.
   bool try_write(const Kernels& kernels, const Rows& run) const;

@@ -1,12 +1,7 @@
 #include "walker.hpp"
 
-#include "tile_table.hpp"
-
 namespace tensorpad {
 namespace {
-
-// Larger pieces are made afresh from the input rather than copied from the output.
-constexpr Index kMaxRepeatedBytes = 1 << 14;
 
 Cursor enter(const Level& level, const Cursor& outer, Index at, const Run& run) {
   const bool takes_over = run.is_fill() && level.priority > outer.owner;
@@ -22,8 +17,9 @@ void Walker::write(int at_level, const Cursor& cursor, Index begin, Index end) c
   const Level& level = plan_.levels[at_level];
   if (at_level == plan_.row_level && !cursor.in_border()) {
     const Rows row{cursor.in, 0, cursor.out, 0, 1};
-    if (end - begin == level.length) return whole_row_.run(row, cursor.fill_offset, 0);
-    return RowProgram(plan_, kernels_, begin, end, streaming_).run(row, cursor.fill_offset, 0);
+    if (end - begin == level.length) return strategy_.whole_row.run(row, cursor.fill_offset, 0);
+    return RowProgram(plan_, kernels_, begin, end, strategy_.streaming)
+        .run(row, cursor.fill_offset, 0);
   }
   const bool keeps_output = plan_.in_place || (cursor.in_border() && !cursor.fill);
   const bool repeats = at_level >= plan_.dense_level && !keeps_output;
@@ -32,13 +28,13 @@ void Walker::write(int at_level, const Cursor& cursor, Index begin, Index end) c
     repeat(kernels_, block, period * level.slab, count * level.slab);
   };
   Index stop = repeats ? end_of_first_period(level.map, begin, end) : end;
-  if ((stop - begin) * level.slab > kMaxRepeatedBytes) stop = end;
+  if ((stop - begin) * level.slab > tuning::kMaxRepeatedBytes) stop = end;
   for (Index at = begin; at < stop;) {
     const Run run = level.map.run_at(at, stop - at);
     const Cursor first = enter(level, cursor, at, run);
     const bool alike =
         first.in_border() ? !level.fill_stride && !is_one_value(at_level, first) : !run.step;
-    if (repeats && alike && run.length > 4 && level.slab <= kMaxRepeatedBytes) {
+    if (repeats && alike && run.length > 4 && level.slab <= tuning::kMaxRepeatedBytes) {
       write_run(at_level, first, 0, 1);
       repeat_from(at, 1, run.length);
     } else {
@@ -65,13 +61,9 @@ void Walker::write_run(int at_level, const Cursor& cursor, Index in_stride, Inde
   const int inner = at_level + 1;
   if (cursor.in_border()) {
     if (is_one_value(at_level, cursor)) return write_border(at_level, cursor, count);
-  } else {
-    const Rows rows{cursor.in, in_stride, cursor.out, level.out_stride, count};
-    if (table_ && table_->level == at_level && table_->try_write(kernels_, rows)) return;
-    if (inner == plan_.row_level) {
-      return whole_row_.run(rows, cursor.fill_offset, level.fill_stride);
-    }
-    if (inner + 1 == plan_.row_level && try_write_across_planes(at_level, cursor, rows)) return;
+  } else if (try_write_data(at_level, cursor,
+                            {cursor.in, in_stride, cursor.out, level.out_stride, count})) {
+    return;
   }
   for (Index i = 0; i < count; ++i) {
     const Cursor next{cursor.in + i * in_stride, cursor.out + i * level.out_stride,
@@ -86,13 +78,41 @@ bool Walker::is_one_value(int at_level, const Cursor& cursor) const {
   return at_level + 1 >= plan_.solid_level && owns_corners;
 }
 
-// Small planes that no table serves: the same row of many planes is one run of rows.
-bool Walker::try_write_across_planes(int at_level, const Cursor& cursor, const Rows& planes) const {
-  const Level &level = plan_.levels[at_level], &height = plan_.levels[at_level + 1];
-  if (level.slab > kBlockBytes / 2 || !plan_.one_fill || plan_.solid_level > plan_.row_level)
+// False, with nothing written, if the strategy has no way for a whole run of this level.
+bool Walker::try_write_data(int at_level, const Cursor& cursor, const Rows& run) const {
+  const auto& table = strategy_.table;
+  const auto& frame = strategy_.frame;
+  if (table && table->level == at_level && table->try_write(kernels_, run)) return true;
+  const int depth = plan_.row_level - at_level;  // 1 for a run of rows, 2 for one of planes
+  if (strategy_.tiles && table->level == at_level + 1 && run.count >= Shuffles::kStreams) {
+    // The few that are left over find their streams within themselves.
+    const Index left = run.count % Shuffles::kStreams;
+    Rows whole = run;
+    whole.count -= left;
+    table->write_striped(kernels_, whole, *strategy_.tiles);
+    if (!left) return true;
+    const Rows rest = run.shifted(whole.count * run.in_stride, whole.count * run.out_stride);
+    write_run(at_level, {rest.in, rest.out}, run.in_stride, left);
+  } else if (depth == 1 && frame) {
+    frame->write({run.in, 0, run.out, 0, 1}, Stripes::one(run.in_stride, run.out_stride, run.count),
+                 *frame);
+  } else if (depth == 1) {
+    strategy_.whole_row.run(run, cursor.fill_offset, plan_.levels[at_level].fill_stride);
+  } else if (depth == 2 && strategy_.rows) {
+    frame->write(run, *strategy_.rows, *frame);
+  } else if (depth == 2 && strategy_.planes_at_once > 1 &&
+             2 * std::min(run.count, strategy_.planes_at_once) >
+                 plan_.levels[at_level + 1].length) {
+    write_across_planes(at_level, cursor, run);
+  } else {
     return false;
-  const Index most = std::min(planes.count, kBlockBytes / level.slab);
-  if (2 * most <= height.length) return false;
+  }
+  return true;
+}
+
+void Walker::write_across_planes(int at_level, const Cursor& cursor, const Rows& planes) const {
+  const Level &level = plan_.levels[at_level], &height = plan_.levels[at_level + 1];
+  const Index most = strategy_.planes_at_once;
   for (Index done = 0; done < planes.count; done += most) {
     const Index count = std::min(most, planes.count - done);
     const Cursor plane{planes.in + done * planes.in_stride, planes.out + done * planes.out_stride,
@@ -100,8 +120,8 @@ bool Walker::try_write_across_planes(int at_level, const Cursor& cursor, const R
     for (Index at = 0; at < height.length; ++at) {
       const Cursor row = enter(height, plane, at, height.map.run_at(at, 1));
       if (!row.in_border()) {
-        whole_row_.run({row.in, planes.in_stride, row.out, planes.out_stride, count},
-                       row.fill_offset, level.fill_stride);
+        strategy_.whole_row.run({row.in, planes.in_stride, row.out, planes.out_stride, count},
+                                row.fill_offset, level.fill_stride);
       } else if (row.fill) {
         const Rows fills{row.fill + row.fill_offset, level.fill_stride, row.out, planes.out_stride,
                          count};
@@ -109,7 +129,6 @@ bool Walker::try_write_across_planes(int at_level, const Cursor& cursor, const R
       }
     }
   }
-  return true;
 }
 
 // Each of the `count` slabs is contiguous and has one value.
@@ -119,7 +138,8 @@ void Walker::write_border(int at_level, const Cursor& cursor, Index count) const
   const bool joined = level.out_stride == level.slab && !level.fill_stride;
   const Rows rows{cursor.fill + cursor.fill_offset, level.fill_stride, cursor.out, level.out_stride,
                   joined ? 1 : count};
-  splat(kernels_, rows, plan_.fill_unit, joined ? count * level.slab : level.slab, streaming_);
+  splat(kernels_, rows, plan_.fill_unit, joined ? count * level.slab : level.slab,
+        strategy_.streaming);
 }
 
 }  // namespace tensorpad

@@ -1,13 +1,9 @@
 // Walks the output in memory order, and hands whole runs of rows to the kernels.
 #pragma once
 
-#include "kernels.hpp"
-#include "plan.hpp"
-#include "row_program.hpp"
+#include "strategy.hpp"
 
 namespace tensorpad {
-
-struct TileTable;
 
 // A place in the output, and what belongs there.
 struct Cursor {
@@ -22,15 +18,8 @@ struct Cursor {
 
 class Walker {
  public:
-  Walker(const Plan& plan, const Kernels& kernels, bool streaming)
-      : plan_(plan),
-        kernels_(kernels),
-        streaming_(streaming),
-        whole_row_(plan, kernels, 0, plan.row().length, streaming) {}
-
-  const RowProgram& whole_row() const { return whole_row_; }
-  void use(const TileTable* table) { table_ = table; }
-  void use(const Frame* frame) { whole_row_.use(frame); }
+  explicit Walker(const Strategy& strategy)
+      : strategy_(strategy), plan_(strategy.plan), kernels_(strategy.kernels) {}
 
   // Writes the indices from `begin` to `end` of `level`, and all that lies inside them.
   void write(int level, const Cursor& cursor, Index begin, Index end) const;
@@ -41,14 +30,13 @@ class Walker {
 
  private:
   bool is_one_value(int level, const Cursor& cursor) const;
-  bool try_write_across_planes(int level, const Cursor& cursor, const Rows& planes) const;
+  bool try_write_data(int level, const Cursor& cursor, const Rows& run) const;
+  void write_across_planes(int level, const Cursor& cursor, const Rows& planes) const;
   void write_border(int level, const Cursor& cursor, Index count) const;
 
+  const Strategy& strategy_;
   const Plan& plan_;
   const Kernels& kernels_;
-  const bool streaming_;
-  RowProgram whole_row_;
-  const TileTable* table_ = nullptr;
 };
 
 }  // namespace tensorpad

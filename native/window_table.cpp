@@ -6,7 +6,7 @@
 namespace tensorpad {
 namespace {
 
-constexpr Index kPiece = RowShuffle::kPieceBytes, kFill = RowShuffle::kFill;
+constexpr Index kPiece = Piece::kBytes, kFill = Piece::kFill;
 
 // Writes the offsets of `count` positions from `first` on, as seen from the input `origin`.
 void trace(const Level& level, Index first, Index count, Index origin, Index* offsets) {
@@ -17,21 +17,6 @@ void trace(const Level& level, Index first, Index count, Index origin, Index* of
       offsets[at] = run.is_fill() ? kFill : (run.start + i * run.step - origin) * level.in_stride;
     }
   }
-}
-
-// Picks all that 16 bytes at or before `last` can give of the `wanted` offsets, and strikes those.
-Index pick(Index* wanted, Index last, Byte* index) {
-  const Index window = std::min(*std::min_element(wanted, wanted + kPiece), last);
-  for (Index at = 0; at < kPiece; ++at) {
-    const bool is_picked = wanted[at] < window + kPiece;
-    index[at] = is_picked ? Byte(wanted[at] - window) : kSkip;
-    wanted[at] = is_picked ? kFill : wanted[at];
-  }
-  return window;
-}
-
-bool is_all_fill(const Index* wanted) {
-  return std::count(wanted, wanted + kPiece, kFill) == kPiece;
 }
 
 }  // namespace
@@ -75,6 +60,7 @@ std::unique_ptr<WindowTable> WindowTable::build(const Plan& plan, const Kernels&
 bool WindowTable::make_shuffle(Index place, Index origin, RowShuffle& shuffle) const {
   const Line& row = lines_[plan_.row_level];
   const Index element = plan_.element, bytes = row.length * element;
+  assert(bytes <= RowShuffle::kMaxBytes);
   Index sources[RowShuffle::kMaxBytes];
   std::fill_n(sources, kPiece, kFill);
   for (Index at = 0; at < row.length; ++at) {
@@ -88,17 +74,10 @@ bool WindowTable::make_shuffle(Index place, Index origin, RowShuffle& shuffle) c
   shuffle.bytes = bytes;
   shuffle.needs_both = false;
   for (Index start = 0; start < bytes; start += kPiece) {
-    RowShuffle::Piece& piece = shuffle.pieces[start / kPiece];
     const Index out = std::max<Index>(std::min(start, bytes - kPiece), 0);
-    Index wanted[kPiece];
-    std::copy_n(sources + out, kPiece, wanted);
-    for (Index at = 0; at < kPiece; ++at) {
-      piece.fill[at] = wanted[at] == kFill ? fill_row_[out + at] : 0;
-    }
-    piece.in[0] = pick(wanted, last, piece.index[0]);
-    shuffle.needs_both |= !is_all_fill(wanted);
-    piece.in[1] = pick(wanted, last, piece.index[1]);
-    if (!is_all_fill(wanted)) return false;
+    const int places = shuffle.pieces[start / kPiece].set(sources + out, fill_row_ + out, last);
+    if (places > 2) return false;
+    shuffle.needs_both |= places > 1;
   }
   shuffle.write = kernels_.shuffler(shuffle);
   return true;

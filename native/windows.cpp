@@ -10,14 +10,6 @@
 namespace tensorpad {
 namespace {
 
-// From this size on, a window repays a plan of its own, with tile tables and frames.
-constexpr Index kMinPlannedBytes = 128 << 10;
-// With fewer windows than this for each thread, the threads share every window instead.
-constexpr Index kWindowsPerThread = 4;
-constexpr Index kTasksPerThread = 8;
-constexpr Index kMinWindowsPerTable = 16;
-constexpr Index kRowCostBytes = 32;
-
 void write_each_as_a_pad(const Windows& windows, Index begin, Index end, int max_threads) {
   Job job = windows.job;
   job.whole_bytes = windows.count() * job.out_bytes();
@@ -63,15 +55,17 @@ class SmallWindows {
       levels_[c] = 0;
       while (bordered_.levels[levels_[c]].priority != windows.axes[c]) ++levels_[c];
     }
-    if (windows.count() >= kMinWindowsPerTable) table_ = WindowTable::build(bordered_, kernels_);
+    if (windows.count() >= tuning::kMinWindowsPerTable)
+      table_ = WindowTable::build(bordered_, kernels_);
   }
 
   // The time of all windows in bytes copied. However short a row is, it takes a while.
   Index work() const {
     const Index row_bytes = bordered_.row().length * bordered_.element;
     const Index bytes = windows_.count() * windows_.job.out_bytes();
-    return row_bytes < kRowCostBytes
-               ? std::min(bytes / row_bytes, kMaxExtent / kRowCostBytes) * kRowCostBytes
+    return row_bytes < tuning::kRowCostBytes
+               ? std::min(bytes / row_bytes, kMaxExtent / tuning::kRowCostBytes) *
+                     tuning::kRowCostBytes
                : bytes;
   }
 
@@ -92,7 +86,7 @@ class SmallWindows {
         AxisMap& map = own->levels[levels_[c]].map;
         map = map.starting_at(starts[c]);
       }
-      Walker(*own, kernels_, false).write(0, origin, 0, own->levels[0].length);
+      Walker(Strategy(*own, kernels_)).write(0, origin, 0, own->levels[0].length);
     }
   }
 
@@ -104,21 +98,21 @@ class SmallWindows {
       if (start < 0 || start > level.map.size - level.length) return false;
       origin.in += start * level.in_stride;
     }
-    copier_.write(0, origin, 0, copy_.levels[0].length);
+    Walker(copying_).write(0, origin, 0, copy_.levels[0].length);
     return true;
   }
 
   const Windows& windows_;
   const Kernels& kernels_ = active_kernels();
   const Plan bordered_, copy_;
-  const Walker copier_{copy_, kernels_, false};
+  const Strategy copying_{copy_, kernels_};
   int levels_[kMaxRank];  // of each column of the starts, in `bordered_`
   std::unique_ptr<WindowTable> table_;
 };
 
 template <class Write>
 void share_out(Index count, int threads, Index bytes, Write write) {
-  const Index tasks = std::min(threads == 1 ? 1 : threads * kTasksPerThread, count);
+  const Index tasks = std::min(threads == 1 ? 1 : threads * tuning::kTasksPerThread, count);
   const auto start = [&](Index task) {
     return task * (count / tasks) + std::min(task, count % tasks);
   };
@@ -134,12 +128,12 @@ void cut_windows(const Windows& windows, int max_threads) noexcept {
   // A shared plan goes by the bytes of one fill.
   const bool fill_varies = std::any_of(windows.counting, windows.counting + windows.counting_rank,
                                        [](const CountingAxis& axis) { return axis.fill_stride; });
-  if (each < kMinPlannedBytes && !fill_varies) {
+  if (each < tuning::kMinPlannedWindowBytes && !fill_varies) {
     const SmallWindows small(windows);
     const Index work = small.work();
     share_out(count, threads_for(work, max_threads), work,
               [&](Index begin, Index end) { small.write(begin, end); });
-  } else if (count < threads * kWindowsPerThread) {
+  } else if (count < threads * tuning::kItemsPerThread) {
     write_each_as_a_pad(windows, 0, count, max_threads);
   } else {
     share_out(count, threads, bytes,

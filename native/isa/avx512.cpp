@@ -33,9 +33,8 @@ using Wide = Vector;
 #include "shuffles.inc"
 #include "x86_streams.inc"
 
-constexpr Kernels kKernels{"avx512",    kVector,      copy,    splat,       reverse,
-                           pick,        compile,      shuffle, copy_framed, shuffler<>,
-                           stream_copy, stream_splat, fence};
+constexpr Kernels kKernels{"avx512", kVector,  copy,       splat,       reverse,      pick, compile,
+                           shuffle,  framer<>, shuffler<>, stream_copy, stream_splat, fence};
 
 }  // namespace
 TENSORPAD_END_TARGET

@@ -13,12 +13,12 @@ inline void for_rows(const Rows& rows, Write write) {
 // short rows that lie far apart, as a window's do.
 template <class Write>
 inline void for_rows_of(const Rows& rows, Index bytes, Write write) {
-  constexpr Index kLongest = 1024, kLeastGap = 128, kBytesAhead = 2048;
-  if (bytes > kLongest || std::abs(rows.in_stride) < 2 * bytes + kLeastGap)
-    return for_rows(rows, write);
+  constexpr Index kTwoLines = 128;
   const Rows r = rows;
-  const Index ahead = std::min(kBytesAhead / bytes + 1, r.count);
-  for (Index i = 1; i < ahead; ++i) prefetch(r.in + i * r.in_stride, bytes);
+  const bool are_far =
+      bytes <= tuning::kMaxPrefetchedRowBytes && std::abs(r.in_stride) >= 2 * bytes + kTwoLines;
+  const Index ahead = are_far ? std::min(tuning::kPrefetchBytes / bytes + 1, r.count) : r.count;
+  for (Index i = 1; are_far && i < ahead; ++i) prefetch(r.in + i * r.in_stride, bytes);
   for (Index i = 0; i < r.count; ++i) {
     if (i + ahead < r.count) prefetch(r.in + (i + ahead) * r.in_stride, bytes);
     write(r.in + i * r.in_stride, r.out + i * r.out_stride);
@@ -31,7 +31,7 @@ template <class Write>
 inline void for_vectors(const Byte* out, Index bytes, Index unit, Write write) {
   const Index last = bytes - kVector;
   Index at = 0;
-  if (bytes >= 6 * kVector) {
+  if (bytes >= tuning::kMinAlignedVectors * kVector) {
     write(0);
     at = kVector - Index(reinterpret_cast<std::uintptr_t>(out) & (kVector - unit));
     Index vectors = last / kVector;
@@ -91,7 +91,7 @@ void copy_pages(const Rows& rows, Index bytes) {
 
 void copy(const Rows& rows, Index bytes) {
   if (bytes < kVector) return copy_short<kVector / 2>(rows, bytes);
-  if (bytes >= kMinLibraryCopyBytes) return copy_pages(rows, bytes);
+  if (bytes >= tuning::kMinLibraryCopyBytes) return copy_pages(rows, bytes);
   for_rows_of(rows, bytes, [bytes](const Byte* in, Byte* out) { copy_vectors(in, out, bytes); });
 }
 

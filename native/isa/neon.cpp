@@ -28,8 +28,8 @@ using Wide = Vector;
 #include "moves.inc"
 #include "shuffles.inc"
 
-constexpr Kernels kKernels{"neon", kVector, copy,    splat,       reverse,
-                           pick,   compile, shuffle, copy_framed, shuffler<>};
+constexpr Kernels kKernels{"neon", kVector, copy,    splat,    reverse,
+                           pick,   compile, shuffle, framer<>, shuffler<>};
 
 }  // namespace
 

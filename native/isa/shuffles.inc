@@ -64,39 +64,80 @@ void pick_ends(const Rows& rows, const Byte* index, Index bytes) {
 
 void pick(const Rows& rows, const Byte* index, Index bytes) { pick_ends<8>(rows, index, bytes); }
 
-inline void write_pieces(const Byte* in, Byte* out, const Frame::Piece* piece, int count) {
-  for (const Frame::Piece* end = piece + count; piece != end; ++piece) {
-    const Narrow picked = Narrow::load(in + piece->in).shuffled(Narrow::load(piece->index));
-    (picked | Narrow::load(piece->fill)).store(out + piece->out);
+// Calls `write(rows)` for each stripe of data in the first of `blocks`, and fills the others in
+// all.
+template <class Write>
+inline void for_stripes(const Rows& blocks, const Stripes& stripes, Write write) {
+  Byte* out = blocks.out;
+  for (int s = 0; s < stripes.count; ++s) {
+    const Stripes::Stripe& stripe = stripes.list[s];
+    const Index bytes = stripe.count * stripes.pitch;
+    if (stripe.fill) {
+      splat({stripe.fill, 0, out, blocks.out_stride, blocks.count}, stripes.fill_unit, bytes);
+    } else {
+      write(Rows{blocks.in + stripe.in, stripe.step, out, stripes.pitch, stripe.count});
+    }
+    out += bytes;
   }
 }
 
-void copy_framed(const Rows& rows, const Frame& frame) {
-  const Index from = frame.in, to = frame.out, bytes = frame.bytes, last = bytes - Narrow::kBytes;
-  const int before = frame.before, after = frame.count - before;
-  for_rows_of(rows, bytes, [=, pieces = frame.pieces](const Byte* in, Byte* out) {
-    write_pieces(in, out, pieces, before);
-    copy_vectors(in + from, out + to, bytes);
-    write_pieces(in, out, pieces + before, after);
-    Narrow::load(in + from + last).store(out + to + last);
+// Pieces as local copies, which stay in registers because no store through Byte* can change them.
+template <int kPieces, int kPlaces>
+struct HeldPieces {
+  explicit HeldPieces(const Piece* pieces) {
+    for (int p = 0; p < kPieces; ++p) {
+      fill[p] = Narrow::load(pieces[p].fill);
+      for (int place = 0; place < kPlaces; ++place) {
+        from[p][place] = pieces[p].in[place];
+        index[p][place] = Narrow::load(pieces[p].index[place]);
+      }
+    }
+  }
+
+  Narrow of(const Byte* row, int p) const {
+    Narrow piece = fill[p];
+    for (int place = 0; place < kPlaces; ++place) {
+      piece = piece | Narrow::load(row + from[p][place]).shuffled(index[p][place]);
+    }
+    return piece;
+  }
+
+  Index from[kPieces][kPlaces];
+  Narrow index[kPieces][kPlaces], fill[kPieces];
+};
+
+template <int kPieces, int kPlaces>
+void write_framed(const Rows& planes, const Stripes& stripes, const Frame& frame) {
+  const HeldPieces<kPieces, kPlaces> pieces(frame.pieces);
+  Index piece_out[kPieces];
+  std::copy_n(frame.piece_out, kPieces, piece_out);
+  const Index from = frame.in, to = frame.out, bytes = frame.bytes, row_bytes = frame.row_bytes;
+  const auto write_row = [&](const Byte* in, Byte* out) {
+    pieces.of(in, 0).store(out + piece_out[0]);
+    if (bytes) copy_vectors(in + from, out + to, bytes);
+    for (int p = 1; p < kPieces; ++p) pieces.of(in, p).store(out + piece_out[p]);
+  };
+  for_rows(planes, [&](const Byte* plane, Byte* out) {
+    for_stripes({plane, 0, out, 0, 1}, stripes,
+                [&](const Rows& rows) { for_rows_of(rows, row_bytes, write_row); });
   });
+}
+
+template <int kPieces = Frame::kMaxPieces>
+Frame::Write framer(const Frame& frame) {
+  if constexpr (kPieces > 1) {
+    if (frame.count < kPieces) return framer<kPieces - 1>(frame);
+  }
+  return frame.needs_both ? write_framed<kPieces, 2> : write_framed<kPieces, 1>;
 }
 
 // Rows of `kPieces` pieces. A row shorter than one piece is two stores of `kStore` bytes.
 template <int kPieces, int kStore, int kPlaces>
 void shuffle_pieces(const Byte* in, const Index* offsets, Index count, Byte* out,
                     const RowShuffle& shuffle, const Byte* fill_row) {
-  constexpr Index kPiece = RowShuffle::kPieceBytes;
+  constexpr Index kPiece = Piece::kBytes;
   const Index bytes = shuffle.bytes;
-  Index from[kPieces][kPlaces];  // copies, which no store through Byte* can change
-  Narrow index[kPieces][kPlaces], fill[kPieces];
-  for (int p = 0; p < kPieces; ++p) {
-    fill[p] = Narrow::load(shuffle.pieces[p].fill);
-    for (int place = 0; place < kPlaces; ++place) {
-      from[p][place] = shuffle.pieces[p].in[place];
-      index[p][place] = Narrow::load(shuffle.pieces[p].index[place]);
-    }
-  }
+  const HeldPieces<kPieces, kPlaces> pieces(shuffle.pieces);
   const Index last = bytes - kStore;
   const auto to = [last](int p) { return p + 1 < kPieces ? p * kPiece : last; };
   const auto store = [&](Narrow piece, int p) {
@@ -107,22 +148,16 @@ void shuffle_pieces(const Byte* in, const Index* offsets, Index count, Byte* out
     std::memcpy(out + last, picked + last, kStore);
   };
   for (const Index* end = offsets + count; offsets != end; ++offsets, out += bytes) {
-    if (*offsets == RowShuffle::kFill) {
+    if (*offsets == Piece::kFill) {
       for (int p = 0; p < kPieces; ++p) store(Narrow::load(fill_row + (p ? to(p) : 0)), p);
       continue;
     }
     const Byte* row = in + *offsets;
-    for (int p = 0; p < kPieces; ++p) {
-      Narrow piece = fill[p];
-      for (int place = 0; place < kPlaces; ++place) {
-        piece = piece | Narrow::load(row + from[p][place]).shuffled(index[p][place]);
-      }
-      store(piece, p);
-    }
+    for (int p = 0; p < kPieces; ++p) store(pieces.of(row, p), p);
   }
 }
 
-template <int kPieces = RowShuffle::kMaxPieces, int kStore = RowShuffle::kPieceBytes>
+template <int kPieces = RowShuffle::kMaxPieces, int kStore = Piece::kBytes>
 RowShuffle::Write shuffler(const RowShuffle& shuffle) {
   if constexpr (kPieces > 1) {
     if (shuffle.bytes <= (kPieces - 1) * kStore) return shuffler<kPieces - 1>(shuffle);
@@ -188,16 +223,28 @@ inline void shuffle_blocks(const Byte* in, Index in_stride, Byte* out, Index out
   }
 }
 
+template <int kBlocks>
+inline void shuffle_stripes(const Rows& blocks, const Stripes& stripes, const Shuffles& shuffles) {
+  for_stripes(blocks, stripes, [&, b = blocks](const Rows& rows) {
+    for_rows(rows, [&](const Byte* in, Byte* out) {
+      shuffle_blocks<kBlocks>(in, b.in_stride, out, b.out_stride, shuffles);
+    });
+  });
+}
+
 // The blocks that go together come from different quarters of the run. The prefetcher then sees
 // four orderly streams; neighbours would be one disorderly stream, at half the speed out of cache.
-void shuffle(const Rows& blocks, const Shuffles& shuffles) {
+void shuffle(const Rows& blocks, const Stripes& stripes, const Shuffles& shuffles) {
   const Rows b = blocks;
-  const Index quarter = b.count / 4;
+  constexpr int kStreams = Shuffles::kStreams;
+  const Index quarter = b.count / kStreams;
   for (Index i = 0; i < quarter; ++i) {
-    shuffle_blocks<4>(b.in + i * b.in_stride, quarter * b.in_stride, b.out + i * b.out_stride,
-                      quarter * b.out_stride, shuffles);
+    const Rows four{b.in + i * b.in_stride, quarter * b.in_stride, b.out + i * b.out_stride,
+                    quarter * b.out_stride, kStreams};
+    shuffle_stripes<kStreams>(four, stripes, shuffles);
   }
-  for (Index i = 4 * quarter; i < b.count; ++i) {
-    shuffle_blocks<1>(b.in + i * b.in_stride, 0, b.out + i * b.out_stride, 0, shuffles);
+  for (Index i = kStreams * quarter; i < b.count; ++i) {
+    shuffle_stripes<1>({b.in + i * b.in_stride, 0, b.out + i * b.out_stride, 0, 1}, stripes,
+                       shuffles);
   }
 }

@@ -1,6 +1,6 @@
 // Streaming stores, for AVX2 and AVX-512. They pay only on whole cache lines.
 
-constexpr Index kLine = 64, kMinStreamedBytes = 512;
+constexpr Index kLine = 64;
 
 // Streams `load(in, offset)` to each row's whole lines, and has `finish` write the ends.
 template <class Load, class Finish>
@@ -22,7 +22,7 @@ inline void stream_rows(const Rows& rows, Index bytes, Load load, Finish finish)
 }
 
 void stream_copy(const Rows& rows, Index bytes) {
-  if (bytes < kMinStreamedBytes) return copy(rows, bytes);
+  if (bytes < tuning::kMinStreamedRowBytes) return copy(rows, bytes);
   stream_rows(
       rows, bytes, [](const Byte* in, Index at) { return Vector::load(in + at); },
       [](const Byte* in, Byte* out, Index at, Index count) {
@@ -32,7 +32,7 @@ void stream_copy(const Rows& rows, Index bytes) {
 
 void stream_splat(const Rows& rows, Index unit, Index bytes) {
   const bool aligned = (reinterpret_cast<std::uintptr_t>(rows.out) | rows.out_stride) % unit == 0;
-  if (bytes < kMinStreamedBytes || !aligned) return splat(rows, unit, bytes);
+  if (bytes < tuning::kMinStreamedRowBytes || !aligned) return splat(rows, unit, bytes);
   for_rows(rows, [=](const Byte* in, Byte* out) {
     Byte pattern[kVector];
     splat({in, 0, pattern, 0, 1}, unit, kVector);

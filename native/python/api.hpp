@@ -66,7 +66,7 @@ inline bool check_count(Py_ssize_t count, Py_ssize_t expected) {
 // Runs `work` without the GIL, unless it moves so few bytes that taking the GIL back costs more.
 template <class Work>
 void without_gil(Index bytes, Work work) {
-  PyThreadState* state = bytes >= 1 << 16 ? PyEval_SaveThread() : nullptr;
+  PyThreadState* state = bytes >= tuning::kMinUnlockedBytes ? PyEval_SaveThread() : nullptr;
   work();
   if (state) PyEval_RestoreThread(state);
 }

@@ -132,7 +132,7 @@ PyObject* new_array(PyArray_Descr* dtype, int rank, const npy_intp* shape, const
     Py_INCREF(dtype);
     return PyArray_NewFromDescr(&PyArray_Type, dtype, rank, shape, strides, nullptr, 0, nullptr);
   };
-  if (std::size_t(bytes) < kMinPooledBytes || std::size_t(bytes) > pool_limit()) return allocate();
+  if (bytes < tuning::kMinPooledBytes || std::size_t(bytes) > pool_limit()) return allocate();
   const PoolScope scope;
   return allocate();
 }

@@ -25,9 +25,6 @@ struct DLPackExchangeAPI {
 
 constexpr std::int32_t kCpu = 1;
 
-// Smaller tensors mostly get memory that the process has touched before.
-constexpr Index kHugePageWorthyBytes = 4 << 20;
-
 const DLPackExchangeAPI* exchange_api_of(PyObject* object) {
   static PyObject* known_type = nullptr;
   static const DLPackExchangeAPI* known_api = nullptr;  // it lives as long as the process
@@ -174,7 +171,7 @@ PyObject* new_tensor(PyObject* like, const int* order, TensorView& made) {
     return fail(PyExc_ValueError, "PyTorch made another tensor than was asked for");
   }
   const Index bytes = count * type.bytes();
-  if (bytes >= kHugePageWorthyBytes && !is_empty(made) && wants_huge_pages())
+  if (bytes >= tuning::kMinHugeTensorBytes && !is_empty(made) && wants_huge_pages())
     advise_huge_pages(made.data, bytes);
   return tensor.release();
 }

@@ -34,16 +34,16 @@ void draw_maps(Job& job, std::vector<Index>& in_shape, Random& random) {
   }
 }
 
-// Draws maps for enough rows with narrow borders to bring in frames.
+// Draws maps for enough rows with narrow borders to bring in frames and stripes.
 void draw_framed_maps(Job& job, std::vector<Index>& in_shape, Random& random) {
   const auto mode = Mode(random.between(0, 5));
   const int row = job.rank - 1;
-  in_shape[row] = random.between(64, random.among({200, 2000, 9000})) / job.element + 1;
-  for (int a = 1; a < row; ++a) in_shape[a] = random.between(2, 6);
+  in_shape[row] = random.between(16, random.among({60, 200, 200, 2000, 9000})) / job.element + 1;
+  for (int a = 1; a < row; ++a) in_shape[a] = random.between(2, random.among({6, 20}));
   Index bytes = job.element;
   for (int a = row; a >= 0; --a) {
-    if (a == 0) in_shape[a] = 1'200'000 / bytes + 1;
-    const Index widest = a == row ? random.among({16, 48}) / job.element + 1 : 1;
+    if (a == 0) in_shape[a] = random.among({100'000, 100'000, 1'200'000}) / bytes + 1;
+    const Index widest = a == row ? random.among({16, 48}) / job.element + 1 : 3;
     job.axes[a].map = random_map(in_shape[a], widest, mode, random);
     bytes *= std::max(job.axes[a].map.length(), in_shape[a]);
   }
@@ -57,7 +57,7 @@ bool check_pad(Index seed) {
   job.rank = int(random.between(0, 4));
   job.element = random.among({1, 1, 1, 2, 2, 3, 4, 4, 4, 5, 6, 7, 8, 8, 12, 16, 24, 100});
   std::vector<Index> in_shape(job.rank), out_shape(job.rank);
-  (job.rank > 1 && random.one_in(20) ? draw_framed_maps : draw_maps)(job, in_shape, random);
+  (job.rank > 1 && random.one_in(8) ? draw_framed_maps : draw_maps)(job, in_shape, random);
 
   std::vector<int> order(job.rank);
   std::iota(order.begin(), order.end(), 0);

@@ -68,7 +68,9 @@ inline Layout lay_out(const std::vector<Index>& shape, const std::vector<int>& o
   Layout layout{std::vector<Index>(shape.size()), 0, element};
   Index stride = element;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    if (!plain && random.one_in(4)) stride += random.between(1, 2 * element);
+    if (!plain && random.one_in(4))
+      stride += random.between(
+          1, random.among({2 * element, 2 * element, stride < 99 ? 2 * element : 700}));
     const Index reach = stride * std::max<Index>(shape[*axis] - 1, 0);
     const bool reversed = !plain && random.one_in(4);
     layout.strides[*axis] = reversed ? -stride : stride;
