@@ -4,32 +4,16 @@ PyTorch runs on one thread and on all, and keeps its better time. tensorpad runs
 """
 
 import argparse
-import json
 import statistics
 from functools import partial
-from pathlib import Path
 
 import torch
+from drawn_pads import drawn
 
 import tensorpad as tp
 from tensorpad.bench.peers import TORCH_MODES
 from tensorpad.bench.timing import Prepared, race
-from tensorpad.bench.workloads import WORKLOADS, Workload
-
-
-def read_workloads(path):
-    """Yield each workload of a JSON list with its input, which may lie `inside` a larger array."""
-    for case in json.loads(path.read_text()):
-        work = Workload(
-            case["name"],
-            tuple(case.get("inside", case["shape"])),
-            case["dtype"],
-            tuple(map(tuple, case["widths"])),
-            case["mode"],
-            case.get("value", 0),
-            case.get("memory_order"),
-        )
-        yield work, work.make_input()[tuple(map(slice, case["shape"]))]
+from tensorpad.bench.workloads import WORKLOADS
 
 
 def pads(work, tensor):
@@ -62,21 +46,23 @@ def compare(ours, theirs, threads, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="?", type=Path, help="a JSON list of other workloads")
+    parser.add_argument(
+        "--seed", type=int, help="draw 60 pads, instead of those of `tensorpad bench`"
+    )
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    built_in = ((work, work.make_input()) for work in WORKLOADS)
+    works = WORKLOADS if options.seed is None else drawn(options.seed, 60, modes=list(TORCH_MODES))
     threads = torch.get_num_threads()
     leads = {"forward": {}, "forward and backward": {}}
     print(f"torch {torch.__version__}, {threads} threads; microseconds for tensorpad, then PyTorch")
-    for work, array in read_workloads(options.workloads) if options.workloads else built_in:
-        tensor, ours, theirs = pads(work, torch.from_numpy(array))
+    for work in works:
+        tensor, ours, theirs = pads(work, torch.from_numpy(work.make_input()))
         if theirs is None:
             continue
         calls = [(partial(ours, tensor), partial(theirs, tensor))]
         if tensor.is_floating_point():
             calls.append((with_backward(ours, tensor), with_backward(theirs, tensor)))
-        row = f"{work.name:<20}"
+        row = f"{work.name:<56}"
         for lead, pair in zip(leads.values(), calls, strict=False):
             mine, other = compare(*pair, threads, options.rounds)
             lead[work.name] = other / mine

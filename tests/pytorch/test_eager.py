@@ -366,3 +366,14 @@ def test_the_extension_refuses_what_it_cannot_read_or_write(make):
 def test_the_extension_checks_a_gradient(upstream, shape, order, widths):
     with pytest.raises((TypeError, ValueError)):
         _native.sum_gradient(upstream, shape, order, widths, "edge", 0, False, 1)
+
+
+def test_the_profiler_names_our_kernels():
+    leaf = torch.ones(3, 4, requires_grad=True)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        tp.pad(leaf, 1, "reflect").sum().backward()
+        tp.windows(leaf, [[0, 0]], (2, 2))
+        tp.pack(*tp.pad_batch([torch.ones(2), torch.ones(1)], return_mask=True))
+    names = [event.name for event in profile.events() if event.name.startswith("tensorpad::")]
+    jobs = ["pad", "pad_backward", "windows", "pad_batch", "pack"]
+    assert names == [f"tensorpad::{job}" for job in jobs]

@@ -16,11 +16,13 @@ class Workload(NamedTuple):
     mode: str = "constant"
     fill: int = 0
     order: tuple[int, ...] | None = None  # the axes from the outermost in memory
+    within: tuple[int, ...] | None = None  # the shape of a larger array that it is a view of
 
     def make_input(self) -> NDArray[Any]:
         order = self.order or tuple(range(len(self.shape)))
-        noise = np.random.default_rng(0).integers(1, 128, [self.shape[a] for a in order], np.int8)
-        return noise.astype(self.dtype).transpose(np.argsort(order))
+        whole = [(self.within or self.shape)[axis] for axis in order]
+        noise = np.random.default_rng(0).integers(1, 128, whole, np.int8)
+        return noise.astype(self.dtype).transpose(np.argsort(order))[tuple(map(slice, self.shape))]
 
 
 class WindowWorkload(NamedTuple):

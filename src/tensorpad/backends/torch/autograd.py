@@ -18,6 +18,7 @@ from tensorpad.backends.torch.private import (
     is_functionalizing,
     is_recording,
     is_transformed,
+    profiled,
 )
 from tensorpad.backends.torch.routes import PLAIN_TYPES, device_kernels, kernels_for
 from tensorpad.core.fills import ZERO, Fill
@@ -58,7 +59,8 @@ def gradient(upstream: Tensor, geometry: Geometry, source: Dense) -> Tensor:
     elif is_differentiated(upstream):
         result = _Gradient.apply(upstream, geometry, source)
     else:
-        result = kernels.gradient(upstream, geometry, source)
+        with profiled("pad_backward"):
+            result = kernels.gradient(upstream, geometry, source)
     return result
 
 

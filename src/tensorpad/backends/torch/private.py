@@ -6,15 +6,17 @@ every pad goes through standard operators: slower, but seen by all.
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from operator import attrgetter
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
+from torch.autograd import forward_ad, profiler
 from torch.compiler import is_dynamo_compiling
 
 MISSING: list[str] = []
+_UNNAMED = nullcontext()
 FORWARD_METHODS = ("forward", "_conv_forward")  # by which a subclass changes how it convolves
 
 
@@ -42,6 +44,7 @@ _make_quantized = _find("_make_per_tensor_quantized_tensor")
 _assert_async = _find("_assert_async")
 _new_shared = _find("UntypedStorage._new_shared")
 _find("autograd.forward_ad._current_level")
+_find("autograd.profiler._is_profiler_enabled")
 _find("Tensor.__dlpack_c_exchange_api__")  # through which the CPU kernel reads tensors
 
 TracerWarning: type[Warning] = _find("jit.TracerWarning", Warning)
@@ -70,6 +73,17 @@ def is_recording() -> bool:
 def is_watched() -> bool:
     """Whether anything but plain reverse mode may be following the tensors."""
     return is_recording() or is_transformed() or forward_ad._current_level >= 0
+
+
+def is_profiling() -> bool:
+    return not MISSING and profiler._is_profiler_enabled
+
+
+def profiled(job: str) -> AbstractContextManager[object]:
+    """Name a span for `torch.profiler`, which cannot see our kernels."""
+    if is_recording() or not is_profiling():
+        return _UNNAMED
+    return profiler.record_function(f"tensorpad::{job}")
 
 
 def is_jit_tracing() -> bool:

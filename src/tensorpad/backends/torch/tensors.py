@@ -17,7 +17,9 @@ from tensorpad.backends.torch.operators import TorchOperators, is_tracing, witho
 from tensorpad.backends.torch.private import (
     base_of,
     is_jit_tracing,
+    is_profiling,
     is_watched,
+    profiled,
     quantized_from,
     shared_tensor,
 )
@@ -58,7 +60,7 @@ class TorchBackend(TorchOperators):
         out: Any,
         keywords: dict[str, Any],
     ) -> Any:
-        if type(array) not in PLAIN_TYPES or out is not None or is_watched():
+        if type(array) not in PLAIN_TYPES or out is not None or is_watched() or is_profiling():
             return None
         if not array.is_cpu or array.is_neg() or array.is_conj():
             return None
@@ -84,9 +86,10 @@ class TorchBackend(TorchOperators):
             return super().as_fill(map_leaves(_without_metadata, fill), like)
 
     def pad(self, array: Any, request: Request, out: Any = None) -> Any:
-        if array.is_quantized:
-            return quantized.pad(array, request, out)
-        return super().pad(array, request, out)
+        with profiled("pad"):
+            if array.is_quantized:
+                return quantized.pad(array, request, out)
+            return super().pad(array, request, out)
 
     def move(self, array: Any, geometry: Geometry, fill: Fill, out: Any = None) -> Any:
         if out is None:
@@ -119,7 +122,8 @@ class TorchBackend(TorchOperators):
         return super().on_host(value, name) if found is None else found
 
     def cut(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
-        return windows.cut(array, starts, plan, fill, out)
+        with profiled("windows"):
+            return windows.cut(array, starts, plan, fill, out)
 
     def grow(self, array: Any, geometry: Geometry, settings: Settings, room: Any) -> Any:
         with without_autocast(array):
@@ -185,7 +189,8 @@ class TorchBackend(TorchOperators):
 
     def try_batch(self, items: list[Any], request: BatchRequest, offsets: Any = None) -> Any:
         try:
-            return batching.try_batch(self, items, request, offsets)
+            with profiled("pad_batch"):
+                return batching.try_batch(self, items, request, offsets)
         except PadError:
             return None  # the first item's rank and dtype need not be the batch's
         except RuntimeError as error:
@@ -209,7 +214,8 @@ class TorchBackend(TorchOperators):
             mask = torch.tensor(np.ascontiguousarray(self.on_host(mask, "mask"), bool))
         mask = self.to_device(mask, batch).bool()
         try:
-            return batching.pack(batch, mask) or self.pack_unread(batch, mask)
+            with profiled("pack"):
+                return batching.pack(batch, mask) or self.pack_unread(batch, mask)
         except RuntimeError as error:
             self.check_memory(error)
             raise
