@@ -243,7 +243,8 @@ def _check_layout(tensor: Tensor, name: str) -> None:
 
 
 def _check_local(value: Any, array: Any, name: str) -> None:
-    if hasattr(type(value), "full_tensor") and not hasattr(array, "full_tensor"):
+    is_distributed = isinstance(value, Tensor) and hasattr(type(value), "full_tensor")
+    if is_distributed and not hasattr(array, "full_tensor"):
         raise PadTypeError(f"{name} is a DTensor, but the array is not; call full_tensor() first")
 
 
