@@ -6,8 +6,6 @@ from collections import defaultdict
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import tensorpad as tp
 
@@ -19,9 +17,9 @@ if os.environ.get("TRITON_INTERPRET") == "1":
 from triton.backends.compiler import GPUTarget  # noqa: E402
 
 from support.torch_routes import pad_with  # noqa: E402
-from tensorpad.backends.torch import gpu, gpu_plan  # noqa: E402
+from tensorpad.backends.torch import gpu, gpu_launch  # noqa: E402
+from tensorpad.backends.torch.gpu_kernels import gradient_kernel, pad_kernel  # noqa: E402
 from tensorpad.backends.torch.memory import dense_of  # noqa: E402
-from tensorpad.core.runs import AxisMap  # noqa: E402
 
 TARGETS = {"sm_90": GPUTarget("cuda", 90, 32), "gfx942": GPUTarget("hip", "gfx942", 64)}
 PLANES = ((0, 0), (0, 0), (1, 1), (1, 1))
@@ -38,13 +36,12 @@ def build(request, monkeypatch):
     )
     monkeypatch.setattr(triton.runtime.driver, "_active", driver)
     built = []
-    for kernel in (gpu.pad_kernel, gpu.gradient_kernel):
-
-        def only_build(*arguments, run=kernel.run, **keywords):
-            built.append(run(*arguments, **keywords | {"warmup": True}))
-
+    monkeypatch.setattr(gpu_launch.Launch, "__call__", lambda it, *_: built.append(it._compiled))
+    monkeypatch.setattr(gpu_launch, "_compiled", {})
+    for name in ("_pads", "_gradients"):
+        monkeypatch.setattr(gpu, name, {})
+    for kernel in (pad_kernel, gradient_kernel):
         monkeypatch.setattr(kernel, "device_caches", defaultdict(kernel.create_binder))
-        monkeypatch.setattr(kernel, "run", only_build)
 
     def build(tensor, spec, fill=None):
         built.clear()
@@ -76,42 +73,29 @@ def test_every_rule_builds(build, wide):
         assert "atomic" not in kernel.asm["ttir"]
 
 
+@pytest.mark.parametrize("build", TARGETS, indirect=True)
+def test_the_interior_builds_and_assumes_nothing_of_its_arguments(build):
+    (kernel,) = build(torch.empty(9, 256, dtype=torch.uint8), tp.PadSpec([(0, 0), (16, 16)]))
+    assert not re.search(r"%\w+: \S+ \{tt\.(divisibility|pointer_range)", kernel.asm["ttir"])
+    assert not kernel.metadata.shared
+    if "ptx" in kernel.asm:
+        assert (accesses(kernel, "ld"), accesses(kernel, "st")) == ({1, 4}, {1, 16})
+        assert not re.search(r"\b(div|rem)\.[su]\d", kernel.asm["ptx"])
+
+
 def test_channels_last_moves_16_bytes_at_a_time(build):
     images = torch.empty(2, 32, 9, 9, dtype=torch.half, memory_format=torch.channels_last)
-    for kernel in build(images, tp.PadSpec(PLANES, "reflect")):
+    for kernel in build(images, tp.PadSpec(PLANES, "edge")):
         assert accesses(kernel, "ld") == accesses(kernel, "st") == {16}
-
-
-@pytest.mark.parametrize("size", [14, 15])
-def test_neighbouring_threads_take_neighbouring_columns(build, size):
-    for kernel in build(torch.empty(3, 3, size, size), tp.PadSpec(PLANES, "reflect")):
-        assert accesses(kernel, "st") == {4 if size % 2 else 16}
-        layouts = re.findall(r"threadsPerWarp = \[(.*?)\]", kernel.asm["ttgir"])
-        assert "1, 32, 1" in layouts
-        assert not re.search(r"\b(div|rem)\.[su]\d", kernel.asm["ptx"])
 
 
 def test_shapes_widths_and_fills_need_no_new_kernel(build):
     kernels = set()
-    for batch in (2, 16, 17, 70_000):
-        for size, width in ((2, 1), (4, 16), (16, 1), (10, 25)):
+    for batch in (32, 33, 7000):
+        for size, width in ((2, 1), (4, 16), (16, 1), (11, 25)):
             for mode in ("reflect", "symmetric"):
-                if batch * (size + 2 * width) ** 2 < 2**22:
-                    spec = tp.PadSpec((width, width), (mode, "constant"), axes=(2, 1), rank=3)
-                    kernels |= set(build(torch.empty(batch, size, size), spec, width))
-    assert len(kernels) == 2  # a pad and a gradient; odd areas would add a pair with narrow stores
-
-
-@pytest.mark.parametrize(("rows", "wide"), [(2**16 - 32, False), (2**16, True)])
-def test_indices_widen_only_past_two_to_the_31(rows, wide):
-    last = gpu_plan.Axis(AxisMap(2**15 - 2, 1, 1, "reflect"), 2**15, 1)
-    assert gpu_plan.plan([gpu_plan.untouched(rows, 2**15 - 2), last], 1).variant.WIDE is wide
-    assert gpu_plan.plan([gpu_plan.untouched(2, 2**31), last], 1).variant.WIDE  # a far-flung view
-
-
-@given(st.integers(1, 2**31 - 1), st.integers(0, 2**31 - 1))
-def test_division_by_multiplication_is_exact(value, number):
-    divisor = gpu_plan._divisor(value)
-    assert divisor.magic < 2**32
-    for n in (number, 2**31 - 1, (2**31 - 1) // value * value - 1):
-        assert n * divisor.magic >> divisor.shift == n // value
+                spec = tp.PadSpec((width, width), (mode, "constant"), axes=(2, 1), rank=3)
+                kernels |= set(
+                    build(torch.empty(batch, size, size, dtype=torch.int32), spec, width)
+                )
+    assert len(kernels) == 1

@@ -22,6 +22,7 @@ pytest.importorskip("triton")
 from support.torch_routes import pad_with  # noqa: E402
 from tensorpad.backends import cupy  # noqa: E402
 from tensorpad.backends.torch import cpu, gpu, gpu_plan, routes, tensors  # noqa: E402
+from tensorpad.backends.torch.gpu_launch import Launch  # noqa: E402
 from tensorpad.backends.torch.memory import dense_of  # noqa: E402
 from tensorpad.core.fills import Fill  # noqa: E402
 
@@ -69,14 +70,14 @@ class TestKernels:
 
     @pytest.fixture(autouse=True)
     def forget_plans(self, monkeypatch):
-        for name in ("_pad_plan", "_gradient_plan"):
-            monkeypatch.setattr(gpu, name, getattr(gpu, name).__wrapped__)
+        for name in ("_calls", "_pads", "_gradients"):
+            monkeypatch.setattr(gpu, name, {})
 
     @pytest.fixture
     def public(self, monkeypatch):
         """Send `tp.pad` to the kernels, and return a list that grows with each launch."""
-        launches, launch = [], gpu._launch
-        monkeypatch.setattr(gpu, "_launch", lambda *args: (launches.append(args[1]), launch(*args)))
+        launches, launch = [], Launch.__call__
+        monkeypatch.setattr(Launch, "__call__", lambda *all: (launches.append(all), launch(*all)))
         if INTERPRETED:
             monkeypatch.setattr(routes, "cpu", gpu)
             monkeypatch.setattr(tensors, "try_pad_tensor", lambda *_: None)
@@ -99,14 +100,12 @@ class TestKernels:
     @pytest.mark.parametrize(
         ("shape", "widths"),
         [
-            ((139, 5, 7), ((0, 0), (1, 2), (2, -1))),  # a batch in slices, the last one short
-            ((3, 40, 41), ((1, 0), (-2, 1), (0, 1))),  # a padded axis as the rows
-            ((4501,), ((2, 3),)),  # one row
+            ((11, 5, 4), ((0, 0), (1, 2), (2, -1))),  # a sweep, whose last block steps back
+            ((2, 150), ((1, 0), (-2, 1))),  # an interior
             ((3, 5, 16), ((0, 0), (6, 1), (0, 0))),  # groups
-            ((5, 24), ((0, 0), (8, -4))),  # groups along a padded axis
         ],
     )
-    def test_each_way_of_tiling(self, shape, widths, mode, wide, monkeypatch):
+    def test_each_kind_of_part(self, shape, widths, mode, wide, monkeypatch):
         if wide:
             monkeypatch.setattr(gpu_plan, "_INT32_LIMIT", 0)
         check_both_ways(torch.tensor(counting(shape)), tp.PadSpec(widths, mode), -1)
@@ -186,8 +185,8 @@ class TestKernels:
             tp.pad(x, 1, fill=(1, 2))
 
     def test_a_fill_may_lie_in_out(self, public):
-        out = torch.arange(3 * 4096, device=DEVICE).view(3, -1)
-        tp.pad(out.new_zeros(3, 2), 2047, axes=1, fill=out[0, 1:4, None], out=out)
+        out = torch.arange(3 * 256, device=DEVICE).view(3, -1)
+        tp.pad(out.new_zeros(3, 2), 127, axes=1, fill=out[0, 1:4, None], out=out)
         assert out[:, -1].tolist() == [1, 2, 3]
 
     @pytest.mark.parametrize("fill", [None, 3, np.float32(3), (1, 2, 3)])

@@ -10,6 +10,6 @@ def pad_with_operators(tensor, spec, fill=None):
 
 
 def pad_with(kernels, tensor, spec, fill=None):
-    """`kernels` is the module `cpu` or `gpu`."""
+    """`kernels` is the module `cpu`, `gpu` or `gpu_builtin`."""
     checked = OPERATORS.checked_fill(Fill((fill,)), tensor, spec.geometry)
     return kernels.pad(tensor, spec.geometry, checked)

@@ -1,25 +1,105 @@
 """CUDA and ROCm tensors, on the Triton kernels: one launch on the current stream, and no wait."""
 
+import math
+from collections.abc import Hashable
 from typing import Any
 
 import torch
-import triton
-import triton.language as tl
 from torch import Tensor
+from torch.autograd.graph import increment_version
 
-from tensorpad.backends.numpy.kernel import kernel_maps
-from tensorpad.backends.torch import gpu_plan
-from tensorpad.backends.torch.gpu_kernels import gradient_kernel, pad_kernel
-from tensorpad.backends.torch.gpu_plan import Axis, Plan
-from tensorpad.backends.torch.memory import allocate, dense_of, fill_bytes, resolved
+from tensorpad._native import fingerprint
+from tensorpad.backends.operators import resized
+from tensorpad.backends.torch.gpu_jobs import Job, gradient_job, layout_of, pad_job
+from tensorpad.backends.torch.memory import are_apart, dense_of, fill_bytes, resolved
 from tensorpad.backends.torch.operators import OPERATORS
-from tensorpad.core.cache import cached
-from tensorpad.core.fills import Fill
+from tensorpad.backends.torch.private import has_own_memory, is_zero_tensor
+from tensorpad.core.cache import NO_ARRAY, cached, keep
+from tensorpad.core.fills import ZERO, Fill
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.memory import Dense
+from tensorpad.core.request import parse_without_fill
 
-_WORDS = {1: tl.int8, 2: tl.int16, 4: tl.int32, 8: tl.int64}
-_FLOATS = {2: tl.float16, 4: tl.float32, 8: tl.float64}
+_calls: dict[Hashable, tuple[Job, int]] = {}
+_pads: dict[Hashable, Job] = {}
+_gradients: dict[Hashable, Job | int] = {}
+
+
+def try_pad(tensor: Tensor, call: tuple[Any, ...], fill: Any, out: Any) -> Tensor | None:
+    """Pad if all is plain and valid. A call that has been made before goes straight to its launch.
+
+    Args:
+        call: The `pad_width`, `mode`, `axes`, `interior` and `crop_first` of `tp.pad`.
+    """
+    if tensor.is_nested or is_zero_tensor(tensor):
+        return None
+    fills = fill_layout = out_layout = None
+    if type(fill) is Tensor:
+        if not _is_inert(fill):
+            return None
+        fills, fill, fill_layout = fill, None, layout_of(fill)
+    if out is not None:
+        if tensor.requires_grad or not _is_inert(out):
+            return None
+        if out.is_inference() and not torch.is_inference_mode_enabled():
+            return None
+        if not are_apart(out, tensor) or (fills is not None and not are_apart(out, fills)):
+            return None
+        out_layout = layout_of(out)
+    arguments = fingerprint(NO_ARRAY, fill, *call)
+    key = arguments, layout_of(tensor), fill_layout, out_layout
+    known = _calls.get(key)
+    if known is None and arguments is not None:
+        known = _first_call(tensor, call, fill, fills, out, key)
+    if known is None:
+        return None
+    (shape, strides, launch), bits = known
+    if out is None:
+        out = tensor.new_empty_strided(shape, strides)
+    else:
+        increment_version(out)
+    if launch is not None:
+        launch(out, tensor, fills, bits)
+    result: Tensor = out
+    return result
+
+
+def _is_inert(value: Any) -> bool:
+    """Whether `value` is a tensor whose memory holds its values, and that autograd ignores."""
+    if type(value) is not Tensor or value.requires_grad or value.is_nested:
+        return False
+    return has_own_memory(value) and resolved(value) is value
+
+
+def _first_call(
+    tensor: Tensor,
+    call: tuple[Any, ...],
+    fill: Any,
+    fills: Tensor | None,
+    out: Tensor | None,
+    key: Hashable,
+) -> tuple[Job, int] | None:
+    if tensor.is_quantized:
+        return None
+    if fill is not None and (type(fill) not in (bool, int, float) or tensor.itemsize > 8):
+        return None
+    for other in (fills, out):
+        if other is not None and (other.dtype != tensor.dtype or other.device != tensor.device):
+            return None
+    geometry = parse_without_fill(tensor.ndim, *call)[0].geometry
+    given = Fill((fills,)) if fills is not None else ZERO if fill is None else Fill((fill,))
+    if geometry.computed_axes or not can_launch(geometry, given, out is not None):
+        return None
+    if out is not None and (out.shape != geometry.output_shape(tensor.shape) or not is_dense(out)):
+        return None
+    value = OPERATORS.checked_fill(given, tensor, geometry).values[0]
+    if fills is not None and value is None:  # no axis takes it, so its shape is unchecked
+        return None
+    bits = 0 if value is None or fills is not None else _fill_bits(tensor.dtype, value)
+    known = pad_job(tensor, geometry, fills, out), bits
+    if not bits or abs(value) != math.inf or value == fill:  # an overflow warns on every call
+        keep(_calls, key, known)
+    return known
 
 
 def pad(tensor: Tensor, geometry: Geometry, fill: Fill, out: Tensor | None = None) -> Tensor:
@@ -27,11 +107,11 @@ def pad(tensor: Tensor, geometry: Geometry, fill: Fill, out: Tensor | None = Non
         result = OPERATORS.move(tensor, geometry, fill, out)
         return result.detach() if out is None else out
     tensor, value = resolved(tensor), fill.values[0]
-    if out is not None and is_dense(out) and not _may_hold(out, value):
+    # The kernel could overwrite a fill in `out` while other threads still read it.
+    is_shared = out is not None and isinstance(value, Tensor) and not are_apart(out, value)
+    if out is not None and is_dense(out) and not is_shared:
         return launch_pad(tensor, geometry, value, out)
-    _, shape = kernel_maps(geometry, tuple(tensor.shape), tensor.itemsize)
-    result = allocate(tensor, Dense(shape, dense_of(tensor).order))
-    launch_pad(tensor, geometry, value, result)
+    result = launch_pad(tensor, geometry, value)
     return result if out is None else out.copy_(result)
 
 
@@ -43,86 +123,51 @@ def can_launch(geometry: Geometry, fill: Fill, in_place: bool) -> bool:
 
 
 def is_dense(tensor: Tensor) -> bool:
-    return tensor.permute(dense_of(tensor).order).is_contiguous()
+    return tensor.is_contiguous() or tensor.permute(dense_of(tensor).order).is_contiguous()
 
 
-def launch_pad(tensor: Tensor, geometry: Geometry, fill: Any, out: Tensor) -> Tensor:
-    """Write the pad to `out`, which is dense and has the result's shape."""
-    if not out.numel():
-        return out
-    fills, bits = _kernel_fill(fill, tensor)
-    fill_strides = (0,) * tensor.ndim if fills is None else fills.expand(tensor.shape).stride()
-    shape, order = tuple(tensor.shape), dense_of(out).order
-    plan = _pad_plan(geometry, shape, tensor.stride(), fill_strides, order, tensor.itemsize)
-    word = _WORDS[min(tensor.itemsize, 8)]
-    pointers = [None if t is None else triton.reinterpret(t, word) for t in (out, tensor, fills)]
-    _launch(pad_kernel, plan, out, *pointers, bits)
+def launch_pad(tensor: Tensor, geometry: Geometry, fill: Any, out: Tensor | None = None) -> Tensor:
+    """Return the pad, in `out` if that is given. It is dense and has the result's shape."""
+    fills, bits = None, 0
+    if isinstance(fill, Tensor) or (fill is not None and tensor.itemsize > 8):
+        fills = resolved(OPERATORS.constant(fill, tensor))
+    elif fill is not None:
+        bits = _fill_bits(tensor.dtype, fill)
+    key = geometry, *[None if one is None else layout_of(one) for one in (tensor, fills, out)]
+    job = _pads.get(key)
+    if job is None:
+        keep(_pads, key, job := pad_job(tensor, geometry, fills, out))
+    if out is None:
+        out = tensor.new_empty_strided(job.shape, job.strides)
+    if job.launch is not None:
+        job.launch(out, tensor, fills, bits)
     return out
 
 
+@cached
+def _fill_bits(dtype: torch.dtype, fill: Any) -> int:
+    """Return 8 bytes of fills, which reach the kernel without a transfer."""
+    repeated = fill_bytes(dtype, fill).tobytes() * (8 // dtype.itemsize)
+    return int.from_bytes(repeated, "little", signed=True)
+
+
 def gradient(upstream: Tensor, geometry: Geometry, source: Dense) -> Tensor:
-    upstream = resolved(upstream)
-    sums = allocate(upstream, source)
-    if sums.numel():
-        parts = 2 if upstream.is_complex() else 1
-        itemsize = upstream.itemsize // parts
-        plan = _gradient_plan(geometry, *source, upstream.stride(), itemsize, parts)
-        number = tl.bfloat16 if upstream.dtype == torch.bfloat16 else _FLOATS[itemsize]
-        pointers = triton.reinterpret(sums, number), triton.reinterpret(upstream, number)
-        _launch(gradient_kernel, plan, sums, *pointers)
+    return _gradient(resolved(upstream), geometry, source, upstream.dtype)
+
+
+def _gradient(upstream: Tensor, geometry: Geometry, source: Dense, dtype: torch.dtype) -> Tensor:
+    key = geometry, source, dtype, layout_of(upstream)
+    job = _gradients.get(key)
+    if job is None:
+        keep(_gradients, key, job := gradient_job(upstream, geometry, source, dtype))
+    if isinstance(job, int):
+        between = Dense(resized(upstream.shape, job, source.shape[job]), source.order)
+        wider = torch.promote_types(dtype, torch.float32)  # so that the sums are rounded once
+        upstream = _gradient(upstream, geometry.only([job]), between, wider)
+        rest = geometry.only([axis for axis in geometry.padded_axes if axis != job])
+        return _gradient(upstream, rest, source, dtype)
+    sums = upstream.new_empty_strided(job.shape, job.strides, dtype=dtype)
+    if job.launch is None:
+        return sums.zero_()
+    job.launch(sums, upstream)
     return sums
-
-
-def _may_hold(out: Tensor, fill: Any) -> bool:
-    """Whether the kernel could overwrite `fill` while other threads still read it."""
-    return isinstance(fill, Tensor) and (
-        fill.untyped_storage().data_ptr() == out.untyped_storage().data_ptr()
-    )
-
-
-def _launch(kernel: Any, plan: Plan, target: Tensor, *arguments: Any) -> None:
-    with torch.cuda.device_of(target):  # Triton launches on the current device
-        kernel[(plan.programs,)](
-            *arguments, plan.matrix, plan.axes, *plan.variant, num_warps=gpu_plan.WARPS
-        )
-
-
-def _kernel_fill(fill: Any, tensor: Tensor) -> tuple[Tensor | None, int]:
-    """Return the fill as a tensor on the device, or else as bits that need no transfer."""
-    if fill is None:
-        return None, 0
-    if isinstance(fill, Tensor) or tensor.itemsize > 8:
-        return resolved(OPERATORS.constant(fill, tensor)), 0
-    return None, int(fill_bytes(tensor.dtype, fill))
-
-
-@cached
-def _pad_plan(
-    geometry: Geometry,
-    shape: tuple[int, ...],
-    strides: tuple[int, ...],
-    fill_strides: tuple[int, ...],
-    order: tuple[int, ...],
-    itemsize: int,
-) -> Plan:
-    maps, parts = kernel_maps(geometry, shape, itemsize)[0], max(itemsize // 8, 1)
-    axes = [
-        # `expand` leaves a stride on an axis that has length 1 in the input too.
-        Axis(maps[a], maps[a].length, strides[a] * parts, fill_strides[a] * parts * (shape[a] > 1))
-        for a in order
-    ]
-    return gpu_plan.plan([*axes, gpu_plan.untouched(parts, 1, fill_stride=1)], itemsize // parts)
-
-
-@cached
-def _gradient_plan(
-    geometry: Geometry,
-    shape: tuple[int, ...],
-    order: tuple[int, ...],
-    strides: tuple[int, ...],
-    itemsize: int,
-    parts: int,
-) -> Plan:
-    maps = geometry.axis_maps(shape)
-    axes = [Axis(maps[a], shape[a], strides[a] * parts) for a in order]
-    return gpu_plan.plan([*axes, gpu_plan.untouched(parts, 1)], itemsize)

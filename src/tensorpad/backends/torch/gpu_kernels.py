@@ -1,231 +1,310 @@
-"""The Triton kernels. `gpu_plan.py` explains their arguments.
+"""The Triton kernels. Each program serves one of the parts that `gpu_plan.py` describes.
 
-Every block has three dimensions: rows, columns, and the lanes of a group. The rules restate
-`core/runs.py`, and the tests tie them to it.
+No store has a mask. Where a part's threads, steps or chunks outnumber its elements, the spare ones
+write the last elements again, with the same bits.
 """
 
 # Triton's tuples grow only by `+`, and its decorator has no types.
-# ruff: noqa: RUF005
-# mypy: disable-error-code="assignment, untyped-decorator"
+# mypy: disable-error-code="assignment, misc, untyped-decorator, var-annotated"
 
 import triton
 import triton.language as tl
 
-from tensorpad.backends.torch import gpu_plan
+from tensorpad.backends.torch import gpu_axes, gpu_plan
+from tensorpad.backends.torch.gpu_indices import (
+    CLAMP,
+    GAPPED,
+    SWEEP,
+    programs_place,
+    readers_of,
+    source_index,
+    threads_indices,
+    typed,
+)
 
-KEEP = tl.constexpr(gpu_plan.KEEP)
-SHIFT = tl.constexpr(gpu_plan.SHIFT)
-SPREAD = tl.constexpr(gpu_plan.SPREAD)
-CLAMP = tl.constexpr(gpu_plan.CLAMP)
-CYCLE = tl.constexpr(gpu_plan.CYCLE)
-DISGUISE = tl.constexpr(gpu_plan.DISGUISE)
-
-
-@triton.jit
-def _number(disguised: tl.tensor, WIDE: tl.constexpr) -> tl.tensor:
-    return (disguised - DISGUISE) >> 1 if WIDE else (disguised >> 1).to(tl.int32)
-
-
-@triton.jit
-def _divide(number: tl.tensor, divisor: tl.tuple, WIDE: tl.constexpr) -> tl.tuple:
-    """Return the quotient and the remainder of a `number` that is not negative."""
-    value = _number(divisor.value, WIDE)
-    if WIDE:
-        quotient = number // value
-    else:  # a GPU has no instruction for division
-        magic = (divisor.magic >> 1).to(tl.uint32).to(tl.uint64)
-        product = number.to(tl.uint32).to(tl.uint64) * magic
-        quotient = (product >> _number(divisor.shift, WIDE).to(tl.uint64)).to(tl.int32)
-    return quotient, number - quotient * value
+CHUNK = tl.constexpr(gpu_plan.CHUNK)
+CHUNKS = tl.constexpr(gpu_plan.CHUNKS)
+STEPS = tl.constexpr(gpu_plan.STEPS)
+WORD = tl.constexpr(gpu_plan.WORD)
 
 
 @triton.jit
-def _tile(
-    matrix: tl.tuple,
-    axes: tl.tuple,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
-    ALIGN: tl.constexpr,
-    WIDE: tl.constexpr,
+def _group(first: tl.tensor, GROUP: tl.constexpr) -> tl.tensor:
+    """Return the pointers to a group, which the compiler then moves in one access."""
+    if GROUP > 1:
+        size: tl.constexpr = GROUP * first.dtype.element_ty.primitive_bitwidth // 8
+        # The mask changes nothing. It gives the hint an operation that cannot be folded away.
+        aligned = (first.to(tl.int64) & -size).to(first.dtype)
+        first = tl.multiple_of(aligned, [size, size]) + tl.arange(0, GROUP)[None, :]
+    return first
+
+
+@triton.jit
+def _offsets(
+    indices: tl.tuple, part: tl.tuple, KINDS: tl.constexpr, SUMS: tl.constexpr
 ) -> tl.tuple:
-    """Return this program's index on each axis, its places in the target, and which exist."""
-    program = tl.program_id(0).to(tl.int64 if WIDE else tl.int32)
-    row_tile, column_tile = _divide(program, matrix.column_tiles, WIDE)
-    row = (row_tile * ROWS + tl.arange(0, ROWS))[:, None, None]
-    column = (column_tile * COLUMNS + tl.arange(0, COLUMNS))[None, :, None]
-    columns = _number(matrix.columns, WIDE)
-    row_start = row * columns
-    row_length = tl.minimum(_number(matrix.total, WIDE) - row_start, columns)
-    row_length = tl.where(row < _number(matrix.rows, WIDE), row_length, 0)
-    # Multiplied last, so that the compiler knows the alignment and widens the stores.
-    row_start, row_length = row_start * ALIGN, row_length * ALIGN
+    """Return the offsets in the target, the source and the fill, and which elements have a source.
 
-    indices = ()
-    rest = column
-    for axis in tl.static_range(len(axes) - 1, 1, -1):
-        rest, index = _divide(rest, axes[axis].length, WIDE)
-        indices = (index,) + indices
-    return (row, rest) + indices, row_start + column, column < row_length
+    The sweep's axis is left out, and so are the terms of a gradient.
+    """
+    head, spans = part[1], part[2]
+    INDEX: tl.constexpr = indices[0].dtype
+    zero, reads = tl.zeros_like(indices[0]), tl.full(indices[0].shape, True, tl.int1)
+    to, at, fill_at = zero + tl.cast(head[1], INDEX), zero + tl.cast(head[2], INDEX), zero
+    for axis in tl.static_range(len(spans)):
+        if KINDS[axis + 1] != SWEEP:
+            target_stride, stride, fill_stride = typed(spans[axis][1], INDEX)
+            to += indices[axis] * target_stride
+            fill_at += indices[axis] * fill_stride
+            if not SUMS or KINDS[axis + 1] <= GAPPED:
+                index, reads_here = source_index(indices[axis], spans[axis], KINDS[axis + 1])
+                at += index * stride
+                reads &= reads_here
+    return to, at, fill_at, reads
 
 
 @triton.jit
-def _source_index(
-    output: tl.tensor, axis: tl.tuple, KIND: tl.constexpr, WIDE: tl.constexpr
-) -> tl.tuple:
-    """Return the input that each output reads, and whether it reads one and not the fill."""
-    index, reads = output, tl.full(output.shape, True, tl.int1)
-    if KIND != KEEP:
-        position, size = output + _number(axis.start, WIDE), _number(axis.size, WIDE)
-        if KIND == SHIFT:
-            index, reads = position, (position >= 0) & (position < size)
-        elif KIND == SPREAD:
-            index, gap = _divide(tl.maximum(position, 0), axis.period, WIDE)
-            reads = (position >= 0) & (index < size) & (gap == 0)
-        elif KIND == CLAMP:
-            index = tl.minimum(tl.maximum(position, 0), size - 1) + _number(axis.offset, WIDE)
+def _move_words(
+    target: tl.tensor,
+    source: tl.tensor,
+    fill_bits: tl.tensor,
+    indices: tl.tuple,
+    part: tl.tuple,
+    KINDS: tl.constexpr,
+) -> None:
+    """Write the aligned chunks of a run, from aligned words of the source."""
+    SIZE: tl.constexpr = target.dtype.element_ty.primitive_bitwidth // 8
+    to, at, _, reads = _offsets(indices, part, KINDS, False)
+    slots, run = tl.cast(part[2][len(indices) - 1][0][0], to.dtype), tl.cast(part[3][0], to.dtype)
+    target_bytes, source_bytes = (target + to).to(tl.int64), (source + at).to(tl.int64)
+    lead = -target_bytes & (CHUNK - 1)
+    target_bytes, source_bytes = target_bytes + lead, source_bytes + lead
+    last = (run - lead.to(to.dtype) // SIZE) // (CHUNK // SIZE) - 1
+
+    word: tl.constexpr = tl.int64 if SIZE > WORD else tl.uint32
+    shift = (source_bytes & (WORD - 1)).to(tl.uint64) * 8
+    words = (source_bytes & -WORD).to(tl.pointer_type(word))
+    pairs, fill = target_bytes.to(tl.pointer_type(tl.int64)), fill_bits.to(word)
+    chunks = ()
+    for turn in tl.static_range(CHUNKS):
+        chunk = tl.minimum(indices[len(indices) - 1] + turn * slots, last).to(tl.int64)
+        if SIZE > WORD:
+            low = tl.load(words + chunk * 2, reads, fill)
+            high = tl.load(words + chunk * 2 + 1, reads, fill)
         else:
-            phase = _divide(position, axis.period, WIDE)[1]
-            index = tl.minimum(phase, _number(axis.mirror, WIDE) - phase)
-            index += _number(axis.offset, WIDE)
-    return index, reads
+            loaded = ()
+            for place in tl.static_range(4 + (SIZE < WORD)):
+                loaded += (tl.load(words + chunk * 4 + place, reads, fill),)
+            if SIZE < WORD:
+                shifted = ()
+                for place in tl.static_range(4):  # each is one funnel shift
+                    shifted += ((_pair(loaded[place], loaded[place + 1]) >> shift).to(word),)
+                loaded = shifted
+            low, high = _pair(loaded[0], loaded[1]), _pair(loaded[2], loaded[3])
+        chunks += ((chunk, tl.where(tl.arange(0, 2)[None, :] == 0, low, high).to(tl.int64)),)
+    for turn in tl.static_range(CHUNKS):
+        tl.store(_group(pairs + chunks[turn][0] * 2, 2), chunks[turn][1])
 
 
-@triton.jit(do_not_specialize=["fill_bits"])
+@triton.jit
+def _pair(low: tl.tensor, high: tl.tensor) -> tl.tensor:
+    return high.to(tl.uint64) << 32 | low.to(tl.uint64)
+
+
+@triton.jit
+def _sweep(indices: tl.tuple, part: tl.tuple, KINDS: tl.constexpr) -> tl.tuple:
+    """Return a thread's blocks, then the strides of the sweep's axis, then the steps of a block.
+
+    The blocks are (count, first index, distance, highest index), and a block has one step or more.
+    """
+    INDEX: tl.constexpr = indices[0].dtype
+    zero = tl.zeros((), INDEX)
+    blocks, strides, steps = (1, zero, zero, zero), (zero, zero, zero), (zero, zero, zero)
+    for axis in tl.static_range(len(indices)):
+        if KINDS[axis + 1] == SWEEP:
+            fold_shift, count, last = typed(part[3][0], INDEX)
+            within, distance = indices[axis] & ((1 << fold_shift) - 1), STEPS << fold_shift
+            first = (indices[axis] - within) * (count * STEPS) + within
+            blocks = count.to(tl.int32), first, distance, last + within
+            strides, steps = typed(part[2][axis][1], INDEX), typed(part[3][1], tl.int32)
+    return blocks, strides, steps
+
+
+@triton.constexpr_function
+def _steps(kinds: tuple[int, ...]) -> int:
+    return gpu_plan.STEPS if gpu_axes.SWEEP in tuple(kinds)[1:] else 1
+
+
+@triton.jit
+def _block(first: tl.tensor, step: tl.tensor, KINDS: tl.constexpr, GROUP: tl.constexpr) -> tl.tuple:
+    """Return pointers that are `step` bytes apart. With 32 bits in it, each is one multiply-add."""
+    start, pointers = first.to(tl.pointer_type(tl.int8)), ()
+    for count in tl.static_range(_steps(KINDS)):
+        pointer = start + step.to(tl.uint32).to(tl.int64) * count
+        pointers += (_group(pointer.to(first.dtype), GROUP),)
+    return pointers
+
+
+@triton.jit
+def _copy(
+    target: tl.tensor,
+    source: tl.tensor,
+    fills: tl.tensor,
+    fill_bits: tl.tensor,
+    indices: tl.tuple,
+    part: tl.tuple,
+    KINDS: tl.constexpr,
+    GROUP: tl.constexpr,
+) -> None:
+    to, at, fill_at, reads = _offsets(indices, part, KINDS, False)
+    blocks, strides, steps = _sweep(indices, part, KINDS)
+    count, first, distance, last = blocks
+    target, source, stride, step = target + to, source + at, strides[1], steps[1]
+    if fills is not None:
+        source = tl.where(reads, source, fills + fill_at)
+        stride, step = tl.where(reads, stride, strides[2]), tl.where(reads, step, steps[2])
+        reads = True
+    fill = fill_bits.to(source.dtype.element_ty)
+    for _block_number in range(count):
+        index, values = tl.minimum(first, last), ()
+        sources = _block(source + index * stride, step, KINDS, GROUP)
+        for place in tl.static_range(len(sources)):
+            values += (tl.load(sources[place], reads, fill),)
+        targets = _block(target + index * strides[0], steps[0], KINDS, GROUP)
+        for place in tl.static_range(len(targets)):
+            tl.store(targets[place], values[place])
+        first += distance
+
+
+@triton.jit
+def _add_terms(
+    sums: tl.tuple,
+    upstream: tl.tuple,
+    at: tl.tensor,
+    reads: tl.tensor,
+    readers: tl.tuple,
+    spans: tl.tuple,
+    AXIS: tl.constexpr,
+    KINDS: tl.constexpr,
+    GROUP: tl.constexpr,
+) -> tl.tuple:
+    """Add every combination of readers on `AXIS` and the axes inside it: one loop for each."""
+    if len(spans) == AXIS:
+        # A thread that has no more terms loads one that exists, which is cheaper than a mask.
+        terms, added = _block(upstream[0] + tl.where(reads, at, 0), upstream[1], KINDS, GROUP), ()
+        for place in tl.static_range(len(sums)):
+            term = tl.load(terms[place]).to(sums[place].dtype)
+            added += (tl.where(reads, sums[place] + term, sums[place]),)
+        sums = added
+    elif KINDS[AXIS + 1] <= GAPPED:
+        sums = _add_terms(sums, upstream, at, reads, readers, spans, AXIS + 1, KINDS, GROUP)
+    else:
+        count, split, first, second = readers[AXIS]
+        stride, period = tl.cast(spans[AXIS][1][1], at.dtype), tl.cast(spans[AXIS][3][4], at.dtype)
+        turns = tl.cast(spans[AXIS][4], at.dtype)
+        tl.assume(turns > 0)
+        for turn in range(turns if KINDS[AXIS + 1] >= CLAMP else 1):
+            output = tl.where(turn < split, first, second) + turn * period
+            here, is_term = at + output * stride, reads & (turn < count)
+            sums = _add_terms(sums, upstream, here, is_term, readers, spans, AXIS + 1, KINDS, GROUP)
+    return sums
+
+
+@triton.jit
+def _sum(
+    target: tl.tensor,
+    source: tl.tensor,
+    indices: tl.tuple,
+    part: tl.tuple,
+    KINDS: tl.constexpr,
+    GROUP: tl.constexpr,
+) -> None:
+    """Each element gathers its terms, always in the same order."""
+    to, at, _, reads = _offsets(indices, part, KINDS, True)
+    blocks, strides, steps = _sweep(indices, part, KINDS)
+    count, first, distance, last = blocks
+    spans, readers = part[2], ()
+    for axis in tl.static_range(len(spans)):
+        if KINDS[axis + 1] > GAPPED:
+            readers += (readers_of(indices[axis], spans[axis], KINDS[axis + 1]),)
+        else:
+            readers += ((),)
+    element: tl.constexpr = target.dtype.element_ty
+    zero = tl.zeros((to.shape[0], GROUP), tl.float64 if element == tl.float64 else tl.float32)
+    target, source = target + to, source + at
+    for _block_number in range(count):
+        index, sums = tl.minimum(first, last), ()
+        for _step in tl.static_range(_steps(KINDS)):
+            sums += (zero,)
+        upstream = source + index * strides[1], steps[1]
+        sums = _add_terms(sums, upstream, tl.zeros_like(at), reads, readers, spans, 0, KINDS, GROUP)
+        targets = _block(target + index * strides[0], steps[0], KINDS, GROUP)
+        for place in tl.static_range(len(targets)):
+            tl.store(targets[place], sums[place].to(element))
+        first += distance
+
+
+@triton.constexpr_function
+def _is_plain(kinds: tuple[int, ...]) -> bool:
+    return max(tuple(kinds)[1:]) <= gpu_axes.GAPPED
+
+
+@triton.jit
+def _serve(
+    target: tl.tensor,
+    source: tl.tensor,
+    fills: tl.tensor,
+    fill_bits: tl.tensor,
+    parts: tl.tuple,
+    PARTS: tl.constexpr,
+    GROUP: tl.constexpr,
+    WIDE: tl.constexpr,
+    SUMS: tl.constexpr,
+    PART: tl.constexpr,
+) -> None:
+    """Do this program's share of `PART`, or of the later part that it belongs to."""
+    INDEX: tl.constexpr = tl.int64 if WIDE else tl.int32
+    KINDS: tl.constexpr = PARTS[PART]
+    part = parts[PART]
+    if len(parts) - 1 == PART or tl.program_id(0) < part[0][1]:
+        program, exists = programs_place(part[0], INDEX)
+        if exists:
+            indices = threads_indices(program, tl.cast(part[1][0], INDEX), part[2], KINDS)
+            if KINDS[0]:
+                _move_words(target, source, fill_bits, indices, part, KINDS)
+            elif SUMS and not _is_plain(KINDS):
+                _sum(target, source, indices, part, KINDS, GROUP)
+            else:
+                _copy(target, source, fills, fill_bits, indices, part, KINDS, GROUP)
+    elif len(parts) - 1 > PART:
+        _serve(target, source, fills, fill_bits, parts, PARTS, GROUP, WIDE, SUMS, PART + 1)
+
+
+@triton.jit(do_not_specialize=["target", "source", "fills", "fill_bits"])
 def pad_kernel(
     target: tl.tensor,
     source: tl.tensor,
     fills: tl.tensor,
     fill_bits: tl.int64,
-    matrix: tl.tuple,
-    axes: tl.tuple,
-    KINDS: tl.constexpr,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
+    parts: tl.tuple,
+    PARTS: tl.constexpr,
     GROUP: tl.constexpr,
-    ALIGN: tl.constexpr,
     WIDE: tl.constexpr,
 ) -> None:
-    """Write one tile of a pad. The fill is read from `fills` or, without it, is `fill_bits`."""
-    indices, place, exists = _tile(matrix, axes, ROWS, COLUMNS, ALIGN, WIDE)
-    lane = tl.arange(0, GROUP)[None, None, :]
-    at, fill_at, reads = 0, 0, True
-    for axis in tl.static_range(len(axes) - 1, -1, -1):  # the rows last: only they fill the tile
-        index, reads_here = _source_index(indices[axis], axes[axis], KINDS[axis], WIDE)
-        at += index * _number(axes[axis].stride, WIDE)
-        fill_at += indices[axis] * _number(axes[axis].fill_stride, WIDE)
-        reads = reads_here & reads
-
-    fill = fill_bits.to(target.dtype.element_ty)
-    values = tl.load(source + (at * GROUP + lane), exists & reads, fill)
-    if fills is not None:
-        fill_at += lane * _number(matrix.fill_lane_stride, WIDE)
-        values = tl.where(reads, values, tl.load(fills + fill_at, exists & ~reads))
-    tl.store(target + (place * GROUP + lane), values, exists)
+    """The fill is read from `fills` or, without it, is repeated throughout `fill_bits`."""
+    _serve(target, source, fills, fill_bits, parts, PARTS, GROUP, WIDE, False, 0)
 
 
-@triton.jit
-def _turns(phase: tl.tensor, axis: tl.tuple, WIDE: tl.constexpr) -> tl.tuple:
-    """Return the first output of a cycle that has `phase`, and how many have it."""
-    period = _number(axis.period.value, WIDE)
-    first = phase - _number(axis.start, WIDE)
-    first = tl.where(first < 0, first + period, first)
-    return first, _divide(_number(axis.outputs, WIDE) - first + period - 1, axis.period, WIDE)[0]
-
-
-@triton.jit
-def _readers(index: tl.tensor, axis: tl.tuple, KIND: tl.constexpr, WIDE: tl.constexpr) -> tl.tuple:
-    """Return the outputs that read each input, as (count, split, first, second).
-
-    Reader `k` lies `k` periods past `first` while `k < split`, and past `second` from there on.
-    """
-    first, count = index, tl.full(index.shape, 1, index.dtype)
-    if KIND != KEEP:
-        size, outputs = _number(axis.size, WIDE), _number(axis.outputs, WIDE)
-        position = index - _number(axis.offset, WIDE)
-        is_used = (position >= 0) & (position < size)
-        first = position * _number(axis.period.value, WIDE) - _number(axis.start, WIDE)
-        if KIND == CLAMP:
-            stop = tl.where(position == size - 1, outputs, tl.minimum(first + 1, outputs))
-            first = tl.where(position == 0, 0, tl.maximum(first, 0))
-            count = tl.where(is_used, stop - first, 0)
-        elif KIND == CYCLE:
-            first, count = _turns(position, axis, WIDE)
-            count = tl.where(is_used, count, 0)
-        else:
-            count = ((first >= 0) & (first < outputs)).to(index.dtype)
-    split, second = count, first
-    if KIND == CYCLE:
-        period, image = _number(axis.period.value, WIDE), _number(axis.mirror, WIDE) - position
-        second, more = _turns(image, axis, WIDE)
-        second -= split * period
-        count += tl.where(is_used & (image >= size) & (image < period), more, 0)
-    return count, split, first, second
-
-
-@triton.jit
-def _add_readers(
-    sums: tl.tensor,
-    upstream: tl.tensor,
-    at: tl.tensor,
-    reads: tl.tensor,
-    exists: tl.tensor,
-    readers: tl.tuple,
-    axes: tl.tuple,
-    AXIS: tl.constexpr,
-    KINDS: tl.constexpr,
-    GROUP: tl.constexpr,
-    WIDE: tl.constexpr,
-) -> tl.tensor:
-    """Add every combination of readers on `AXIS` and the axes outside it: one loop for each."""
-    if AXIS < 0:
-        lane = tl.arange(0, GROUP)[None, None, :]
-        sums += tl.load(upstream + (at * GROUP + lane), exists & reads, 0.0).to(sums.dtype)
-    else:
-        count, split, first, second, most = readers[AXIS]
-        stride = _number(axes[AXIS].stride, WIDE)
-        if KINDS[AXIS] < CLAMP:  # one reader at most
-            at, reads = at + first * stride, reads & (count > 0)
-            sums = _add_readers(
-                sums, upstream, at, reads, exists, readers, axes, AXIS - 1, KINDS, GROUP, WIDE
-            )
-        else:
-            turn = tl.zeros((), most.dtype)
-            while turn < most:
-                output = tl.where(turn < split, first, second)
-                output += turn * _number(axes[AXIS].period.value, WIDE)
-                here, valid = at + output * stride, reads & (turn < count)
-                sums = _add_readers(
-                    sums, upstream, here, valid, exists, readers, axes, AXIS - 1, KINDS, GROUP, WIDE
-                )
-                turn += 1
-    return sums
-
-
-@triton.jit
+@triton.jit(do_not_specialize=["target", "source", "fills", "fill_bits"])
 def gradient_kernel(
     target: tl.tensor,
-    upstream: tl.tensor,
-    matrix: tl.tuple,
-    axes: tl.tuple,
-    KINDS: tl.constexpr,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
+    source: tl.tensor,
+    fills: tl.tensor,
+    fill_bits: tl.int64,
+    parts: tl.tuple,
+    PARTS: tl.constexpr,
     GROUP: tl.constexpr,
-    ALIGN: tl.constexpr,
     WIDE: tl.constexpr,
 ) -> None:
-    """Write one tile of a gradient. Each element gathers its terms, always in the same order."""
-    indices, place, exists = _tile(matrix, axes, ROWS, COLUMNS, ALIGN, WIDE)
-    readers = ()
-    for axis in tl.static_range(len(axes)):
-        count, split, first, second = _readers(indices[axis], axes[axis], KINDS[axis], WIDE)
-        readers += ((count, split, first, second, tl.max(count)),)
-
-    element: tl.constexpr = target.dtype.element_ty
-    sums = tl.zeros((ROWS, COLUMNS, GROUP), tl.float64 if element == tl.float64 else tl.float32)
-    at, reads = tl.zeros((1, 1, 1), place.dtype), tl.full((1, 1, 1), True, tl.int1)
-    sums = _add_readers(
-        sums, upstream, at, reads, exists, readers, axes, len(axes) - 1, KINDS, GROUP, WIDE
-    )
-    lane = tl.arange(0, GROUP)[None, None, :]
-    tl.store(target + (place * GROUP + lane), sums.to(element), exists)
+    """The source is the gradient of the pad's result. There is no fill."""
+    _serve(target, source, fills, fill_bits, parts, PARTS, GROUP, WIDE, True, 0)

@@ -1,258 +1,260 @@
-"""A pad or its gradient, laid out for the Triton kernels.
+"""A pad or its gradient, cut into the parts of one launch.
 
-A kernel writes a dense target and reads a strided source. It sees the target as a matrix: the
-outermost axis gives the rows, and all the others the columns. An offset in the source is then a
-row's part plus a column's part, so a thread works out a few of each and combines them.
+A part is a box of the target, with a span on each axis, and has programs of its own.
 
-Only `Variant` is compiled in. Lengths, widths and strides are arguments.
+- The interior holds long runs that lie side by side in the source too. They move as aligned words.
+- In any other part a thread works out where one element comes from, and then sweeps along a plain
+  axis, where the same holds for the next element. That shares the cost of the index rule.
+
+Only the kinds of the spans are compiled in. Lengths, widths and strides are arguments.
 """
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import product
 from typing import Any, NamedTuple
 
-from tensorpad.core.modes import FILL_MODES
-from tensorpad.core.runs import AxisMap
+from tensorpad.backends.torch.gpu_axes import CYCLE, GAPPED, PLAIN, SHIFT, SPREAD, SWEEP, Axis, Span
+from tensorpad.core.cache import MOST_ENTRIES
 
-# How an output index finds its input.
-KEEP, SHIFT, SPREAD, CLAMP, CYCLE = range(5)
+LANES = 64  # the threads of a program: two warps of NVIDIA's, or one of AMD's
+CHUNK = 16  # bytes in the widest access
+CHUNKS = 4  # that a thread of the interior moves
+WORD = 4  # bytes that the interior loads at once, where elements are narrower
+STEPS = 8  # of a sweep that are in flight together
 
-WARPS = 4
-_THREADS = 32 * WARPS
-_WIDEST_ACCESS = 16  # bytes
-_QUAD = 4  # elements that one store writes, where the source is read one at a time
-_INT32_LIMIT = 2**31
-
-# Triton compiles again when an integer inside a tuple becomes 1, a multiple of 16 or wider, and
-# `do_not_specialize` does not reach there. So each travels as an odd 64-bit number.
-DISGUISE = 2**62
-
-
-class Axis(NamedTuple):
-    """An axis of the target, with strides in elements."""
-
-    map: AxisMap
-    length: int
-    stride: int
-    fill_stride: int = 0
-
-    @property
-    def kind(self) -> int:
-        _, before, after, mode, interior, _ = self.map
-        if (
-            not (before or after or interior)
-            and self.map.size == self.length
-            and not self.map.offset
-        ):
-            return KEEP
-        if mode in FILL_MODES:
-            return SPREAD if interior else SHIFT
-        return CLAMP if mode == "edge" else CYCLE
-
-    @property
-    def moves_blocks(self) -> bool:
-        """Whether neighbours stay neighbours, so that the unit of the map can be changed."""
-        return self.kind in (KEEP, SHIFT) or self.map.mode == "wrap"
-
-
-class Divisor(NamedTuple):
-    """`n // value` is `n * magic >> shift` for every `n` below 2**31."""
-
-    value: int
-    magic: int
-    shift: int
-
-
-class AxisNumbers(NamedTuple):
-    length: Divisor  # in the target
-    stride: int
-    fill_stride: int
-    size: int
-    offset: int
-    outputs: int
-    start: int  # where output 0 lies on the endless axis; within one period, if it has one
-    period: Divisor  # of a cycle, or from one element to the next when they are spread
-    mirror: int  # the sum of two phases that read the same element
-
-
-class Matrix(NamedTuple):
-    rows: int
-    columns: int  # this and `total` are in units of `Variant.align`
-    total: int  # less than rows * columns where the last row is short
-    column_tiles: Divisor
-    fill_lane_stride: int
-
-
-class Variant(NamedTuple):
-    """The kernels' compile-time arguments."""
-
-    KINDS: tuple[int, ...]
-    ROWS: int
-    COLUMNS: int
-    GROUP: int  # elements that move together, in one access
-    ALIGN: int
-    WIDE: bool  # whether an index needs 64 bits
+_SHORTEST_RUN = 128  # elements; in a shorter one the ragged ends cost more than the words save
+_SWEEP_BYTES = 128  # that a thread writes, which leaves its index rule under 1 instruction a byte
+_LONG_SWEEP = 4 * STEPS  # from here on, the last steps repeat at most a quarter of the work
+_FEWEST_TO_SPLIT = 4096  # elements in a part that is worth another for the sake of a sweep
+_WIDEST_STEP = 2**28  # elements, so that a step in bytes has 31 bits
+_MOST_SPLIT_AXES = 3  # of a gradient, since each doubles the parts
+_ROUND = 128  # programs, which write about 1 MB
+_MOST_ROUNDS = 15  # as a power of two: a grid's second axis ends at 65,535
+_INT32_LIMIT = 2**31 - 2**16  # with room for what a last program counts past the end
 
 
 class Plan(NamedTuple):
-    programs: int
-    matrix: Matrix
-    axes: tuple[AxisNumbers, ...]
-    variant: Variant
+    """A launch. Each part has four entries in `numbers`:
+
+    - Its first column of the grid, the next part's, its programs, and log2 of the rounds.
+    - Its last thread, and where it starts in the target and in the source.
+    - For each span: its length as a `divisor` and its strides, then what its kind needs of the
+      gaps, the rule, the terms and the period as a `divisor`.
+    - In the interior, the length of a run. With a sweep, log2 of the indices that neighbouring
+      threads share, a thread's blocks and the last block's index, and then the steps in bytes.
+    """
+
+    grid: tuple[int, int, int]
+    numbers: tuple[Any, ...]
+    # Compiled in: for each part, whether it is the interior and the kinds of its spans; how many
+    # elements move together in one access; and whether an index needs 64 bits.
+    variant: tuple[tuple[tuple[int, ...], ...], int, bool]
 
 
-def untouched(length: int, stride: int, fill_stride: int = 0) -> Axis:
-    return Axis(AxisMap(length, 0, 0), length, stride, fill_stride)
+class Planner:
+    """Collects the parts of a target that is not empty. `axes` go from its outermost inwards.
+
+    Args:
+        sizes: Of the target's elements and of the source's, in bytes.
+        can_group: Whether both start at a multiple of `CHUNK`, and no fill is read from memory.
+        largest: A bound on every offset, and on every position on an endless axis.
+    """
+
+    def __init__(
+        self, axes: list[Axis], sizes: tuple[int, int], can_group: bool, largest: int
+    ) -> None:
+        self.axes, self.sizes, self.itemsize, self.group = axes, sizes, max(sizes), 1
+        self.bits = 32 if largest < _INT32_LIMIT else 64
+        self.kinds: list[tuple[int, ...]] = []
+        self.parts: list[tuple[Any, ...]] = []
+        self.programs = 0
+        if can_group:
+            self._group(CHUNK // self.itemsize)
+
+    def pad(self, reads_fills: bool) -> Plan:
+        box = [axis.whole for axis in self.axes]
+        line = self._line()
+        if line is None or (reads_fills and not all(axis.plain.length for axis in self.axes)):
+            self._add_split(box)
+            return self._plan()
+        for place in range(line) if reads_fills else ():  # the interior takes only a number as fill
+            if box[place].kind == SHIFT:
+                box[place] = self.axes[place].outside()
+                self._add_split(box.copy())
+                box[place] = self.axes[place].plain
+        margin = self._add_interior(box, line)
+        axis = self.axes[line]
+        box[line] = axis.ends(margin) if axis.whole.kind == PLAIN else axis.outside(margin)
+        self._add_split(box)
+        return self._plan()
+
+    def gradient(self) -> Plan:
+        """Elements with one term are copied, and each kind of border or corner has its own part."""
+        line = self._line() if self.sizes[0] == self.sizes[1] else None
+        batch = max(
+            [axis.whole.length for axis in self.axes if axis.whole.kind == PLAIN], default=0
+        )
+        needs_ranges = line is not None or batch < _LONG_SWEEP
+        choices: list[tuple[Span, ...]] = []
+        splits = 0
+        for axis in reversed(self.axes):
+            is_split = axis.whole.kind != PLAIN and axis.plain.length and splits < _MOST_SPLIT_AXES
+            if is_split:
+                is_exact = axis.skips_ends and not needs_ranges
+                choices.append(axis.by_terms() if is_exact else (axis.plain, axis.outside()))
+                splits += 1
+            else:
+                choices.append((axis.whole,))
+        box, *borders = map(list, product(*reversed(choices)))
+        if line is not None and all(span.kind == PLAIN for span in box):
+            box[line] = self.axes[line].ends(self._add_interior(box, line))
+        for part in (box, *borders):
+            self._add_elements(part, _sweep_of(part), math.prod([span.terms for span in part]))
+        return self._plan()
+
+    def _group(self, count: int) -> None:
+        """Move `count` elements as one, if they lie together and aligned in the source too."""
+        kind, length, strides, target_start, source_start, _, _, _ = self.axes[-1].whole
+        if kind != PLAIN or strides[1] != 1 or length % count or source_start % count:
+            return
+        if not any(axis.whole.strides[1] % count for axis in self.axes[:-1]):
+            span = Span(PLAIN, length // count, (count, count, 0), target_start, source_start)
+            self.axes, self.group = [*self.axes[:-1], Axis(span, 0, span)], count
+
+    def _line(self) -> int | None:
+        """Return the axis whose plain range, with all inside it, is a run for the interior."""
+        run = 1
+        for place in range(len(self.axes) - 1, -1, -1):
+            whole, _, plain, _ = self.axes[place]
+            if plain.strides[:2] != (run, run) or plain.length < 2:
+                break
+            run *= plain.length
+            if whole.kind != PLAIN or run >= _SHORTEST_RUN * 4 or not place:
+                return place if run >= _SHORTEST_RUN else None
+        return place + 1 if run >= _SHORTEST_RUN else None
+
+    def _add_interior(self, box: list[Span], line: int) -> int:
+        """Return how many indices at each end of the line's plain range it may leave unwritten."""
+        plain = self.axes[line].plain
+        # A word may reach past the bytes that it is loaded for, but must stay inside the run.
+        inset = WORD // self.itemsize if self.itemsize < WORD else 0
+        run = plain.length * plain.strides[0] - 2 * inset
+        slots = -(-(run * self.itemsize // CHUNK) // CHUNKS)
+        source_start = plain.source_start + inset
+        for span in box[line + 1 :]:
+            source_start += span.source_start
+        last = Span(PLAIN, slots, (0, 0, 0), plain.target_start + inset, source_start)
+        self._add(True, [*box[:line], last], (run,))
+        return -(-(inset + CHUNK // self.itemsize - 1) // plain.strides[0])
+
+    def _add_split(self, box: list[Span]) -> None:
+        """Add elements of a pad. If they have no long plain axis, split one off a padded axis."""
+        sweep = _sweep_of(box)
+        longest = 0 if sweep is None else box[sweep].length
+        if longest < _LONG_SWEEP and _size_of(box) >= _FEWEST_TO_SPLIT:
+            for place, axis in enumerate(self.axes):
+                if (
+                    box[place] is axis.whole
+                    and axis.plain.length >= max(2 * longest, _LONG_SWEEP)
+                    and max(axis.plain.strides) < _WIDEST_STEP
+                ):
+                    self._add_elements([*box[:place], axis.plain, *box[place + 1 :]], place)
+                    box[place] = axis.outside()
+                    self._add_split(box)
+                    return
+        self._add_elements(box, sweep)
+
+    def _add_elements(self, box: list[Span], sweep: int | None, terms: int = 1) -> None:
+        if sweep is None:
+            self._add(False, box, ())
+            return
+        _, length, strides, target_start, source_start, _, _, _ = box[sweep]
+        # Neighbouring threads take neighbouring indices of the sweep where little lies inside it.
+        wanted = ((LANES - 1) // _size_of(box[sweep + 1 :])).bit_length()
+        fold_shift = min(
+            wanted,
+            (length // _LONG_SWEEP or 1).bit_length() - 1,
+            31 - (max(strides) * self.itemsize).bit_length(),
+        )
+        block = STEPS << fold_shift
+        blocks = -(-length // block)
+        read = STEPS * self.itemsize * self.group * (terms // 2 or 1)
+        stretches = -(-blocks // (_SWEEP_BYTES // read or 1))
+        box[sweep] = Span(SWEEP, stretches << fold_shift, strides, target_start, source_start)
+        to, at = self.sizes
+        steps = (
+            strides[0] * to << fold_shift,
+            strides[1] * at << fold_shift,
+            strides[2] * at << fold_shift,
+        )
+        self._add(False, box, ((fold_shift, -(-blocks // stretches), length - block), steps))
+
+    def _add(self, is_interior: bool, box: Sequence[Span], extra: tuple[Any, ...]) -> None:
+        bits, kinds = self.bits, [int(is_interior)]
+        spans: list[tuple[Any, ...]] = []
+        threads, target_at, source_at = 1, 0, 0
+        for kind, length, strides, target_start, source_start, gaps, rule, terms in box:
+            threads *= length
+            target_at += target_start
+            source_at += source_start
+            kinds.append(kind)
+            if kind <= SWEEP:
+                spans.append((divisor(length, bits), strides))
+            elif kind == GAPPED:
+                spans.append((divisor(length, bits), strides, gaps))
+            elif kind in (SPREAD, CYCLE):
+                period = divisor(rule[4], bits)
+                spans.append((divisor(length, bits), strides, gaps, rule, terms, period))
+            else:
+                spans.append((divisor(length, bits), strides, gaps, rule, terms))
+        self.kinds.append(tuple(kinds))
+        programs = -(-threads // LANES)
+        self.programs += programs
+        self.parts.append((programs, (threads - 1, target_at, source_at), tuple(spans), extra))
+
+    def _plan(self) -> Plan:
+        """Deal the programs of each part out over the same rounds, the grid's second axis.
+
+        A border is then written while the memory beside it is still in the cache.
+        """
+        shift = min((self.programs // _ROUND or 1).bit_length() - 1, _MOST_ROUNDS)
+        width, parts = 0, []
+        for programs, head, spans, extra in self.parts:
+            stop = width - (-programs >> shift)
+            parts.append(((width, stop, programs, shift), head, spans, extra))
+            width = stop
+        return Plan(
+            (width, 1 << shift, 1), tuple(parts), (tuple(self.kinds), self.group, self.bits == 64)
+        )
 
 
-def plan(axes: Sequence[Axis], itemsize: int) -> Plan:
-    """Lay out a target that is not empty. `axes` go from its outermost to its innermost."""
-    axes = _joined(axes)
-    group = _group_size(axes, itemsize)
-    fill_lane_stride = axes[-1].fill_stride
-    if group > 1:
-        outer = [axis._replace(stride=axis.stride // group) for axis in axes[:-1]]
-        axes = [
-            *outer,
-            _rescaled(axes[-1], 1, group)._replace(fill_stride=fill_lane_stride * group),
-        ]
-    total = math.prod(axis.length for axis in axes)
-
-    # A thread has 32 to 128 bytes in flight.
-    access = group * itemsize
-    tile_rows = 8 if access <= 4 else 4
-    tile_columns = _THREADS * (1 if access == _WIDEST_ACCESS else _QUAD)
-    if axes[0].kind == KEEP:
-        axes = [*_in_slices(axes[0], tile_rows), *axes[1:]]
-    elif total // axes[0].length < 3 * tile_columns:  # rows so short would leave tiles half empty
-        axes = [untouched(1, 0), *axes]
-        tile_rows, tile_columns = 1, tile_rows * tile_columns
-
-    rows, columns = axes[0].length, math.prod(axis.length for axis in axes[1:])
-    align = _QUAD if group == 1 and columns % _QUAD == total % _QUAD == 0 else 1
-    column_tiles = _ceil_divide(columns, tile_columns)
-    largest = max(rows * columns + tile_columns, *_largest_numbers(axes)) * group
-    matrix = Matrix(
-        rows, columns // align, total // align, _divisor(column_tiles), fill_lane_stride
-    )
-    kinds = tuple(axis.kind for axis in axes)
-    return Plan(
-        _ceil_divide(rows, tile_rows) * column_tiles,
-        _disguised(matrix),
-        tuple(_disguised(_numbers(axis)) for axis in axes),
-        Variant(kinds, tile_rows, tile_columns, group, align, largest >= _INT32_LIMIT),
-    )
+def _sweep_of(box: Sequence[Span]) -> int | None:
+    """Return the outermost plain axis that is long, or else the longest that fills a block."""
+    found, longest = None, STEPS - 1
+    for place, span in enumerate(box):
+        if span.kind == PLAIN and span.length > longest and max(span.strides) < _WIDEST_STEP:
+            found, longest = place, span.length
+            if longest >= _LONG_SWEEP:
+                break
+    return found
 
 
-def _joined(axes: Sequence[Axis]) -> list[Axis]:
-    """Fold each untouched axis into the one outside it, where the two are one range of memory."""
-    joined: list[Axis] = []
-    for axis in axes:
-        if axis.kind != KEEP:
-            joined.append(axis)
-        elif axis.length == 1:
-            continue
-        elif (
-            joined
-            and joined[-1].moves_blocks
-            and joined[-1].stride == axis.length * axis.stride
-            and joined[-1].fill_stride == axis.length * axis.fill_stride
-        ):
-            longer = _rescaled(joined.pop(), axis.length, 1)
-            joined.append(longer._replace(stride=axis.stride, fill_stride=axis.fill_stride))
-        else:
-            joined.append(axis)
-    return joined or [untouched(1, 0)]
+def _size_of(box: Sequence[Span]) -> int:
+    size = 1
+    for span in box:
+        size *= span.length
+    return size
 
 
-def _rescaled(axis: Axis, times: int, divided_by: int) -> Axis:
-    size, before, after, offset, length = (
-        number * times // divided_by for number in _extents(axis)
-    )
-    return axis._replace(map=AxisMap(size, before, after, axis.map.mode, 0, offset), length=length)
+@lru_cache(maxsize=MOST_ENTRIES)
+def divisor(value: int, bits: int) -> tuple[int, int, int]:
+    """Return (value, magic, shift), because a GPU has no instruction for division.
 
-
-def _extents(axis: Axis) -> tuple[int, ...]:
-    return axis.map.size, axis.map.before, axis.map.after, axis.map.offset, axis.length
-
-
-def _group_size(axes: Sequence[Axis], itemsize: int) -> int:
-    """Return how many elements always lie side by side, in the source as in the target."""
-    *outer, last = axes
-    if last.stride != 1 or not last.moves_blocks:
-        return 1
-    common = math.gcd(*_extents(last), *(axis.stride for axis in outer)) * itemsize
-    # Two widths only, because each is compiled apart.
-    return next(
-        (
-            size // itemsize
-            for size in (_WIDEST_ACCESS, 4)
-            if size > itemsize and common % size == 0
-        ),
-        1,
-    )
-
-
-def _in_slices(batch: Axis, count: int) -> tuple[Axis, Axis]:
-    """Cut an untouched axis into at most `count` rows, and the part of it that each row has."""
-    share = _ceil_divide(batch.length, count)
-    if share > 4 * _QUAD:
-        share = _ceil_divide(share, _QUAD) * _QUAD  # so that rows start aligned
-    rows = _ceil_divide(batch.length, share)
-    return (
-        untouched(rows, batch.stride * share, batch.fill_stride * share),
-        untouched(share, batch.stride, batch.fill_stride),
-    )
-
-
-def _largest_numbers(axes: Sequence[Axis]) -> list[int]:
-    """Bound the offsets in the source and the fill, and the positions on each endless axis."""
-    sides = [max(axis.map.offset + axis.map.size, axis.map.length) for axis in axes]
-    return [
-        sum((side - 1) * axis.stride for side, axis in zip(sides, axes, strict=True)) + 1,
-        sum(axis.length * axis.fill_stride for axis in axes),
-        *(
-            axis.map.length
-            + abs(axis.map.before)
-            + axis.map.span
-            + axis.map.interior
-            + 2 * axis.map.size
-            for axis in axes
-            if axis.kind != KEEP
-        ),
-    ]
-
-
-def _numbers(axis: Axis) -> AxisNumbers:
-    axis_map = axis.map
-    start, period, mirror = -axis_map.before, axis_map.interior + 1, 0
-    if axis.kind == CYCLE:
-        period = axis_map.period or 1
-        start %= period
-        mirror = axis_map.mirror  # on a wrapped axis, no phase's image is less than the phase
-    return AxisNumbers(
-        _divisor(axis.length),
-        axis.stride,
-        axis.fill_stride,
-        axis_map.size,
-        axis_map.offset,
-        axis_map.length,
-        start,
-        _divisor(period),
-        mirror,
-    )
-
-
-def _divisor(value: int) -> Divisor:
-    shift = 31 + (value - 1).bit_length()
-    return Divisor(value, _ceil_divide(1 << shift, value), shift)
-
-
-def _disguised(numbers: Any) -> Any:
-    if isinstance(numbers, int):
-        return DISGUISE + 2 * numbers + 1
-    return type(numbers)(*map(_disguised, numbers))
-
-
-def _ceil_divide(number: int, by: int) -> int:
-    return -(-number // by)
+    For each `n` from 0 and under `2**(bits - 1)`,
+    `n // value` is `2 * n * magic >> bits + shift`.
+    The magic number is unsigned, and travels as the signed one that has its bits.
+    """
+    shift = (value - 1).bit_length()
+    return value, -((-1 << bits - 1 + shift) // value) - (1 << bits), shift

@@ -31,6 +31,12 @@ def resolved(tensor: Tensor) -> Tensor:
     return tensor.resolve_conj().resolve_neg() if tensor.is_conj() or tensor.is_neg() else tensor
 
 
+def are_apart(one: Tensor, other: Tensor) -> bool:
+    """Whether the storages of two tensors share no byte."""
+    first, second = one.untyped_storage(), other.untyped_storage()
+    return not -second.nbytes() < second.data_ptr() - first.data_ptr() < first.nbytes()
+
+
 def as_words(tensor: Tensor) -> Tensor:
     """View `tensor` in the one dtype that stands for its element size."""
     return tensor.detach().view(_WORDS[tensor.itemsize])

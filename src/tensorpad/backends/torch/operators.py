@@ -141,7 +141,7 @@ class TorchOperators(TorchSymbols, Backend):
         shape = [operator.index(n) if isinstance(n, Tensor) else n for n in like.shape]
         if is_compiling() and not all(_has_value(size) for size in (*shape, *like.stride())):
             return result
-        return _in_order(result, memory_order(shape, like.stride()))
+        return in_order(result, memory_order(shape, like.stride()))
 
     def plain_argument(self, value: Any, array: Any) -> Any:
         """Make a symbolic float a constant, since its conversion depends on its value."""
@@ -218,7 +218,7 @@ class TorchOperators(TorchSymbols, Backend):
             indices = source_indices(self, axis_map, upstream)
             sums = total.new_zeros(resized(total.shape, axis, size + 2))  # two more for the fills
             total = sums.index_add(axis, indices, total).narrow(axis, 0, size)
-        return _in_order(total.to(upstream.dtype), source.order)
+        return in_order(total.to(upstream.dtype), source.order)
 
 
 OPERATORS = TorchOperators()
@@ -247,7 +247,7 @@ def _quietly() -> Any:
     return warnings.catch_warnings(action="ignore", category=TracerWarning)
 
 
-def _in_order(tensor: Tensor, order: Sequence[int]) -> Tensor:
+def in_order(tensor: Tensor, order: Sequence[int]) -> Tensor:
     """Return `tensor`, dense in `order`. It is copied only if it is not already."""
     if list(order) == sorted(order):
         return tensor.contiguous()

@@ -1,15 +1,16 @@
 """Whether a kernel may touch a tensor's memory, or PyTorch has to see operators."""
 
 import importlib.util
+from collections.abc import Callable
+from functools import cache
 from subprocess import CalledProcessError
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from tensorpad.backends.torch import cpu
+from tensorpad.backends.torch import cpu, gpu_builtin
 from tensorpad.backends.torch.private import has_own_memory, is_recording, is_transformed
-from tensorpad.core.cache import cached
 from tensorpad.core.errors import warn
 from tensorpad.core.fills import ZERO, Fill
 from tensorpad.core.geometry import Geometry
@@ -46,10 +47,18 @@ def kernels_for(tensor: Tensor, fill: Fill = ZERO, out: Tensor | None = None) ->
 def device_kernels(tensor: Tensor) -> Kernels | None:
     if tensor.is_cpu:
         return cpu
-    return gpu_kernels(tensor.get_device()) if tensor.is_cuda else None  # ROCm's are "cuda" too
+    if tensor.is_cuda:  # ROCm's are too
+        return gpu_kernels(tensor.get_device()) or gpu_builtin
+    return gpu_builtin if tensor.is_mps else None
 
 
-@cached
+def shortcut_for(tensor: Tensor) -> Callable[..., Tensor | None] | None:
+    """Return the `try_pad` of the tensor's kernels, if they have one in Python."""
+    shortcut = getattr(device_kernels(tensor), "try_pad", None)
+    return shortcut if shortcut is not None and has_own_memory(tensor) else None
+
+
+@cache
 def gpu_kernels(device: int) -> Kernels | None:
     """Return the Triton kernels, if Triton is installed and can build them for `device`."""
     if importlib.util.find_spec("triton") is None:

@@ -12,7 +12,7 @@ from torch.autograd.graph import increment_version
 from tensorpad._native import tensor_as_array, try_pad_tensor
 from tensorpad.backends.torch import autograd, batching, cpu, quantized, windows
 from tensorpad.backends.torch.autograd import is_differentiated
-from tensorpad.backends.torch.memory import resolved
+from tensorpad.backends.torch.memory import are_apart, resolved
 from tensorpad.backends.torch.operators import TorchOperators, is_tracing, without_autocast
 from tensorpad.backends.torch.private import (
     base_of,
@@ -23,7 +23,7 @@ from tensorpad.backends.torch.private import (
     quantized_from,
     shared_tensor,
 )
-from tensorpad.backends.torch.routes import PLAIN_TYPES, kernels_for
+from tensorpad.backends.torch.routes import PLAIN_TYPES, kernels_for, shortcut_for
 from tensorpad.core.batch_plan import BatchRequest
 from tensorpad.core.dtypes import IN_NUMPY
 from tensorpad.core.errors import PadError, PadTypeError, warn
@@ -60,9 +60,9 @@ class TorchBackend(TorchOperators):
         out: Any,
         keywords: dict[str, Any],
     ) -> Any:
-        if type(array) not in PLAIN_TYPES or out is not None or is_watched() or is_profiling():
+        if type(array) not in PLAIN_TYPES or is_watched() or is_profiling():
             return None
-        if not array.is_cpu or array.is_neg() or array.is_conj():
+        if array.is_neg() or array.is_conj():
             return None
         if keywords:  # only one number as `constant_values` is plain
             if len(keywords) > 1 or fill is not None or type(mode) is not str:
@@ -70,12 +70,16 @@ class TorchBackend(TorchOperators):
             fill = keywords.get("constant_values")
             if mode != "constant" or not isinstance(fill, (int, float)):
                 return None
-        result = try_pad_tensor(
-            array, pad_width, mode, axes, fill, interior, crop_first, None, get_num_threads()
-        )
+        result, call = None, (pad_width, mode, axes, interior, crop_first)
+        if array.is_cpu and out is None:
+            result = try_pad_tensor(
+                array, pad_width, mode, axes, fill, interior, crop_first, None, get_num_threads()
+            )
+        if result is None and (shortcut := shortcut_for(array)) is not None:
+            result = shortcut(array, call, fill, out)
         if result is None or not (array.requires_grad and is_grad_enabled()):
             return result
-        request, _ = parse_without_fill(array.ndim, pad_width, mode, axes, interior, crop_first)
+        request, _ = parse_without_fill(array.ndim, *call)
         return autograd.record(array, (result, request.geometry))
 
     def as_fill(self, fill: Any, like: Any) -> Any:
@@ -162,10 +166,8 @@ class TorchBackend(TorchOperators):
             super().check_writable(array, name)
 
     def overlap(self, one: Any, other: Any) -> bool:
-        if kernels_for(one, out=other) is not None:  # most storages are plainly apart
-            first, second = one.untyped_storage(), other.untyped_storage()
-            if not -second.nbytes() < second.data_ptr() - first.data_ptr() < first.nbytes():
-                return one is other
+        if kernels_for(one, out=other) is not None and are_apart(one, other):  # as most are
+            return one is other
         return super().overlap(one, other)
 
     def addresses(self, array: Any) -> NDArray[Any] | None:
