@@ -139,6 +139,10 @@ def report_host_time():
             each_new(lambda n: (4, 8, 10 + n // 100, 10 + n % 100)),
         ),
         "new shape, long rows": (reflect, each_new(lambda n: (32, 10 + n // 100, 200 + n % 100))),
+        "new shape, one picture": (
+            lambda x: tp.pad(x, 3, axes=(0, 1)),
+            each_new(lambda n: (200 + n // 100, 300 + n % 100, 3)),
+        ),
     }
     best = dict.fromkeys(cases, math.inf)
     for first in range(0, ROUNDS * CALLS, CALLS):  # in turns, so that a busy spell spoils no case

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.strategies import specs
+from support.strategies import MODES, specs
 
 pytest.importorskip("torch")
 
@@ -91,3 +91,20 @@ def test_division_by_multiplication_is_exact(data, bits):
     assert -most - 1 <= magic < 0
     for n in (data.draw(st.integers(0, most)), most, most // value * value - 1):
         assert 2 * n * (magic + 2**bits) >> bits + shift == n // value
+
+
+def count_of(numbers):
+    return sum(map(count_of, numbers)) if isinstance(numbers, tuple) else 1
+
+
+@given(st.integers(1, 8), st.sampled_from([4, 16, 130]), st.sampled_from(MODES), st.booleans())
+def test_the_arguments_fit_in_4_kilobytes(rank, size, mode, is_gradient):
+    axis_map, order = AxisMap(size, 1, 1, mode), tuple(range(rank))
+    target, source = (
+        Dense((n,) * rank, order) for n in (size + 2, size)[:: -1 if is_gradient else 1]
+    )
+    all_maps = dict.fromkeys(order, axis_map)
+    axes, largest = target_axes(all_maps, target, source.strides(), None, 1, is_gradient)
+    planner = Planner(axes, (2, 2), False, largest)
+    plan = planner.gradient() if is_gradient else planner.pad(reads_fills=True)
+    assert count_of(plan.numbers) * planner.bits // 8 <= 4096 - 48  # the pointers and the fill

@@ -20,6 +20,7 @@ SPREAD = tl.constexpr(gpu_axes.SPREAD)
 CLAMP = tl.constexpr(gpu_axes.CLAMP)
 CYCLE = tl.constexpr(gpu_axes.CYCLE)
 LANES = tl.constexpr(gpu_plan.LANES)
+STEPS = tl.constexpr(gpu_plan.STEPS)
 
 
 @triton.jit
@@ -52,21 +53,25 @@ def programs_place(deal: tl.tuple, INDEX: tl.constexpr) -> tl.tuple:
 
 
 @triton.jit
-def threads_indices(
-    program: tl.tensor, last: tl.tensor, spans: tl.tuple, KINDS: tl.constexpr
-) -> tl.tuple:
-    """Return each thread's index on each axis. Spare threads repeat the last one, unmasked."""
+def threads_indices(program: tl.tensor, part: tl.tuple, KINDS: tl.constexpr) -> tl.tuple:
+    """Return each thread's index on each axis, and how far on a block of its sweep may begin."""
+    last, spans = tl.cast(part[1][0], program.dtype), part[2]
     rest = tl.minimum(program * LANES + tl.arange(0, LANES)[:, None], last)
-    indices = ()
+    indices, room = (), tl.zeros_like(rest)
     for axis in tl.static_range(len(spans) - 1, -1, -1):
         index = rest
         if axis > 0:
             rest, index = _divide(rest, spans[axis][0])
-        if KINDS[axis + 1] > SWEEP:
+        if KINDS[axis + 1] == SWEEP:  # to the first of the thread's steps
+            fold_shift, blocks = typed((part[4][0], part[4][1]), index.dtype)
+            within = index & ((1 << fold_shift) - 1)
+            first = tl.minimum((index - within) * (blocks * STEPS), part[3][0])
+            index, room = first + within, part[3][0] - first
+        elif KINDS[axis + 1] > SWEEP:
             cut, skip, next_cut, next_skip = typed(spans[axis][2], index.dtype)
             index += tl.where(index < cut, 0, skip) + tl.where(index < next_cut, 0, next_skip)
         indices = (index,) + indices
-    return indices
+    return indices, room
 
 
 @triton.jit

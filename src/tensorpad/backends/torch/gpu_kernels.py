@@ -14,6 +14,7 @@ from tensorpad.backends.torch import gpu_axes, gpu_plan
 from tensorpad.backends.torch.gpu_indices import (
     CLAMP,
     GAPPED,
+    STEPS,
     SWEEP,
     programs_place,
     readers_of,
@@ -24,7 +25,6 @@ from tensorpad.backends.torch.gpu_indices import (
 
 CHUNK = tl.constexpr(gpu_plan.CHUNK)
 CHUNKS = tl.constexpr(gpu_plan.CHUNKS)
-STEPS = tl.constexpr(gpu_plan.STEPS)
 WORD = tl.constexpr(gpu_plan.WORD)
 
 
@@ -45,21 +45,20 @@ def _offsets(
 ) -> tl.tuple:
     """Return the offsets in the target, the source and the fill, and which elements have a source.
 
-    The sweep's axis is left out, and so are the terms of a gradient.
+    With a sweep, they are those of its first step. The terms of a gradient are left out.
     """
     head, spans = part[1], part[2]
     INDEX: tl.constexpr = indices[0].dtype
     zero, reads = tl.zeros_like(indices[0]), tl.full(indices[0].shape, True, tl.int1)
     to, at, fill_at = zero + tl.cast(head[1], INDEX), zero + tl.cast(head[2], INDEX), zero
     for axis in tl.static_range(len(spans)):
-        if KINDS[axis + 1] != SWEEP:
-            target_stride, stride, fill_stride = typed(spans[axis][1], INDEX)
-            to += indices[axis] * target_stride
-            fill_at += indices[axis] * fill_stride
-            if not SUMS or KINDS[axis + 1] <= GAPPED:
-                index, reads_here = source_index(indices[axis], spans[axis], KINDS[axis + 1])
-                at += index * stride
-                reads &= reads_here
+        target_stride, stride, fill_stride = typed(spans[axis][1], INDEX)
+        to += indices[axis] * target_stride
+        fill_at += indices[axis] * fill_stride
+        if not SUMS or KINDS[axis + 1] <= GAPPED:
+            index, reads_here = source_index(indices[axis], spans[axis], KINDS[axis + 1])
+            at += index * stride
+            reads &= reads_here
     return to, at, fill_at, reads
 
 
@@ -72,7 +71,10 @@ def _move_words(
     part: tl.tuple,
     KINDS: tl.constexpr,
 ) -> None:
-    """Write the aligned chunks of a run, from aligned words of the source."""
+    """Write the aligned chunks of a run, from aligned words of the source.
+
+    The threads of a run are its last axis, and take its chunks in turns.
+    """
     SIZE: tl.constexpr = target.dtype.element_ty.primitive_bitwidth // 8
     to, at, _, reads = _offsets(indices, part, KINDS, False)
     slots, run = tl.cast(part[2][len(indices) - 1][0][0], to.dtype), tl.cast(part[3][0], to.dtype)
@@ -111,37 +113,48 @@ def _pair(low: tl.tensor, high: tl.tensor) -> tl.tensor:
     return high.to(tl.uint64) << 32 | low.to(tl.uint64)
 
 
-@triton.jit
-def _sweep(indices: tl.tuple, part: tl.tuple, KINDS: tl.constexpr) -> tl.tuple:
-    """Return a thread's blocks, then the strides of the sweep's axis, then the steps of a block.
-
-    The blocks are (count, first index, distance, highest index), and a block has one step or more.
-    """
-    INDEX: tl.constexpr = indices[0].dtype
-    zero = tl.zeros((), INDEX)
-    blocks, strides, steps = (1, zero, zero, zero), (zero, zero, zero), (zero, zero, zero)
-    for axis in tl.static_range(len(indices)):
-        if KINDS[axis + 1] == SWEEP:
-            fold_shift, count, last = typed(part[3][0], INDEX)
-            within, distance = indices[axis] & ((1 << fold_shift) - 1), STEPS << fold_shift
-            first = (indices[axis] - within) * (count * STEPS) + within
-            blocks = count.to(tl.int32), first, distance, last + within
-            strides, steps = typed(part[2][axis][1], INDEX), typed(part[3][1], tl.int32)
-    return blocks, strides, steps
-
-
 @triton.constexpr_function
 def _steps(kinds: tuple[int, ...]) -> int:
     return gpu_plan.STEPS if gpu_axes.SWEEP in tuple(kinds)[1:] else 1
 
 
 @triton.jit
-def _block(first: tl.tensor, step: tl.tensor, KINDS: tl.constexpr, GROUP: tl.constexpr) -> tl.tuple:
-    """Return pointers that are `step` bytes apart. With 32 bits in it, each is one multiply-add."""
-    start, pointers = first.to(tl.pointer_type(tl.int8)), ()
+def _blocks(room: tl.tensor, part: tl.tuple, KINDS: tl.constexpr) -> tl.tuple:
+    """Return the end and the distance of a thread's blocks, and the highest index of one.
+
+    All count from its first. Then come the strides in bytes, and the shift from a stride to a step.
+    """
+    zero = tl.zeros((), tl.int32)
+    count, strides, fold_shift = 1, (zero, zero, zero), zero
+    for axis in tl.static_range(len(part[2])):
+        if KINDS[axis + 1] == SWEEP:
+            fold_shift, count, to, at, fill_at = typed(part[4], tl.int32)
+            room = tl.minimum(room, count * STEPS << fold_shift).to(tl.int32)
+            # No stride is under `-room`. This keeps them in each thread's own registers, from
+            # where NVIDIA's multiply-add takes them without a move.
+            strides = tl.maximum(to, -room), tl.maximum(at, -room), tl.maximum(fill_at, -room)
+    return count * STEPS << fold_shift, STEPS << fold_shift, room.to(tl.int32), strides, fold_shift
+
+
+@triton.jit
+def _widened(number: tl.tensor) -> tl.tensor:
+    return number.to(tl.uint32).to(tl.int64)
+
+
+@triton.jit
+def _block(
+    origin: tl.tensor,
+    index: tl.tensor,
+    stride: tl.tensor,
+    fold_shift: tl.tensor,
+    KINDS: tl.constexpr,
+    GROUP: tl.constexpr,
+) -> tl.tuple:
+    """Return a block's pointers. Its numbers have 32 bits, so each takes one multiply-add."""
+    first = origin.to(tl.pointer_type(tl.int8)) + _widened(index) * _widened(stride)
+    step, pointers = _widened(stride << fold_shift), ()
     for count in tl.static_range(_steps(KINDS)):
-        pointer = start + step.to(tl.uint32).to(tl.int64) * count
-        pointers += (_group(pointer.to(first.dtype), GROUP),)
+        pointers += (_group((first + step * count).to(origin.dtype), GROUP),)
     return pointers
 
 
@@ -152,28 +165,26 @@ def _copy(
     fills: tl.tensor,
     fill_bits: tl.tensor,
     indices: tl.tuple,
+    room: tl.tensor,
     part: tl.tuple,
     KINDS: tl.constexpr,
     GROUP: tl.constexpr,
 ) -> None:
     to, at, fill_at, reads = _offsets(indices, part, KINDS, False)
-    blocks, strides, steps = _sweep(indices, part, KINDS)
-    count, first, distance, last = blocks
-    target, source, stride, step = target + to, source + at, strides[1], steps[1]
+    stop, distance, highest, strides, fold_shift = _blocks(room, part, KINDS)
+    target, source, stride = target + to, source + at, strides[1]
     if fills is not None:
         source = tl.where(reads, source, fills + fill_at)
-        stride, step = tl.where(reads, stride, strides[2]), tl.where(reads, step, steps[2])
-        reads = True
+        stride, reads = tl.where(reads, stride, strides[2]), True
     fill = fill_bits.to(source.dtype.element_ty)
-    for _block_number in range(count):
-        index, values = tl.minimum(first, last), ()
-        sources = _block(source + index * stride, step, KINDS, GROUP)
-        for place in tl.static_range(len(sources)):
-            values += (tl.load(sources[place], reads, fill),)
-        targets = _block(target + index * strides[0], steps[0], KINDS, GROUP)
-        for place in tl.static_range(len(targets)):
-            tl.store(targets[place], values[place])
-        first += distance
+    for block in range(0, stop, distance):
+        index, values = tl.minimum(block, highest), ()
+        sources = _block(source, index, stride, fold_shift, KINDS, GROUP)
+        for step in tl.static_range(len(sources)):
+            values += (tl.load(sources[step], reads, fill),)
+        targets = _block(target, index, strides[0], fold_shift, KINDS, GROUP)
+        for step in tl.static_range(len(targets)):
+            tl.store(targets[step], values[step])
 
 
 @triton.jit
@@ -191,7 +202,9 @@ def _add_terms(
     """Add every combination of readers on `AXIS` and the axes inside it: one loop for each."""
     if len(spans) == AXIS:
         # A thread that has no more terms loads one that exists, which is cheaper than a mask.
-        terms, added = _block(upstream[0] + tl.where(reads, at, 0), upstream[1], KINDS, GROUP), ()
+        source, index, stride, fold_shift = upstream
+        source += tl.where(reads, at, 0)
+        terms, added = _block(source, index, stride, fold_shift, KINDS, GROUP), ()
         for place in tl.static_range(len(sums)):
             term = tl.load(terms[place]).to(sums[place].dtype)
             added += (tl.where(reads, sums[place] + term, sums[place]),)
@@ -215,14 +228,14 @@ def _sum(
     target: tl.tensor,
     source: tl.tensor,
     indices: tl.tuple,
+    room: tl.tensor,
     part: tl.tuple,
     KINDS: tl.constexpr,
     GROUP: tl.constexpr,
 ) -> None:
     """Each element gathers its terms, always in the same order."""
     to, at, _, reads = _offsets(indices, part, KINDS, True)
-    blocks, strides, steps = _sweep(indices, part, KINDS)
-    count, first, distance, last = blocks
+    stop, distance, highest, strides, fold_shift = _blocks(room, part, KINDS)
     spans, readers = part[2], ()
     for axis in tl.static_range(len(spans)):
         if KINDS[axis + 1] > GAPPED:
@@ -232,16 +245,15 @@ def _sum(
     element: tl.constexpr = target.dtype.element_ty
     zero = tl.zeros((to.shape[0], GROUP), tl.float64 if element == tl.float64 else tl.float32)
     target, source = target + to, source + at
-    for _block_number in range(count):
-        index, sums = tl.minimum(first, last), ()
+    for block in range(0, stop, distance):
+        index, sums = tl.minimum(block, highest), ()
         for _step in tl.static_range(_steps(KINDS)):
             sums += (zero,)
-        upstream = source + index * strides[1], steps[1]
+        upstream = source, index, strides[1], fold_shift
         sums = _add_terms(sums, upstream, tl.zeros_like(at), reads, readers, spans, 0, KINDS, GROUP)
-        targets = _block(target + index * strides[0], steps[0], KINDS, GROUP)
+        targets = _block(target, index, strides[0], fold_shift, KINDS, GROUP)
         for place in tl.static_range(len(targets)):
             tl.store(targets[place], sums[place].to(element))
-        first += distance
 
 
 @triton.constexpr_function
@@ -269,13 +281,13 @@ def _serve(
     if len(parts) - 1 == PART or tl.program_id(0) < part[0][1]:
         program, exists = programs_place(part[0], INDEX)
         if exists:
-            indices = threads_indices(program, tl.cast(part[1][0], INDEX), part[2], KINDS)
+            indices, room = threads_indices(program, part, KINDS)
             if KINDS[0]:
                 _move_words(target, source, fill_bits, indices, part, KINDS)
             elif SUMS and not _is_plain(KINDS):
-                _sum(target, source, indices, part, KINDS, GROUP)
+                _sum(target, source, indices, room, part, KINDS, GROUP)
             else:
-                _copy(target, source, fills, fill_bits, indices, part, KINDS, GROUP)
+                _copy(target, source, fills, fill_bits, indices, room, part, KINDS, GROUP)
     elif len(parts) - 1 > PART:
         _serve(target, source, fills, fill_bits, parts, PARTS, GROUP, WIDE, SUMS, PART + 1)
 

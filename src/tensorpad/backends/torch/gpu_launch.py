@@ -82,7 +82,10 @@ def _compile(kernel: Any, plan: Plan, types: tuple[str, ...], device: int) -> tu
         return None, None  # as in the interpreter
     odd = 2**40 + 1  # Triton takes it for any number of 64 bits, as it takes 3 for any of 32
     pointers = _three([SimpleNamespace(dtype=_dtype(name), data_ptr=lambda: 1) for name in types])
-    numbers = _replaced(plan.numbers, odd if plan.variant[2] else 3)
+    index = odd if plan.variant[2] else 3
+    numbers = tuple(
+        [(*_replaced(part[:-1], index), _replaced(part[-1], 3)) for part in plan.numbers]
+    )
     with _made_current(device):
         compiled = kernel.warmup(*pointers, odd, numbers, *plan.variant, grid=plan.grid, **_OPTIONS)
         if not hasattr(compiled, "__getitem__"):

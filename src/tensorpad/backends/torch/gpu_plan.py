@@ -25,25 +25,27 @@ WORD = 4  # bytes that the interior loads at once, where elements are narrower
 STEPS = 8  # of a sweep that are in flight together
 
 _SHORTEST_RUN = 128  # elements; in a shorter one the ragged ends cost more than the words save
-_SWEEP_BYTES = 128  # that a thread writes, which leaves its index rule under 1 instruction a byte
-_LONG_SWEEP = 4 * STEPS  # from here on, the last steps repeat at most a quarter of the work
+_SWEEP_BYTES = 128  # for a thread, whose index rule takes about 100 instructions in 32 bits
+_LONG_SWEEP = 32  # steps, and twice that for single bytes: enough to repay a thread's index rule
 _FEWEST_TO_SPLIT = 4096  # elements in a part that is worth another for the sake of a sweep
 _WIDEST_STEP = 2**28  # elements, so that a step in bytes has 31 bits
-_MOST_SPLIT_AXES = 3  # of a gradient, since each doubles the parts
+_ARGUMENT_BYTES = 4000  # for the parts' numbers; some drivers pass no more than 4 KB
+_PART_NUMBERS, _SPAN_NUMBERS = 13, 20  # at the most
 _ROUND = 128  # programs, which write about 1 MB
 _MOST_ROUNDS = 15  # as a power of two: a grid's second axis ends at 65,535
 _INT32_LIMIT = 2**31 - 2**16  # with room for what a last program counts past the end
 
 
 class Plan(NamedTuple):
-    """A launch. Each part has four entries in `numbers`:
+    """A launch. Each part has five entries in `numbers`:
 
     - Its first column of the grid, the next part's, its programs, and log2 of the rounds.
     - Its last thread, and where it starts in the target and in the source.
     - For each span: its length as a `divisor` and its strides, then what its kind needs of the
       gaps, the rule, the terms and the period as a `divisor`.
-    - In the interior, the length of a run. With a sweep, log2 of the indices that neighbouring
-      threads share, a thread's blocks and the last block's index, and then the steps in bytes.
+    - In the interior, the length of a run. With a sweep, the index of its last block.
+    - With a sweep, log2 of the neighbouring indices that go to neighbouring threads, the blocks
+      of a thread, and the strides in bytes. These have 32 bits even where an index has 64.
     """
 
     grid: tuple[int, int, int]
@@ -69,49 +71,51 @@ class Planner:
         self.bits = 32 if largest < _INT32_LIMIT else 64
         self.kinds: list[tuple[int, ...]] = []
         self.parts: list[tuple[Any, ...]] = []
-        self.programs = 0
+        self.programs, self.long_sweep = 0, _LONG_SWEEP << (self.itemsize == 1)
+        numbers = _PART_NUMBERS + _SPAN_NUMBERS * len(axes)
+        self.spare_parts = _ARGUMENT_BYTES * 8 // (numbers * self.bits) - 1
         if can_group:
             self._group(CHUNK // self.itemsize)
 
     def pad(self, reads_fills: bool) -> Plan:
-        box = [axis.whole for axis in self.axes]
-        line = self._line()
-        if line is None or (reads_fills and not all(axis.plain.length for axis in self.axes)):
-            self._add_split(box)
-            return self._plan()
-        for place in range(line) if reads_fills else ():  # the interior takes only a number as fill
-            if box[place].kind == SHIFT:
-                box[place] = self.axes[place].outside()
-                self._add_split(box.copy())
-                box[place] = self.axes[place].plain
-        margin = self._add_interior(box, line)
-        axis = self.axes[line]
-        box[line] = axis.ends(margin) if axis.whole.kind == PLAIN else axis.outside(margin)
+        axes, line = self.axes, self._line()
+        box = [axis.whole for axis in axes]
+        # The interior takes only a number as the fill, so it leaves any other to further parts.
+        filled = (
+            [a for a in range(line or 0) if box[a].kind in (SHIFT, SPREAD)] if reads_fills else []
+        )
+        has_data = not filled or all(axes[place].plain.length for place in filled)
+        if line is not None and has_data and len(filled) < self.spare_parts:
+            self.spare_parts -= 1 + len(filled)
+            for place in filled:
+                self._add_split([*box[:place], axes[place].outside(), *box[place + 1 :]])
+                box[place] = axes[place].plain
+            margin, axis = self._add_interior(box, line), axes[line]
+            box[line] = axis.ends(margin) if axis.whole.kind == PLAIN else axis.outside(margin)
         self._add_split(box)
         return self._plan()
 
     def gradient(self) -> Plan:
         """Elements with one term are copied, and each kind of border or corner has its own part."""
         line = self._line() if self.sizes[0] == self.sizes[1] else None
-        batch = max(
-            [axis.whole.length for axis in self.axes if axis.whole.kind == PLAIN], default=0
-        )
-        needs_ranges = line is not None or batch < _LONG_SWEEP
+        lengths = [axis.whole.length for axis in self.axes if axis.whole.kind == PLAIN]
+        # Without a batch to sweep along, or with an interior, the plain ranges must stay whole.
+        needs_ranges = line is not None or max(lengths, default=0) < self.long_sweep
+        most_boxes, boxes = self.spare_parts + (line is None), 1
         choices: list[tuple[Span, ...]] = []
-        splits = 0
         for axis in reversed(self.axes):
-            is_split = axis.whole.kind != PLAIN and axis.plain.length and splits < _MOST_SPLIT_AXES
-            if is_split:
+            if axis.whole.kind == PLAIN or not axis.plain.length or 2 * boxes > most_boxes:
+                choices.append((axis.whole,))
+            else:
                 is_exact = axis.skips_ends and not needs_ranges
                 choices.append(axis.by_terms() if is_exact else (axis.plain, axis.outside()))
-                splits += 1
-            else:
-                choices.append((axis.whole,))
+                boxes *= 2
         box, *borders = map(list, product(*reversed(choices)))
         if line is not None and all(span.kind == PLAIN for span in box):
             box[line] = self.axes[line].ends(self._add_interior(box, line))
         for part in (box, *borders):
-            self._add_elements(part, _sweep_of(part), math.prod([span.terms for span in part]))
+            terms = math.prod([span.terms for span in part])
+            self._add_elements(part, _sweep_of(part, self.long_sweep), terms)
         return self._plan()
 
     def _group(self, count: int) -> None:
@@ -146,52 +150,48 @@ class Planner:
         for span in box[line + 1 :]:
             source_start += span.source_start
         last = Span(PLAIN, slots, (0, 0, 0), plain.target_start + inset, source_start)
-        self._add(True, [*box[:line], last], (run,))
+        self._add(True, [*box[:line], last], (run,), ())
         return -(-(inset + CHUNK // self.itemsize - 1) // plain.strides[0])
 
     def _add_split(self, box: list[Span]) -> None:
         """Add elements of a pad. If they have no long plain axis, split one off a padded axis."""
-        sweep = _sweep_of(box)
+        sweep = _sweep_of(box, self.long_sweep)
         longest = 0 if sweep is None else box[sweep].length
-        if longest < _LONG_SWEEP and _size_of(box) >= _FEWEST_TO_SPLIT:
-            for place, axis in enumerate(self.axes):
-                if (
-                    box[place] is axis.whole
-                    and axis.plain.length >= max(2 * longest, _LONG_SWEEP)
-                    and max(axis.plain.strides) < _WIDEST_STEP
-                ):
-                    self._add_elements([*box[:place], axis.plain, *box[place + 1 :]], place)
-                    box[place] = axis.outside()
+        if longest < self.long_sweep and self.spare_parts > 0 and _size_of(box) >= _FEWEST_TO_SPLIT:
+            for place, (whole, _, plain, _) in enumerate(self.axes):
+                is_longer = box[place] is whole and plain.length >= 2 * max(longest, STEPS)
+                if is_longer and max(plain.strides) < _WIDEST_STEP:
+                    self.spare_parts -= 1
+                    self._add_elements([*box[:place], plain, *box[place + 1 :]], place)
+                    box[place] = self.axes[place].outside()
                     self._add_split(box)
                     return
         self._add_elements(box, sweep)
 
     def _add_elements(self, box: list[Span], sweep: int | None, terms: int = 1) -> None:
         if sweep is None:
-            self._add(False, box, ())
+            self._add(False, box, (), ())
             return
         _, length, strides, target_start, source_start, _, _, _ = box[sweep]
         # Neighbouring threads take neighbouring indices of the sweep where little lies inside it.
         wanted = ((LANES - 1) // _size_of(box[sweep + 1 :])).bit_length()
         fold_shift = min(
             wanted,
-            (length // _LONG_SWEEP or 1).bit_length() - 1,
+            (length // self.long_sweep or 1).bit_length() - 1,
             31 - (max(strides) * self.itemsize).bit_length(),
         )
         block = STEPS << fold_shift
         blocks = -(-length // block)
         read = STEPS * self.itemsize * self.group * (terms // 2 or 1)
-        stretches = -(-blocks // (_SWEEP_BYTES // read or 1))
+        stretches = -(-blocks // (_SWEEP_BYTES * self.bits // 32 // read or 1))
         box[sweep] = Span(SWEEP, stretches << fold_shift, strides, target_start, source_start)
         to, at = self.sizes
-        steps = (
-            strides[0] * to << fold_shift,
-            strides[1] * at << fold_shift,
-            strides[2] * at << fold_shift,
-        )
-        self._add(False, box, ((fold_shift, -(-blocks // stretches), length - block), steps))
+        in_bytes = strides[0] * to, strides[1] * at, strides[2] * at
+        self._add(False, box, (length - block,), (fold_shift, -(-blocks // stretches), *in_bytes))
 
-    def _add(self, is_interior: bool, box: Sequence[Span], extra: tuple[Any, ...]) -> None:
+    def _add(
+        self, is_interior: bool, box: list[Span], limit: tuple[int, ...], sweep: tuple[int, ...]
+    ) -> None:
         bits, kinds = self.bits, [int(is_interior)]
         spans: list[tuple[Any, ...]] = []
         threads, target_at, source_at = 1, 0, 0
@@ -212,7 +212,9 @@ class Planner:
         self.kinds.append(tuple(kinds))
         programs = -(-threads // LANES)
         self.programs += programs
-        self.parts.append((programs, (threads - 1, target_at, source_at), tuple(spans), extra))
+        self.parts.append(
+            (programs, (threads - 1, target_at, source_at), tuple(spans), limit, sweep)
+        )
 
     def _plan(self) -> Plan:
         """Deal the programs of each part out over the same rounds, the grid's second axis.
@@ -221,22 +223,22 @@ class Planner:
         """
         shift = min((self.programs // _ROUND or 1).bit_length() - 1, _MOST_ROUNDS)
         width, parts = 0, []
-        for programs, head, spans, extra in self.parts:
+        for programs, head, spans, limit, sweep in self.parts:
             stop = width - (-programs >> shift)
-            parts.append(((width, stop, programs, shift), head, spans, extra))
+            parts.append(((width, stop, programs, shift), head, spans, limit, sweep))
             width = stop
         return Plan(
             (width, 1 << shift, 1), tuple(parts), (tuple(self.kinds), self.group, self.bits == 64)
         )
 
 
-def _sweep_of(box: Sequence[Span]) -> int | None:
-    """Return the outermost plain axis that is long, or else the longest that fills a block."""
+def _sweep_of(box: Sequence[Span], long: int) -> int | None:
+    """Return the outermost plain axis that is `long`, or else the longest that fills a block."""
     found, longest = None, STEPS - 1
     for place, span in enumerate(box):
         if span.kind == PLAIN and span.length > longest and max(span.strides) < _WIDEST_STEP:
             found, longest = place, span.length
-            if longest >= _LONG_SWEEP:
+            if longest >= long:
                 break
     return found
 
