@@ -196,7 +196,7 @@ class TestCost:
             if x.requires_grad:
                 result.backward(result.detach())
         for launched in launches:
-            assert 1 < sum(instructions(launched)) / launched.tensors[0].nbytes <= 8
+            assert 1 < sum(instructions(launched)) / result.nbytes <= 8
 
 
 @pytest.mark.usefixtures("forgetful")

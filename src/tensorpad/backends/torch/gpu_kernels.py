@@ -2,6 +2,8 @@
 
 No store has a mask. Where a part's threads, steps or chunks outnumber its elements, the spare ones
 write the last elements again, with the same bits.
+
+Loops use `while`, because with recent NumPy the interpreter of Triton 3.6 fails on `range`.
 """
 
 # Triton's tuples grow only by `+`, and its decorator has no types.
@@ -177,7 +179,8 @@ def _copy(
         source = tl.where(reads, source, fills + fill_at)
         stride, reads = tl.where(reads, stride, strides[2]), True
     fill = fill_bits.to(source.dtype.element_ty)
-    for block in range(0, stop, distance):
+    block = tl.zeros((), tl.int32)
+    while block < stop:
         index, values = tl.minimum(block, highest), ()
         sources = _block(source, index, stride, fold_shift, KINDS, GROUP)
         for step in tl.static_range(len(sources)):
@@ -185,6 +188,7 @@ def _copy(
         targets = _block(target, index, strides[0], fold_shift, KINDS, GROUP)
         for step in tl.static_range(len(targets)):
             tl.store(targets[step], values[step])
+        block += distance
 
 
 @triton.jit
@@ -214,12 +218,14 @@ def _add_terms(
     else:
         count, split, first, second = readers[AXIS]
         stride, period = tl.cast(spans[AXIS][1][1], at.dtype), tl.cast(spans[AXIS][3][4], at.dtype)
-        turns = tl.cast(spans[AXIS][4], at.dtype)
+        turn = tl.zeros((), at.dtype)
+        turns = tl.cast(spans[AXIS][4] if KINDS[AXIS + 1] >= CLAMP else 1, at.dtype)
         tl.assume(turns > 0)
-        for turn in range(turns if KINDS[AXIS + 1] >= CLAMP else 1):
+        while turn < turns:
             output = tl.where(turn < split, first, second) + turn * period
             here, is_term = at + output * stride, reads & (turn < count)
             sums = _add_terms(sums, upstream, here, is_term, readers, spans, AXIS + 1, KINDS, GROUP)
+            turn += 1
     return sums
 
 
@@ -245,7 +251,8 @@ def _sum(
     element: tl.constexpr = target.dtype.element_ty
     zero = tl.zeros((to.shape[0], GROUP), tl.float64 if element == tl.float64 else tl.float32)
     target, source = target + to, source + at
-    for block in range(0, stop, distance):
+    block = tl.zeros((), tl.int32)
+    while block < stop:
         index, sums = tl.minimum(block, highest), ()
         for _step in tl.static_range(_steps(KINDS)):
             sums += (zero,)
@@ -254,6 +261,7 @@ def _sum(
         targets = _block(target, index, strides[0], fold_shift, KINDS, GROUP)
         for place in tl.static_range(len(targets)):
             tl.store(targets[place], sums[place].to(element))
+        block += distance
 
 
 @triton.constexpr_function

@@ -30,7 +30,7 @@ _LONG_SWEEP = 32  # steps, and twice that for single bytes: enough to repay a th
 _FEWEST_TO_SPLIT = 4096  # elements in a part that is worth another for the sake of a sweep
 _WIDEST_STEP = 2**28  # elements, so that a step in bytes has 31 bits
 _ARGUMENT_BYTES = 4000  # for the parts' numbers; some drivers pass no more than 4 KB
-_PART_NUMBERS, _SPAN_NUMBERS = 13, 20  # at the most
+_PART_NUMBERS, _SPAN_NUMBERS, _RULE_NUMBERS = 13, 6, 14  # the most that each adds
 _ROUND = 128  # programs, which write about 1 MB
 _MOST_ROUNDS = 15  # as a power of two: a grid's second axis ends at 65,535
 _INT32_LIMIT = 2**31 - 2**16  # with room for what a last program counts past the end
@@ -72,8 +72,10 @@ class Planner:
         self.kinds: list[tuple[int, ...]] = []
         self.parts: list[tuple[Any, ...]] = []
         self.programs, self.long_sweep = 0, _LONG_SWEEP << (self.itemsize == 1)
-        numbers = _PART_NUMBERS + _SPAN_NUMBERS * len(axes)
-        self.spare_parts = _ARGUMENT_BYTES * 8 // (numbers * self.bits) - 1
+        self.most_numbers = _ARGUMENT_BYTES * 8 // self.bits
+        self.plain_numbers = _PART_NUMBERS + _SPAN_NUMBERS * len(axes)
+        self.spare_parts = self.most_numbers // (self.plain_numbers + _RULE_NUMBERS * len(axes)) - 1
+        self.fewest_to_split = _FEWEST_TO_SPLIT
         if can_group:
             self._group(CHUNK // self.itemsize)
 
@@ -90,6 +92,8 @@ class Planner:
             for place in filled:
                 self._add_split([*box[:place], axes[place].outside(), *box[place + 1 :]])
                 box[place] = axes[place].plain
+            # Even without a sweep, a thin border adds little to the interior.
+            self.fewest_to_split = max(_size_of(box) * self.itemsize // 64, _FEWEST_TO_SPLIT)
             margin, axis = self._add_interior(box, line), axes[line]
             box[line] = axis.ends(margin) if axis.whole.kind == PLAIN else axis.outside(margin)
         self._add_split(box)
@@ -101,15 +105,17 @@ class Planner:
         lengths = [axis.whole.length for axis in self.axes if axis.whole.kind == PLAIN]
         # Without a batch to sweep along, or with an interior, the plain ranges must stay whole.
         needs_ranges = line is not None or max(lengths, default=0) < self.long_sweep
-        most_boxes, boxes = self.spare_parts + (line is None), 1
+        room = self.most_numbers - (0 if line is None else self.plain_numbers)
+        boxes, numbers = 1, self.plain_numbers + _RULE_NUMBERS * (len(self.axes) - len(lengths))
         choices: list[tuple[Span, ...]] = []
         for axis in reversed(self.axes):
-            if axis.whole.kind == PLAIN or not axis.plain.length or 2 * boxes > most_boxes:
+            fewer = numbers - _RULE_NUMBERS // 2  # on average: half of the boxes lose a rule
+            if axis.whole.kind == PLAIN or not axis.plain.length or 2 * boxes * fewer > room:
                 choices.append((axis.whole,))
             else:
                 is_exact = axis.skips_ends and not needs_ranges
                 choices.append(axis.by_terms() if is_exact else (axis.plain, axis.outside()))
-                boxes *= 2
+                boxes, numbers = 2 * boxes, fewer
         box, *borders = map(list, product(*reversed(choices)))
         if line is not None and all(span.kind == PLAIN for span in box):
             box[line] = self.axes[line].ends(self._add_interior(box, line))
@@ -157,7 +163,11 @@ class Planner:
         """Add elements of a pad. If they have no long plain axis, split one off a padded axis."""
         sweep = _sweep_of(box, self.long_sweep)
         longest = 0 if sweep is None else box[sweep].length
-        if longest < self.long_sweep and self.spare_parts > 0 and _size_of(box) >= _FEWEST_TO_SPLIT:
+        if (
+            longest < self.long_sweep
+            and self.spare_parts > 0
+            and _size_of(box) >= self.fewest_to_split
+        ):
             for place, (whole, _, plain, _) in enumerate(self.axes):
                 is_longer = box[place] is whole and plain.length >= 2 * max(longest, STEPS)
                 if is_longer and max(plain.strides) < _WIDEST_STEP:
@@ -183,7 +193,7 @@ class Planner:
         block = STEPS << fold_shift
         blocks = -(-length // block)
         read = STEPS * self.itemsize * self.group * (terms // 2 or 1)
-        stretches = -(-blocks // (_SWEEP_BYTES * self.bits // 32 // read or 1))
+        stretches = blocks // (_SWEEP_BYTES * self.bits // 32 // read or 1) or 1
         box[sweep] = Span(SWEEP, stretches << fold_shift, strides, target_start, source_start)
         to, at = self.sizes
         in_bytes = strides[0] * to, strides[1] * at, strides[2] * at
