@@ -115,3 +115,13 @@ def test_autograd_never_sees_f_pad(without_triton):
     inputs = x, torch.ones((), dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(pad, inputs, check_forward_ad=True)
     assert torch.autograd.gradgradcheck(pad, inputs)
+
+
+def test_slices_serve_where_a_device_lacks_f_pad(without_triton, monkeypatch):
+    import torch
+
+    def refuse(*_):
+        raise NotImplementedError
+
+    monkeypatch.setattr(torch.nn.functional, "pad", refuse)
+    assert tp.pad(torch.tensor([1, 2, 3]), 1, "reflect").tolist() == [2, 1, 2, 3, 2]

@@ -50,8 +50,11 @@ _WITH_OWN_MODES = _WithOwnModes()
 def pad(tensor: Tensor, geometry: Geometry, fill: Fill, out: Tensor | None = None) -> Tensor:
     fits = math.prod(geometry.output_shape(tensor.shape)) <= _MOST_ELEMENTS
     fill = fill.map(lambda value: value.detach() if isinstance(value, Tensor) else value)
-    operators = _WITH_OWN_MODES if fits else OPERATORS
-    result: Tensor = operators.move(resolved(tensor).detach(), geometry, fill, out)
+    arguments = resolved(tensor).detach(), geometry, fill, out
+    try:
+        result: Tensor = (_WITH_OWN_MODES if fits else OPERATORS).move(*arguments)
+    except NotImplementedError:  # the device has no such pad for this element size
+        result = OPERATORS.move(*arguments)
     return result.detach() if out is None else out  # autograd forbids writing to a Function's view
 
 

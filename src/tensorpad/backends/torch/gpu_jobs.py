@@ -51,7 +51,7 @@ def pad_job(tensor: Tensor, geometry: Geometry, fills: Tensor | None, out: Tenso
     parts, size = itemsize // 8 or 1, min(itemsize, 8)
     fill_strides = None if fills is None else fills.expand(sizes).stride()
     axes, largest = target_axes(maps, target, strides, fill_strides, parts, False)
-    if largest >> 31:
+    if largest >> 31:  # only then can something overflow
         kernel_maps(geometry, tuple(sizes), itemsize)
     addresses = tensor.data_ptr() | (0 if out is None else out.data_ptr())
     can_group = fills is None and not addresses % CHUNK
@@ -80,9 +80,8 @@ def gradient_job(
     can_group = not upstream.data_ptr() % CHUNK
     plan = Planner(axes, (to.itemsize, at.itemsize), can_group, largest).gradient()
     types = str(to).removeprefix("torch."), str(at).removeprefix("torch.")
-    return Job(
-        source.shape, source.strides(), Launch(gradient_kernel, plan, types, _device(upstream))
-    )
+    launch = Launch(gradient_kernel, plan, types, _device(upstream))
+    return Job(source.shape, source.strides(), launch)
 
 
 def _axis_map(geometry: Geometry, axis: int, size: int) -> AxisMap:

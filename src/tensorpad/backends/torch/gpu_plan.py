@@ -28,8 +28,9 @@ _SHORTEST_RUN = 128  # elements; in a shorter one the ragged ends cost more than
 _SWEEP_BYTES = 128  # for a thread, whose index rule takes about 100 instructions in 32 bits
 _LONG_SWEEP = 32  # steps, and twice that for single bytes: enough to repay a thread's index rule
 _FEWEST_TO_SPLIT = 4096  # elements in a part that is worth another for the sake of a sweep
+_THIN_BORDER = 64  # bytes of a pad for each element of its border
 _WIDEST_STEP = 2**28  # elements, so that a step in bytes has 31 bits
-_ARGUMENT_BYTES = 4000  # for the parts' numbers; some drivers pass no more than 4 KB
+_ARGUMENT_BITS = 4000 * 8  # for the parts' numbers; some drivers pass no more than 4 KB
 _PART_NUMBERS, _SPAN_NUMBERS, _RULE_NUMBERS = 13, 6, 14  # the most that each adds
 _ROUND = 128  # programs, which write about 1 MB
 _MOST_ROUNDS = 15  # as a power of two: a grid's second axis ends at 65,535
@@ -72,31 +73,18 @@ class Planner:
         self.kinds: list[tuple[int, ...]] = []
         self.parts: list[tuple[Any, ...]] = []
         self.programs, self.long_sweep = 0, _LONG_SWEEP << (self.itemsize == 1)
-        self.most_numbers = _ARGUMENT_BYTES * 8 // self.bits
-        self.plain_numbers = _PART_NUMBERS + _SPAN_NUMBERS * len(axes)
-        self.spare_parts = self.most_numbers // (self.plain_numbers + _RULE_NUMBERS * len(axes)) - 1
-        self.fewest_to_split = _FEWEST_TO_SPLIT
-        if can_group:
+        if can_group and axes[-1].whole.kind == PLAIN:
             self._group(CHUNK // self.itemsize)
 
     def pad(self, reads_fills: bool) -> Plan:
-        axes, line = self.axes, self._line()
+        axes, line, fewest = self.axes, self._line(), _FEWEST_TO_SPLIT
         box = [axis.whole for axis in axes]
-        # The interior takes only a number as the fill, so it leaves any other to further parts.
-        filled = (
-            [a for a in range(line or 0) if box[a].kind in (SHIFT, SPREAD)] if reads_fills else []
-        )
-        has_data = not filled or all(axes[place].plain.length for place in filled)
-        if line is not None and has_data and len(filled) < self.spare_parts:
-            self.spare_parts -= 1 + len(filled)
-            for place in filled:
-                self._add_split([*box[:place], axes[place].outside(), *box[place + 1 :]])
-                box[place] = axes[place].plain
+        if line is not None and (not reads_fills or self._add_fills(box, line)):
             # Even without a sweep, a thin border adds little to the interior.
-            self.fewest_to_split = max(_size_of(box) * self.itemsize // 64, _FEWEST_TO_SPLIT)
+            fewest = max(_size_of(box) * self.itemsize // _THIN_BORDER, fewest)
             margin, axis = self._add_interior(box, line), axes[line]
             box[line] = axis.ends(margin) if axis.whole.kind == PLAIN else axis.outside(margin)
-        self._add_split(box)
+        self._add_split(box, fewest, 0)
         return self._plan()
 
     def gradient(self) -> Plan:
@@ -105,8 +93,9 @@ class Planner:
         lengths = [axis.whole.length for axis in self.axes if axis.whole.kind == PLAIN]
         # Without a batch to sweep along, or with an interior, the plain ranges must stay whole.
         needs_ranges = line is not None or max(lengths, default=0) < self.long_sweep
-        room = self.most_numbers - (0 if line is None else self.plain_numbers)
-        boxes, numbers = 1, self.plain_numbers + _RULE_NUMBERS * (len(self.axes) - len(lengths))
+        plain_numbers = _PART_NUMBERS + _SPAN_NUMBERS * len(self.axes)
+        room = _ARGUMENT_BITS // self.bits - (0 if line is None else plain_numbers)
+        boxes, numbers = 1, plain_numbers + _RULE_NUMBERS * (len(self.axes) - len(lengths))
         choices: list[tuple[Span, ...]] = []
         for axis in reversed(self.axes):
             fewer = numbers - _RULE_NUMBERS // 2  # on average: half of the boxes lose a rule
@@ -126,8 +115,8 @@ class Planner:
 
     def _group(self, count: int) -> None:
         """Move `count` elements as one, if they lie together and aligned in the source too."""
-        kind, length, strides, target_start, source_start, _, _, _ = self.axes[-1].whole
-        if kind != PLAIN or strides[1] != 1 or length % count or source_start % count:
+        _, length, strides, target_start, source_start, _, _, _ = self.axes[-1].whole
+        if strides[1] != 1 or length % count or source_start % count:
             return
         if not any(axis.whole.strides[1] % count for axis in self.axes[:-1]):
             span = Span(PLAIN, length // count, (count, count, 0), target_start, source_start)
@@ -141,6 +130,7 @@ class Planner:
             if plain.strides[:2] != (run, run) or plain.length < 2:
                 break
             run *= plain.length
+            # A long run stands alone, so that the borders of the next axis move as words too.
             if whole.kind != PLAIN or run >= _SHORTEST_RUN * 4 or not place:
                 return place if run >= _SHORTEST_RUN else None
         return place + 1 if run >= _SHORTEST_RUN else None
@@ -159,24 +149,43 @@ class Planner:
         self._add(True, [*box[:line], last], (run,), ())
         return -(-(inset + CHUNK // self.itemsize - 1) // plain.strides[0])
 
-    def _add_split(self, box: list[Span]) -> None:
-        """Add elements of a pad. If they have no long plain axis, split one off a padded axis."""
+    def _add_fills(self, box: list[Span], line: int) -> bool:
+        """Take the lines that are all fill out of `box`, since the interior reads no fill.
+
+        Return whether that can be done, and leaves something.
+        """
+        places = [place for place in range(line) if box[place].kind in (SHIFT, SPREAD)]
+        later = len(places) + 2
+        if not self._has_room(later) or not all(self.axes[place].plain.length for place in places):
+            return False
+        for place in places:
+            axis = self.axes[place]
+            self._add_split(
+                [*box[:place], axis.outside(), *box[place + 1 :]], _FEWEST_TO_SPLIT, later
+            )
+            box[place] = axis.plain
+        return True
+
+    def _add_split(self, box: list[Span], fewest: int, later: int) -> None:
+        """Add elements of a pad, and leave room for `later` parts.
+
+        If there are `fewest` or more, and no long plain axis, split one off a padded axis.
+        """
         sweep = _sweep_of(box, self.long_sweep)
         longest = 0 if sweep is None else box[sweep].length
-        if (
-            longest < self.long_sweep
-            and self.spare_parts > 0
-            and _size_of(box) >= self.fewest_to_split
-        ):
+        if longest < self.long_sweep and _size_of(box) >= fewest and self._has_room(later + 2):
             for place, (whole, _, plain, _) in enumerate(self.axes):
                 is_longer = box[place] is whole and plain.length >= 2 * max(longest, STEPS)
                 if is_longer and max(plain.strides) < _WIDEST_STEP:
-                    self.spare_parts -= 1
                     self._add_elements([*box[:place], plain, *box[place + 1 :]], place)
                     box[place] = self.axes[place].outside()
-                    self._add_split(box)
+                    self._add_split(box, fewest, later)
                     return
         self._add_elements(box, sweep)
+
+    def _has_room(self, more_parts: int) -> bool:
+        numbers = _PART_NUMBERS + (_SPAN_NUMBERS + _RULE_NUMBERS) * len(self.axes)
+        return (len(self.parts) + more_parts) * numbers <= _ARGUMENT_BITS // self.bits
 
     def _add_elements(self, box: list[Span], sweep: int | None, terms: int = 1) -> None:
         if sweep is None:
@@ -237,9 +246,8 @@ class Planner:
             stop = width - (-programs >> shift)
             parts.append(((width, stop, programs, shift), head, spans, limit, sweep))
             width = stop
-        return Plan(
-            (width, 1 << shift, 1), tuple(parts), (tuple(self.kinds), self.group, self.bits == 64)
-        )
+        variant = tuple(self.kinds), self.group, self.bits == 64
+        return Plan((width, 1 << shift, 1), tuple(parts), variant)
 
 
 def _sweep_of(box: Sequence[Span], long: int) -> int | None:
@@ -264,8 +272,7 @@ def _size_of(box: Sequence[Span]) -> int:
 def divisor(value: int, bits: int) -> tuple[int, int, int]:
     """Return (value, magic, shift), because a GPU has no instruction for division.
 
-    For each `n` from 0 and under `2**(bits - 1)`,
-    `n // value` is `2 * n * magic >> bits + shift`.
+    For `0 <= n < 2**(bits - 1)`, `n // value` is `2 * n * magic >> bits + shift`.
     The magic number is unsigned, and travels as the signed one that has its bits.
     """
     shift = (value - 1).bit_length()

@@ -19,8 +19,15 @@ from tensorpad.core.memory import Dense
 # A subclass may hold anything behind its operators: shards, a shape alone, a packed encoding.
 PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 _OLDEST_NVIDIA_GPU = (8, 0)  # that Triton supports
-# What Triton raises without its own parts, a driver or a C compiler.
-_TRITON_FAILURES = (ImportError, RuntimeError, OSError, AssertionError, CalledProcessError)
+# What Triton raises if it is too old, or without its own parts, a driver or a C compiler.
+_TRITON_FAILURES = (
+    AttributeError,
+    ImportError,
+    RuntimeError,
+    OSError,
+    AssertionError,
+    CalledProcessError,
+)
 
 
 class Kernels(Protocol):
