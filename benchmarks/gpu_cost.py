@@ -25,7 +25,7 @@ from support.gpu.driver import StandIn
 from support.gpu.sass import instructions
 
 DTYPES = (torch.uint8, torch.float16, torch.float32, torch.float64)
-ROUNDS, CALLS = 50, 100
+ROUNDS, CALLS = 100, 50
 COLOUR = "colour"
 EVERYTHING = (...,)
 # Name, shape in memory order, the part of it that is padded, the padded axes, width, mode.

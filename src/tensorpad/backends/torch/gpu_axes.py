@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from tensorpad.core.memory import Dense
-from tensorpad.core.modes import FILL_MODES, skipped
+from tensorpad.core.modes import FILL_MODES, reach, skipped
 from tensorpad.core.runs import AxisMap
 
 # The kinds of span. The first three lie in a plain range: all of it, all of it with each thread
@@ -118,7 +118,8 @@ def _rule(axis_map: AxisMap) -> tuple[int, tuple[int, ...]]:
     outputs = before + size + after
     if mode == "edge":
         return CLAMP, (-before, size, offset, outputs, 1, 0)
-    period = axis_map.period or 1
+    # `AxisMap.period` would ask whether the size is a tracer's symbol, at a microsecond an axis.
+    period = (size if mode == "wrap" else 2 * reach(mode, size)) or 1
     # On a wrapped axis, no phase's mirror image is less than the phase.
     return CYCLE, (-before % period, size, offset, outputs, period, axis_map.mirror)
 
@@ -168,8 +169,8 @@ def target_axes(
                 axis = _padded(axis_map, (step, stride, 0))
                 extent += (offset + size - 1) * stride if size else 0
             axes.append(axis)
-            reach = abs(before) + abs(after) + (offset + size + 1) * (interior + 3) + length
-            largest = max(largest, reach, stride)
+            farthest = abs(before) + abs(after) + (offset + size + 1) * (interior + 3) + length
+            largest = max(largest, farthest, stride)
         step *= length
     if merged > 1 or not axes:
         axes.append(_untouched(merged, inner))

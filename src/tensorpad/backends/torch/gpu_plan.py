@@ -194,7 +194,7 @@ class Planner:
         _, length, strides, target_start, source_start, _, _, _ = box[sweep]
         # Neighbouring threads take neighbouring indices of the sweep where little lies inside it.
         wanted = ((LANES - 1) // _size_of(box[sweep + 1 :])).bit_length()
-        fold_shift = min(
+        fold_shift = wanted and min(
             wanted,
             (length // self.long_sweep or 1).bit_length() - 1,
             31 - (max(strides) * self.itemsize).bit_length(),
