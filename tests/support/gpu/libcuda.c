@@ -24,10 +24,10 @@ int cuModuleGetFunction(void** function, void* module, const char* name) {
   return 0;
 }
 
-#define ANSWERS(name, Type, value, ...) \
+#define ANSWERS(name, Type, value, ...)   \
   int name(Type* answer, ##__VA_ARGS__) { \
-    *answer = value;                    \
-    return 0;                           \
+    *answer = value;                      \
+    return 0;                             \
   }
 
 ANSWERS(cuCtxGetCurrent, uintptr_t, 1)
