@@ -23,6 +23,13 @@ struct Rows {
   }
 };
 
+// Whether these are short rows that lie far apart, as a window's do. The CPU does not foresee the
+// jumps between them.
+inline bool need_prefetching(Index bytes, Index stride) {
+  constexpr Index kTwoLines = 128;
+  return bytes <= tuning::kMaxPrefetchedRowBytes && std::abs(stride) >= 2 * bytes + kTwoLines;
+}
+
 inline bool is_word(Index bytes) { return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8; }
 
 // Asks for the cache lines of some bytes, which need not exist.
@@ -41,12 +48,19 @@ struct Stripes {
     const Byte* fill;  // null for data
   };
 
-  static Stripes one(Index step, Index pitch, Index count) {
-    Stripes stripes;
-    stripes.pitch = pitch;
-    stripes.count = 1;
-    stripes.list[0] = {0, step, count, nullptr};
-    return stripes;
+  // Calls `data(rows)` for each stripe of data in the first of `blocks`. It fills the others in
+  // all.
+  template <class Splat, class Data>
+  void write(const Rows& blocks, Splat splat, Data data) const {
+    Byte* out = blocks.out;
+    for (const Stripe* stripe = list; stripe != list + count; out += stripe++->count * pitch) {
+      if (stripe->fill) {
+        splat({stripe->fill, 0, out, blocks.out_stride, blocks.count}, fill_unit,
+              stripe->count * pitch);
+      } else {
+        data(Rows{blocks.in + stripe->in, stripe->step, out, pitch, stripe->count});
+      }
+    }
   }
 
   Index pitch;      // from one output to the next
@@ -59,15 +73,16 @@ struct Stripes {
 struct Frame {
   static constexpr int kMaxPieces = 8;
 
-  // Writes the same stripes of each of `planes`.
-  using Write = void (*)(const Rows& planes, const Stripes& stripes, const Frame& frame);
+  enum class Middle { none, few_vectors, any };  // the last also serves rows that lie far apart
+
+  using Write = void (*)(const Rows& rows, const Frame& frame);
 
   Index in, out, bytes;  // of the copy, which is nothing or at least a vector
   Index row_bytes;
-  int count;
+  int head, count;  // the pieces from the start of the row, and with those up to its end
+  Middle middle;
   bool needs_both;
   Write write;
-  Index piece_out[kMaxPieces];
   Piece pieces[kMaxPieces];
 };
 

@@ -22,7 +22,6 @@ bool add_piece(Frame& frame, const Plan& plan, Index out) {
     }
   }
   assert(frame.count < Frame::kMaxPieces);
-  frame.piece_out[frame.count] = out;
   const Index last = row.map.size * plan.element - kPiece;
   const int places = frame.pieces[frame.count++].set(sources, fills, last);
   frame.needs_both |= places > 1;
@@ -45,7 +44,10 @@ std::optional<Frame> find_frame(const Plan& plan, const Kernels& kernels) {
   Index head = std::max<Index>(pieces_for(body), 1), tail = pieces_for(bytes - body_end);
   const bool copies = map.span() == map.size && body_end - body >= kernels.vector_bytes &&
                       pieces_for(bytes) > head + tail + 1;
-  if (!copies) head = pieces_for(bytes) - (tail = 1);
+  if (!copies) {
+    tail = bytes > kPiece;
+    head = pieces_for(bytes) - tail;
+  }
   if (head + tail > Frame::kMaxPieces) return {};
 
   Frame frame{};
@@ -55,6 +57,12 @@ std::optional<Frame> find_frame(const Plan& plan, const Kernels& kernels) {
     frame.bytes = std::max(bytes - tail * kPiece - frame.out, kernels.vector_bytes);
     frame.in = frame.out - map.before * element;
   }
+  const bool is_plain = frame.bytes < tuning::kMinAlignedVectors * kernels.vector_bytes &&
+                        !need_prefetching(bytes, plan.levels[plan.row_level - 1].in_stride);
+  frame.middle = !is_plain ? Frame::Middle::any
+                 : copies  ? Frame::Middle::few_vectors
+                           : Frame::Middle::none;
+  frame.head = int(head);
   for (Index p = 0; p < head + tail; ++p) {
     const Index out = p < head ? p * kPiece : bytes - (head + tail - p) * kPiece;
     if (!add_piece(frame, plan, out)) return {};

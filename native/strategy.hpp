@@ -26,7 +26,7 @@ struct Strategy {
   std::unique_ptr<TileTable> table;  // small planes or short rows, as whole vectors of shuffles
   std::optional<Stripes> tiles;      // with these, the table writes whole volumes
   std::optional<Frame> frame;        // one row after the other
-  std::optional<Stripes> rows;       // with these, the frame writes whole planes
+  std::optional<Stripes> rows;       // with these, it goes through whole planes
   Index planes_at_once = 0;          // the same row of that many small planes, as one run of rows
   RowProgram whole_row;              // one segment after the other, over a block of rows
 };

@@ -144,7 +144,7 @@ bool TileTable::try_write(const Kernels& kernels, const Rows& run) const {
 }
 
 void TileTable::write_groups(const Kernels& kernels, const Rows& groups) const {
-  const Stripes once = Stripes::one(0, 0, 1);
+  static constexpr Stripes once{0, 1, 1, {{0, 0, 1, nullptr}}};
   if (in_bytes == shuffles.in_bytes) return kernels.shuffle(groups, once, shuffles);
   // An input of less than a vector is moved to where a whole one can be read.
   constexpr Index kRoom = 64, kAtOnce = 8;

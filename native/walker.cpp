@@ -94,12 +94,15 @@ bool Walker::try_write_data(int at_level, const Cursor& cursor, const Rows& run)
     const Rows rest = run.shifted(whole.count * run.in_stride, whole.count * run.out_stride);
     write_run(at_level, {rest.in, rest.out}, run.in_stride, left);
   } else if (depth == 1 && frame) {
-    frame->write({run.in, 0, run.out, 0, 1}, Stripes::one(run.in_stride, run.out_stride, run.count),
-                 *frame);
+    frame->write(run, *frame);
   } else if (depth == 1) {
     strategy_.whole_row.run(run, cursor.fill_offset, plan_.levels[at_level].fill_stride);
   } else if (depth == 2 && strategy_.rows) {
-    frame->write(run, *strategy_.rows, *frame);
+    const auto write_rows = [&](const Rows& rows) { frame->write(rows, *frame); };
+    for (Index i = 0; i < run.count; ++i) {
+      const Rows plane{run.in + i * run.in_stride, 0, run.out + i * run.out_stride, 0, 1};
+      strategy_.rows->write(plane, kernels_.splat, write_rows);
+    }
   } else if (depth == 2 && strategy_.planes_at_once > 1 &&
              2 * std::min(run.count, strategy_.planes_at_once) >
                  plan_.levels[at_level + 1].length) {

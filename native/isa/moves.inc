@@ -9,16 +9,13 @@ inline void for_rows(const Rows& rows, Write write) {
   for (Index i = 0; i < r.count; ++i) write(r.in + i * r.in_stride, r.out + i * r.out_stride);
 }
 
-// The same for a `write` that reads `bytes` of each row. The CPU does not foresee the jumps between
-// short rows that lie far apart, as a window's do.
+// The same for a `write` that reads `bytes` of each row.
 template <class Write>
 inline void for_rows_of(const Rows& rows, Index bytes, Write write) {
-  constexpr Index kTwoLines = 128;
+  if (!need_prefetching(bytes, rows.in_stride)) return for_rows(rows, write);
   const Rows r = rows;
-  const bool are_far =
-      bytes <= tuning::kMaxPrefetchedRowBytes && std::abs(r.in_stride) >= 2 * bytes + kTwoLines;
-  const Index ahead = are_far ? std::min(tuning::kPrefetchBytes / bytes + 1, r.count) : r.count;
-  for (Index i = 1; are_far && i < ahead; ++i) prefetch(r.in + i * r.in_stride, bytes);
+  const Index ahead = std::min(tuning::kPrefetchBytes / bytes + 1, r.count);
+  for (Index i = 1; i < ahead; ++i) prefetch(r.in + i * r.in_stride, bytes);
   for (Index i = 0; i < r.count; ++i) {
     if (i + ahead < r.count) prefetch(r.in + (i + ahead) * r.in_stride, bytes);
     write(r.in + i * r.in_stride, r.out + i * r.out_stride);

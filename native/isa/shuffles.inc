@@ -64,23 +64,6 @@ void pick_ends(const Rows& rows, const Byte* index, Index bytes) {
 
 void pick(const Rows& rows, const Byte* index, Index bytes) { pick_ends<8>(rows, index, bytes); }
 
-// Calls `write(rows)` for each stripe of data in the first of `blocks`, and fills the others in
-// all.
-template <class Write>
-inline void for_stripes(const Rows& blocks, const Stripes& stripes, Write write) {
-  Byte* out = blocks.out;
-  for (int s = 0; s < stripes.count; ++s) {
-    const Stripes::Stripe& stripe = stripes.list[s];
-    const Index bytes = stripe.count * stripes.pitch;
-    if (stripe.fill) {
-      splat({stripe.fill, 0, out, blocks.out_stride, blocks.count}, stripes.fill_unit, bytes);
-    } else {
-      write(Rows{blocks.in + stripe.in, stripe.step, out, stripes.pitch, stripe.count});
-    }
-    out += bytes;
-  }
-}
-
 // Pieces as local copies, which stay in registers because no store through Byte* can change them.
 template <int kPieces, int kPlaces>
 struct HeldPieces {
@@ -106,21 +89,38 @@ struct HeldPieces {
   Narrow index[kPieces][kPlaces], fill[kPieces];
 };
 
-template <int kPieces, int kPlaces>
-void write_framed(const Rows& planes, const Stripes& stripes, const Frame& frame) {
+// Each kind of row has a loop of its own, so that a short row's fits the registers.
+template <int kPieces, int kPlaces, Frame::Middle kMiddle>
+void write_framed(const Rows& rows, const Frame& frame) {
   const HeldPieces<kPieces, kPlaces> pieces(frame.pieces);
-  Index piece_out[kPieces];
-  std::copy_n(frame.piece_out, kPieces, piece_out);
   const Index from = frame.in, to = frame.out, bytes = frame.bytes, row_bytes = frame.row_bytes;
+  const int head = frame.head;
   const auto write_row = [&](const Byte* in, Byte* out) {
-    pieces.of(in, 0).store(out + piece_out[0]);
-    if (bytes) copy_vectors(in + from, out + to, bytes);
-    for (int p = 1; p < kPieces; ++p) pieces.of(in, p).store(out + piece_out[p]);
+    pieces.of(in, 0).store(out);
+    if constexpr (kMiddle == Frame::Middle::any) {
+      if (bytes) copy_vectors(in + from, out + to, bytes);
+    } else if constexpr (kMiddle == Frame::Middle::few_vectors) {
+      const Index last = bytes - kVector;
+      for (Index at = 0; at < last; at += kVector)
+        Vector::load(in + from + at).store(out + to + at);
+      Vector::load(in + from + last).store(out + to + last);
+    }
+    for (int p = 1; p < kPieces; ++p) {
+      const bool is_tail = kMiddle == Frame::Middle::none ? p == kPieces - 1 : p >= head;
+      pieces.of(in, p).store(out + p * Piece::kBytes +
+                             (is_tail ? row_bytes - kPieces * Piece::kBytes : 0));
+    }
   };
-  for_rows(planes, [&](const Byte* plane, Byte* out) {
-    for_stripes({plane, 0, out, 0, 1}, stripes,
-                [&](const Rows& rows) { for_rows_of(rows, row_bytes, write_row); });
-  });
+  if constexpr (kMiddle == Frame::Middle::any) return for_rows_of(rows, row_bytes, write_row);
+  for_rows(rows, write_row);
+}
+
+template <int kPieces, int kPlaces>
+Frame::Write framer_of(Frame::Middle middle) {
+  using Middle = Frame::Middle;
+  if (middle == Middle::none) return write_framed<kPieces, kPlaces, Middle::none>;
+  if (middle == Middle::any) return write_framed<kPieces, kPlaces, Middle::any>;
+  return write_framed<kPieces, kPlaces, Middle::few_vectors>;
 }
 
 template <int kPieces = Frame::kMaxPieces>
@@ -128,7 +128,7 @@ Frame::Write framer(const Frame& frame) {
   if constexpr (kPieces > 1) {
     if (frame.count < kPieces) return framer<kPieces - 1>(frame);
   }
-  return frame.needs_both ? write_framed<kPieces, 2> : write_framed<kPieces, 1>;
+  return (frame.needs_both ? framer_of<kPieces, 2> : framer_of<kPieces, 1>)(frame.middle);
 }
 
 // Rows of `kPieces` pieces. A row shorter than one piece is two stores of `kStore` bytes.
@@ -225,7 +225,7 @@ inline void shuffle_blocks(const Byte* in, Index in_stride, Byte* out, Index out
 
 template <int kBlocks>
 inline void shuffle_stripes(const Rows& blocks, const Stripes& stripes, const Shuffles& shuffles) {
-  for_stripes(blocks, stripes, [&, b = blocks](const Rows& rows) {
+  stripes.write(blocks, splat, [&, b = blocks](const Rows& rows) {
     for_rows(rows, [&](const Byte* in, Byte* out) {
       shuffle_blocks<kBlocks>(in, b.in_stride, out, b.out_stride, shuffles);
     });
