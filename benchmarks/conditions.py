@@ -84,7 +84,7 @@ def _mean_seconds(contenders, pause=0.0):
     totals = {name: [0.0, 0] for name in contenders}
     for _, (name, (prepare, call)) in itertools.product(range(10), contenders.items()):
         prepare()
-        end = time.perf_counter() + 0.1
+        end = time.perf_counter() + 0.25
         while (start := time.perf_counter()) < end:
             call()
             totals[name][0] += (finish := time.perf_counter()) - start

@@ -103,7 +103,7 @@ def calls_by_threshold(tp):
         "kMinLibraryCopyBytes": long_rows,
         "kMinAlignedVectors": partial(pads, (128 * K, M), (64, 256), ["planes"]),
         **dict.fromkeys(["kMaxPrefetchedRowBytes", "kPrefetchBytes"], far),
-        **dict.fromkeys(["kBytesPerThread", "kMinTaskBytes"], middling),
+        **dict.fromkeys(["kFramedRowCost", "kBytesPerThread", "kMinTaskBytes"], middling),
         **dict.fromkeys(["kTasksPerThread", "kMaxTaskBytes"], pads),
         "kItemsPerThread": partial(batches, (3, 100 * K), (9, 30 * K), (40, 10 * K)),
         "kRowCostBytes": lambda: windows(2, [3000, 9000]) + windows(5, [500, 1500]),

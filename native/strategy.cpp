@@ -7,11 +7,11 @@ namespace {
 
 using namespace tuning;
 
-// The largest table, in bytes of output, that saves more than its making costs.
-Index table_budget(const Plan& plan, Index bytes, Index passes_per_row) {
+// The largest table, in bytes of output, that saves twice what its making costs.
+Index table_budget(const Plan& plan, Index bytes, Index per_plane, Index per_row) {
   const Level& height = plan.levels[plan.row_level - 1];
   const Index rows = std::min<Index>(bytes / height.slab, 1 << 30);
-  const Index saved = rows / height.length * kPlaneCost + rows * passes_per_row;
+  const Index saved = rows / height.length * per_plane + rows * per_row;
   return std::min((saved - kTableCost) / 2, bytes / kOutputsPerTable);
 }
 
@@ -46,21 +46,22 @@ Strategy::Strategy(const Plan& plan, const Kernels& kernels, Index bytes, Index 
   if (!kernels.shuffle || plan.in_place) return;
 
   const Index row_bytes = plan.levels[plan.row_level - 1].slab, vector = kernels.vector_bytes;
-  const bool may_frame = bytes / kMinFramedRows >= row_bytes &&
-                         row_bytes < (streaming ? kMinStreamedRowBytes : kMinLibraryCopyBytes);
-  const bool prefers_frame = may_frame && row_bytes >= kMaxTabledRowVectors * vector;
-  if (prefers_frame) frame = find_frame(plan, kernels);
-  if (!frame) {
-    // A table of rows pays only if a row is shorter than the stores of its segments.
-    const Index passes = std::min(whole_row.passes(), Shuffles::kMaxBytes);
-    const bool has_short_rows = row_bytes < passes * vector;
-    table = TileTable::build(*this, table_budget(plan, bytes, has_short_rows ? passes : 0),
-                             has_short_rows);
+  const Index longest_framed = streaming ? kMinStreamedRowBytes : kMinLibraryCopyBytes;
+  if (bytes / row_bytes >= kMinFramedRows && row_bytes < longest_framed) {
+    frame = find_frame(plan, kernels);
+    if (frame) rows = find_stripes(plan, plan.row_level - 1);
   }
-  const bool has_tabled_planes = table && table->level + 1 < plan.row_level;
-  if (may_frame && !prefers_frame && !has_tabled_planes) frame = find_frame(plan, kernels);
-  if (table && table->is_single()) tiles = find_stripes(plan, table->level);
-  if (frame && !table) rows = find_stripes(plan, plan.row_level - 1);
+  if (frame && row_bytes >= kMaxTabledRowVectors * vector) return;
+
+  // A table saves a pass over each row for each of its segments. Beside a frame it saves less.
+  const Index passes = std::min(whole_row.passes(), Shuffles::kMaxBytes);
+  const bool has_short_rows = row_bytes < (rows ? 1 : passes) * vector;
+  const Index per_row = rows ? kFramedRowCost * vector / row_bytes : has_short_rows ? passes : 0;
+  const Index budget = table_budget(plan, bytes, rows ? kPlaneCost / 8 : kPlaneCost, per_row);
+  table = TileTable::build(*this, budget, has_short_rows);
+  if (!table) return;
+  rows.reset();
+  if (table->is_single()) tiles = find_stripes(plan, table->level);
 }
 
 }  // namespace tensorpad

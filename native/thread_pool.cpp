@@ -29,7 +29,7 @@ using Microseconds = std::chrono::microseconds;
 
 constexpr int kDefaultMaxThreads = 16;  // more than it takes to fill the memory bus
 constexpr auto kMaxWakeTime = 100us;    // a longer one is an accident
-constexpr auto kMaxPenalty = 100ms;
+constexpr auto kMaxFirstPause = 100ms, kMaxPause = 800ms;
 
 int count_usable_cpus() {
 #ifdef __linux__
@@ -106,22 +106,32 @@ class Pool {
     }
     state_ += kNextJob + kOpen;
     if (!awake || sleepers_ > helpers_ - (threads - 1)) wake(threads - 1);
-    const bool helped = work(0, threads) < tasks.count;
+    const Index own = work(0, threads);
+    const auto done = Clock::now();
     const auto finished = [&] { return !(state_ & kWorking); };
     if (((state_ -= kOpen) & kWorking) && !spin_until(finished, false)) {
-      const auto waiting_since = Clock::now();
       while (!finished()) std::this_thread::sleep_for(20us);
-      const auto stall = Clock::now() - waiting_since;
-      if (stall > Microseconds(kStallMicroseconds) && stall > (waiting_since - start) / 2)
-        work_alone_after(stall);
     }
-    absence_ = helped ? 0ms : absence_ + (Clock::now() - start);
-    if (absence_ > Microseconds(kMaxAbsenceMicroseconds))
-      work_alone_after(std::exchange(absence_, 0ms));
+    // Helpers that do not come count as a loss too: they compete with the caller for its core.
+    const Clock::duration worked = done - start;
+    const auto saved =
+        own < tasks.count ? worked / std::max<Index>(own, 1) * (tasks.count - own) : -worked;
+    settle(saved, done);
   }
 
-  void work_alone_after(Clock::duration loss) {
-    alone_until_ = Clock::now() + std::min<Clock::duration>(kStallPenalty * loss, kMaxPenalty);
+  // When the cores are busy, helpers do not come, or lose their core mid-task and hold the caller
+  // up. Once they have cost more than they saved, the caller works alone: for many times the loss,
+  // and for twice as long each time that it happens again.
+  void settle(Clock::duration saved, Clock::time_point waiting_since) {
+    const auto now = Clock::now();
+    const Clock::duration allowance = Microseconds(kAllowanceMicroseconds);
+    balance_ = std::min(balance_ + saved - (now - waiting_since), 4 * allowance);
+    if (balance_ == 4 * allowance || now > alone_until_ + kMaxPause) pause_ = 0ms;
+    if (balance_ >= -allowance) return;
+    const auto first = std::min<Clock::duration>(-balance_ * kLossPenalty, kMaxFirstPause);
+    pause_ = std::clamp<Clock::duration>(2 * pause_, first, kMaxPause);
+    alone_until_ = now + pause_;
+    balance_ = 0ms;
   }
 
   void wake(int wanted) {
@@ -187,7 +197,7 @@ class Pool {
   alignas(64) std::atomic<bool> taken_{false};
   int helpers_ = 0;
   Index burst_bytes_ = 0;
-  Clock::duration wake_time_{}, absence_{};
+  Clock::duration wake_time_{}, balance_{}, pause_{};
   Clock::time_point last_end_, alone_until_;
 };
 

@@ -13,8 +13,9 @@ constexpr Index kMinStreamedBytes = 24 * MiB;
 constexpr Index kMinStreamedRowBytes = 512;
 constexpr Index kMinFramedRows = 128;
 constexpr Index kMaxTabledRowVectors = 2;
-constexpr Index kTableCost = 1024;
+constexpr Index kTableCost = 2048;
 constexpr Index kPlaneCost = 128;
+constexpr Index kFramedRowCost = 2;
 constexpr Index kOutputsPerTable = 4;
 constexpr Index kGroupBytes = 512;
 constexpr Index kMaxGapBytes = 512;
@@ -49,9 +50,8 @@ constexpr Index kMaxBoxNumbers = 64 * KiB;
 constexpr Index kWorthWakingBytes = 1 * MiB;
 constexpr Index kWorthWakingBytesPerMicrosecond = 160 * KiB;
 constexpr Index kSpinMicroseconds = 100;
-constexpr Index kStallMicroseconds = 300;
-constexpr Index kMaxAbsenceMicroseconds = 1000;
-constexpr Index kStallPenalty = 20;
+constexpr Index kAllowanceMicroseconds = 1000;
+constexpr Index kLossPenalty = 20;
 
 // Windows and batches
 
