@@ -145,6 +145,50 @@ def test_a_fold_through_a_quantized_pair_leaves_one_pair(tmp_path):
     assert run(result, ROW)[0].ravel().tolist() == [1, 3, 5, 7, 4]
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_fold_through_a_cast_and_a_transposition(tmp_path, dynamic):
+    net = Net([None] * 4 if dynamic else (1, 4, 5, 3), "float64")
+    padded = net.pad("x", [(0, 0), (1, 2), (0, 1), (0, 0)])
+    moved = net.add("Transpose", net.add("Cast", padded, to=1), perm=[0, 3, 1, 2])
+    result = lowered(net, tmp_path, net.add("Conv", moved, data((2, 3, 3, 3))))
+    assert operators(result) == {"Cast": 1, "Transpose": 1, "Conv": 1}
+    assert_same_outputs(tmp_path / "in.onnx", result, data((1, 4, 5, 3), "float64"))
+
+
+def channels_after_a_transposition(net):
+    moved = net.add("Transpose", net.pad("x", spatial((1, 0), (0, 0))), perm=[0, 2, 1, 3])
+    return net.add("Conv", moved, np.ones((1, 2, 1, 1), "f"))
+
+
+def a_cast_that_wraps_around(net):
+    padded = net.pad(net.add("Relu", "x"), BOTH_SIDES)
+    narrow = net.add("Cast", padded, to=onnx.TensorProto.INT8)
+    return net.add("MaxPool", narrow, kernel_shape=[1, 2])
+
+
+@pytest.mark.parametrize(
+    ("build", "reason"),
+    [
+        (zero_is_not_minus_infinity, "could win a maximum"),
+        (negative_widths, "negative width"),
+        (raw_zero_is_not_the_zero_point, "not the value with which ConvInteger pads"),
+        (channels_after_a_transposition, "batch or the channels"),
+        (a_cast_that_wraps_around, "Cast reads it"),
+        (lambda net: net.add("Conv", net.pad("x", BOTH_SIDES, "edge"), ONES), "only constant"),
+        (
+            lambda net: net.add(
+                "MaxPool", net.pad(net.add("Relu", "x"), BOTH_SIDES), kernel_shape=[1, 1]
+            ),
+            "without data",
+        ),
+    ],
+)
+def test_a_fold_that_is_not_made_gives_its_reason(tmp_path, build, reason):
+    net = Net(ROW.shape)
+    (pad,) = lower(net.save(tmp_path / "in.onnx", build(net)), tmp_path / "out.onnx").pads
+    assert reason in pad.not_folded
+
+
 def same_padding_of_the_width(net):
     width = net.add("Gather", net.add("Shape", "x"), [3])
     missing = net.add("Mod", net.add("Neg", width), [4])

@@ -111,6 +111,22 @@ def test_one_rewrite_serves_every_size(source):
         )
 
 
+@pytest.mark.parametrize(
+    ("length", "expected"),
+    [
+        (50, {"Gather": 1}),
+        (5000, {"Gather": 2, "Concat": 1}),
+        (None, {"Gather": 2, "Slice": 1, "Concat": 1}),
+    ],
+)
+def test_a_gather_for_a_wide_mirror(source, length, expected):
+    net, widths = Net((1, length)), [(0, 0), (30, 20)]
+    result, _ = lowered(net.save(source, net.pad("x", widths, "reflect")), "nnapi")
+    x = data((1, length or 31))
+    assert operators(result) == expected
+    np.testing.assert_array_equal(run(result, x)[0], np.pad(x, widths, "reflect"))
+
+
 def test_a_mirror_that_onnxruntime_refuses_is_checked_against_tensorpad(source):
     net = Net((2, 3))
     result, report = lowered(net.save(source, net.pad("x", [(0, 0), (5, 3)], "reflect")), "webnn")

@@ -25,6 +25,8 @@ def execute(steps, data, fill=0):
             case kinds.Slice():
                 index = {axis: slice(start, stop) for axis, start, stop in step.bounds}
                 y = x[tuple(index.get(axis, slice(None)) for axis in range(x.ndim))]
+            case kinds.Gather():
+                y = np.take(x, step.indices, step.axis)
             case kinds.Concat():
                 y = np.concatenate([values[source] for source in step.sources], step.axis)
             case kinds.Fill():
@@ -42,12 +44,14 @@ def execute(steps, data, fill=0):
     return values[-1]
 
 
-def plan(spec, shape, limits, max_rank=None):
+def plan(spec, shape, limits, max_rank=None, gather=False):
     def takes_pad(spec, shape):
         return not any(problem.certain for problem in limits.problems(spec, shape))
 
     def takes_step(step):
         moves = isinstance(step, (kinds.Slice, kinds.Concat))
+        if isinstance(step, kinds.Gather):
+            return gather
         return not (moves and max_rank and len(step.shape) > max_rank)
 
     return Planner(takes_pad, takes_step).plan(spec, shape)
@@ -99,6 +103,22 @@ def test_wrap_of_an_unknown_length_holds_for_short_axes_too(size, widths):
     steps = plan(tp.PadSpec([widths], "wrap"), (None,), NOTHING)
     data = np.arange(size)
     np.testing.assert_array_equal(execute(steps, data), np.pad(data, widths, "wrap"))
+
+
+@given(
+    st.integers(1, 40) | st.just(2000),
+    st.tuples(st.integers(0, 40), st.integers(0, 40)),
+    st.sampled_from(MODES[1:]),
+    st.booleans(),
+)
+def test_a_gather_takes_the_place_of_many_slices(size, widths, mode, hidden):
+    hidden = hidden and size > max(widths) and mode != "wrap"
+    steps = plan(tp.PadSpec([widths], mode), (None if hidden else size,), NOTHING, gather=True)
+    data = np.arange(size)
+    np.testing.assert_array_equal(execute(steps, data), np.pad(data, widths, mode))
+    assert len(steps) <= 17
+    gathers = [step for step in steps if isinstance(step, kinds.Gather)]
+    assert all(min(step.indices) >= 0 and len(step.indices) < 200 for step in gathers)
 
 
 ANY, RANK_4 = ModeLimits(), ModeLimits(ranks=range(4, 5))

@@ -390,3 +390,13 @@ def test_damaged_files(kind):
         path = write_graph(call, text=kind == "text", name="m.pbtxt" if kind == "text" else "m.pb")
         statuses = survives_damage(path, "--target", "migraphx")
     assert statuses[2] and statuses[1]
+
+
+@pytest.mark.parametrize(("declared", "length"), [(50, 50), (5000, 5000), (None, 31)])
+def test_a_gather_for_a_wide_mirror(declared, length):
+    Path("mine.toml").write_text("gather = true\n[modes.constant]")
+    widths, x = [[0, 0], [30, 20]], np.arange(length, dtype="f")[None]
+    lower(write_graph(lambda x: tf.pad(x, widths, "REFLECT"), (1, declared)), "o.pb", "mine.toml")
+    counts = Counter(node.op for node in read_graph("o.pb").node)
+    assert 1 <= counts["GatherV2"] <= 2 and counts["StridedSlice"] <= 1
+    assert_same(run_graph("o.pb", x), np.pad(x, widths, "reflect"))

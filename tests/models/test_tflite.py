@@ -395,3 +395,53 @@ def test_published_models(path, name, count, target):
     assert zipfile.is_zipfile(path) == zipfile.is_zipfile(source)
     sparse = [sum(bool(t.sparsity) for t in load(p).subgraphs[0].tensors) for p in (source, path)]
     assert sparse[0] == sparse[1]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize(("length", "count"), [(50, 1), (5000, 3)])
+def test_a_gather_for_a_wide_mirror(tmp_path, dtype, length, count):
+    net, output = Net((1, length), dtype), tmp_path / "o.tflite"
+    path = net.save(tmp_path / "m.tflite", net.pad(0, [(0, 0), (30, 20)], "reflect"))
+    assert not lower(path, output, "nnapi").refused
+    assert "GATHER" in kinds(output) and len(kinds(output)) == count
+    np.testing.assert_array_equal(run(output)[0], run(path)[0])
+    assert not lower(output, tmp_path / "again.tflite", "nnapi").changes
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "kind"),
+    [("float32", 0, "PAD"), ("float32", -0.0, "PADV2"), ("int8", -3, "PAD"), ("int8", 0, "PADV2")],
+)
+def test_a_fill_of_zero_needs_no_padv2(tmp_path, dtype, fill, kind):
+    net, output = Net((1, 4, 4, 2), dtype), tmp_path / "o.tflite"
+    path = net.save(tmp_path / "m.tflite", net.pad(0, around((1, 2), (0, 1)), fill=fill))
+    lower(path, output)
+    assert kinds(output) == [kind]
+    assert run(output)[0].tobytes() == run(path)[0].tobytes()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "relu", "fill", "width", "reason"),
+    [
+        ("float32", True, -3e38, (1, 1), None),
+        ("float32", True, None, (1, 1), None),
+        ("float32", False, -np.inf, (1, 1), None),
+        ("int8", False, -128, (1, 1), None),
+        ("int8", True, None, (1, 1), None),
+        ("float32", False, -3e38, (1, 1), "could win"),
+        ("int8", False, None, (1, 1), "could win"),
+        ("float32", True, 1, (1, 1), "could win"),
+        ("float32", True, -3e38, (2, 0), "not those that SAME"),
+    ],
+)
+def test_a_fold_into_max_pooling(tmp_path, dtype, relu, fill, width, reason):
+    shape, output = (1, 5, 5, 2), tmp_path / "o.tflite"
+    net = Net(shape, dtype)
+    padded = net.pad(net.add("RELU", [0], shape) if relu else 0, around(width, width), fill=fill)
+    window = {"padding": 1, "strideH": 1, "strideW": 1, "filterHeight": 3, "filterWidth": 3}
+    pooled = net.add("MAX_POOL_2D", [padded], shape, "Pool2D", **window)
+    path = net.save(tmp_path / "m.tflite", pooled)
+    left = [pad.not_folded for pad in lower(path, output).pads]
+    assert reason in left[0] if reason else not left
+    for x in (data(shape, dtype), -abs(data(shape, dtype))):
+        np.testing.assert_array_equal(run(output, x)[0], run(path, x)[0])

@@ -39,6 +39,8 @@ def findings(pad: PadReport) -> Iterator[str]:
     yield from (f"problem: {text}" for text in pad.problems)
     if pad.plan:
         yield f"lower:   {pad.plan}"
+    if pad.not_folded:
+        yield f"not folded: {pad.not_folded}"
     yield from (f"unknown: {text}" for text in pad.unknowns)
     yield from (f"warning: {text}" for text in pad.warnings)
 

@@ -59,6 +59,8 @@ def _details(target: Target) -> Iterator[tuple[str, str]]:
         yield "opsets", f"up to {target.max_opset}"
     if target.max_rank is not None:
         yield "rewrites", f"Slice and Concat up to rank {target.max_rank}"
+    if target.gather:
+        yield "rewrites", "a Gather takes the place of many slices"
     if not target.dynamic_fill:
         yield "rewrites", "a block of fill must have a fixed size"
     yield from ((rule.effect, rule.message) for rule in target.rules)

@@ -49,6 +49,8 @@ class Verdict(NamedTuple):
 def judge(pad: Pad, target: Target | None, defects: Sequence[Rule] = ()) -> Verdict:
     """Check `pad` against a target, and against the `defects` of its format's runtime."""
     found = list(_limit_problems(pad, target.limits)) if target else []
+    if target and target.gather and not pad.traits.isdisjoint(("gather", "first_axis_gather")):
+        found = [problem for problem in found if problem.kind != "mode"]  # it needs no Pad
     warnings = [] if has_result(pad) else ["the widths give no result on an input of this shape"]
     traits = pad.all_traits()
     for rule in (*(target.rules if target else ()), *defects, *_DISAGREEMENTS):

@@ -10,8 +10,8 @@ from tensorpad.core.arguments import Widths
 from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
 from tensorpad.models.formats import reading
-from tensorpad.models.job import Job
 from tensorpad.models.pads import Pad, Shape
+from tensorpad.models.rewriter import Rewriter
 from tensorpad.models.targets import Target
 from tensorpad.models.translation import Translator
 
@@ -38,6 +38,7 @@ class PadReport:
     spec: PadSpec | None
     code: str | None = None  # the Pad in the dialect that was asked for
     no_code: str | None = None  # or why that dialect cannot express it
+    not_folded: str | None = None  # why `lower` left it before a convolution or pooling
 
 
 @dataclass(frozen=True)
@@ -76,15 +77,15 @@ def inspect(
     if layout and dialect is None:
         raise PadError("a layout is for writing Pads in a dialect; name one with --as")
     translator = None if dialect is None else Translator(dialect, layout)
-    job = Job(model, target, shapes)
-    with reading(job.model.path):
-        pads = job.model.pads()
-        plans = _dry_run(job) if any(job.judge(pad).problems for pad in pads) else {}
-        reports = tuple(report(job, pad, plans.get(pad.label)) for pad in pads)
+    rewriter = Rewriter(model, target, shapes)
+    with reading(rewriter.model.path):
+        pads = list(rewriter.model.pads())
+        plans = _dry_run(rewriter) if any(rewriter.judge(pad).problems for pad in pads) else {}
+        reports = tuple(report(rewriter, pad, plans.get(pad.label)) for pad in pads)
         if translator:
             reports = tuple(map(partial(_with_code, translator), reports, pads))
-    name = job.target.name if job.target else None
-    return Inspection(job.model.format, name, reports, tuple(job.notes()))
+    name = rewriter.target.name if rewriter.target else None
+    return Inspection(rewriter.model.format, name, reports, tuple(rewriter.notes()))
 
 
 def _with_code(translator: Translator, entry: PadReport, pad: Pad) -> PadReport:
@@ -94,21 +95,25 @@ def _with_code(translator: Translator, entry: PadReport, pad: Pad) -> PadReport:
         return replace(entry, no_code=str(error))
 
 
-def _dry_run(job: Job) -> dict[str, str]:
+def _dry_run(rewriter: Rewriter) -> dict[str, str]:
     """Lower the model in memory, so that the plan is what `lower` does and not a guess at it."""
-    left = {pad.label: why_left(job, pad) for pad in job.lower() if job.judge(pad).problems}
-    done = job.actions()
+    left = {
+        pad.label: why_left(rewriter, pad)
+        for pad in rewriter.lower()
+        if rewriter.judge(pad).problems
+    }
+    done = rewriter.actions()
     both = {label: f"{done[label]}, then {left[label]}" for label in left if label in done}
     return done | left | both
 
 
-def why_left(job: Job, pad: Pad) -> str:
-    reason = job.plan(pad)
+def why_left(rewriter: Rewriter, pad: Pad) -> str:
+    reason = rewriter.plan(pad)
     return f"left as it is: {reason if isinstance(reason, str) else 'its rewrite is refused too'}"
 
 
-def report(job: Job, pad: Pad, plan: str | None) -> PadReport:
-    verdict = job.judge(pad)
+def report(rewriter: Rewriter, pad: Pad, plan: str | None) -> PadReport:
+    verdict = rewriter.judge(pad)
     known_fill = (
         pad.spec is not None and pad.mode == "constant" and "runtime_fill" not in pad.traits
     )
@@ -129,4 +134,5 @@ def report(job: Job, pad: Pad, plan: str | None) -> PadReport:
         warnings=verdict.warnings,
         plan=plan if verdict.problems else None,
         spec=pad.spec,
+        not_folded=rewriter.cleanup.unfolded.get(pad.label),
     )

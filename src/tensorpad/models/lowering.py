@@ -15,8 +15,8 @@ from tensorpad.models import verification
 from tensorpad.models.feeds import as_dtype
 from tensorpad.models.formats import reading
 from tensorpad.models.inspection import Inspection, report, why_left
-from tensorpad.models.job import Job, find_input, require_fit
 from tensorpad.models.pads import Input
+from tensorpad.models.rewriter import Rewriter, find_input, require_fit
 from tensorpad.models.targets import Target
 
 
@@ -51,21 +51,21 @@ def lower(
     Raises:
         PadError: If a file cannot be read or verification fails. Nothing is written then.
     """
-    job, output = Job(model, target, shapes), Path(output)
-    with reading(job.model.path):
-        sources = [*job.model.files, *_profile_file(target)]
+    rewriter, output = Rewriter(model, target, shapes), Path(output)
+    with reading(rewriter.model.path):
+        sources = [*rewriter.model.files, *_profile_file(target)]
         protect(sources, output)
-        declared = job.model.inputs() if verify else []
+        declared = rewriter.model.inputs() if verify else []
         given = _given_inputs(declared, inputs or {}) if verify else {}
-        before = job.model.pads()
+        before = list(rewriter.model.pads())
         left = tuple(
-            report(job, pad, why_left(job, pad) if job.judge(pad).problems else None)
-            for pad in job.lower()
+            report(rewriter, pad, why_left(rewriter, pad) if rewriter.judge(pad).problems else None)
+            for pad in rewriter.lower()
         )
-        if verify and job.changes:
+        if verify and rewriter.changes:
             verification.require_modest_borders(before)
         with staged(output) as path:
-            job.model.save(path)
+            rewriter.model.save(path)
             for companion in set(path.parent.iterdir()) - {path}:
                 if output.resolve().parent != output.parent.resolve():
                     raise PadError(f"{output} is a link to another folder; give the real path")
@@ -73,15 +73,15 @@ def lower(
             outcome = "not verified"
             if verify:
                 outcome = verification.verify(
-                    job.model, path, job.rewrites, job.changes, declared, given
+                    rewriter.model, path, rewriter.rewrites, rewriter.changes, declared, given
                 )
     return Lowering(
-        job.model.format,
-        job.target.name if job.target else None,
+        rewriter.model.format,
+        rewriter.target.name if rewriter.target else None,
         left,
-        tuple(job.notes()),
+        tuple(rewriter.notes()),
         len(before),
-        tuple(job.actions().items()),
+        tuple(rewriter.actions().items()),
         outcome,
     )
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from tensorpad.core.spec import PadSpec
-from tensorpad.models.pads import Shape
+from tensorpad.models.pads import Pad, Shape, padded_shape
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,11 @@ class NativePad:
     source: int
     spec: PadSpec
     shape: Shape
+
+    @classmethod
+    def of(cls, pad: Pad, source: int = 0) -> "NativePad":
+        assert pad.spec is not None and pad.sizes is not None
+        return cls(source, pad.spec, padded_shape(pad.sizes, pad.spec))
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,16 @@ class Slice:
 
     source: int
     bounds: tuple[tuple[int, int, int | None], ...]
+    shape: Shape
+
+
+@dataclass(frozen=True)
+class Gather:
+    """The elements at `indices`, none of them negative, along `axis`."""
+
+    source: int
+    axis: int
+    indices: tuple[int, ...]
     shape: Shape
 
 
@@ -76,7 +91,11 @@ class Squeeze:
     shape: Shape
 
 
-Step: TypeAlias = NativePad | Slice | Concat | Fill | Reshape | Unsqueeze | Squeeze
+Step: TypeAlias = NativePad | Slice | Gather | Concat | Fill | Reshape | Unsqueeze | Squeeze
+
+
+def sources(step: Step) -> tuple[int, ...]:
+    return step.sources if isinstance(step, Concat) else (step.source,)
 
 
 def is_constant(step: Step) -> bool:

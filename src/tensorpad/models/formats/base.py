@@ -1,7 +1,7 @@
 """What a file format provides. Checking, planning and verification know nothing else of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
@@ -10,10 +10,26 @@ from numpy.typing import NDArray
 from tensorpad.core.errors import PadError
 from tensorpad.models.pads import Input, Pad
 from tensorpad.models.rules import Rule
-from tensorpad.models.steps import Step
+from tensorpad.models.steps import NativePad, Step
 
 Feed: TypeAlias = dict[str, NDArray[Any]]
 Runner: TypeAlias = Callable[[Feed], Sequence[Any]]
+
+
+class NoFoldError(Exception):
+    """Says why a Pad is not folded into the convolution or pooling behind it."""
+
+
+class Site(NamedTuple):
+    """Where a Pad stands, in its format's own objects. This is a `Pad`'s handle."""
+
+    graph: Any
+    node: Any  # the one that makes the Pad's output
+    source: Any  # the value that is padded
+
+    @property
+    def output(self) -> Any:
+        return self.node.outputs[0]
 
 
 class Comparison(NamedTuple):
@@ -49,8 +65,12 @@ class Model(ABC):
         self.files = [path]  # every file or folder that the model is read from
 
     @abstractmethod
-    def pads(self) -> list[Pad]:
-        """Return the Pads as they now stand."""
+    def pads(self) -> Iterable[Pad]:
+        """Return the Pads. Each stays valid while those before it are changed."""
+
+    @abstractmethod
+    def node_count(self) -> int:
+        """Return the number of operators, in subgraphs and functions too."""
 
     @abstractmethod
     def inputs(self) -> list[Input]:
@@ -60,9 +80,35 @@ class Model(ABC):
         """Declare these shapes, which are known to fit, for the inputs of those names."""
         raise PadError(f"the input shapes of {self.format} models cannot be fixed")
 
-    def clean(self, accepts: Callable[[Pad], bool]) -> list[Change]:
-        """Simplify, merge and fold Pads, making no new Pad that `accepts` declines."""
-        return []
+    @abstractmethod
+    def previous(self, pad: Pad) -> Pad | None:
+        """Return the Pad that feeds this one and nothing else, if the two may be merged."""
+
+    def can_restate(self, pad: Pad) -> bool:
+        """Whether `pad` as a `NativePad` differs only in that its operands are stored."""
+        return False
+
+    def fold(self, pad: Pad, accepts: Callable[[Pad], bool]) -> Change | None:
+        """Join `pad` with the operators around it, or raise `NoFoldError` if one declines."""
+        return None
+
+    def simplify(
+        self, pad: Pad, steps: Sequence[Step], merged: Sequence[Pad] = ()
+    ) -> Callable[[], Comparison] | None:
+        """`replace` for the clean-up. Return a check of it, against the `merged` Pads if any."""
+        self.replace(pad, steps)
+
+        def compare() -> Comparison:
+            assert pad.spec is not None
+            before = [NativePad.of(each, source) for source, each in enumerate(merged)]
+            return Comparison(
+                self.probe(pad, before),
+                self.probe(pad, steps),
+                (Input("x", pad.sizes, pad.dtype or "float32"),),
+                least_size=2 + sum(abs(width) for pair in pad.spec.widths for width in pair),
+            )
+
+        return compare if merged else None
 
     @abstractmethod
     def as_written(self, pad: Pad) -> Pad | None:
@@ -76,8 +122,8 @@ class Model(ABC):
         return True
 
     @abstractmethod
-    def replace(self, pad: Pad, steps: Sequence[Step]) -> None:
-        """Put `steps` in the place of `pad`. The other Pads of the same listing stay valid."""
+    def replace(self, pad: Pad, steps: Sequence[Step]) -> Callable[[], Comparison] | None:
+        """Put `steps` in the place of `pad`. Return a check of whatever `probe` leaves out."""
 
     @abstractmethod
     def save(self, path: Path) -> None:

@@ -10,7 +10,7 @@ from tensorpad.models.pads import Shape, padded_shape
 from tensorpad.models.rewrites import slices
 from tensorpad.models.rewrites.program import MAX_NODES, NoRewriteError, Program
 from tensorpad.models.rewrites.ranks import through_rank_four
-from tensorpad.models.steps import NativePad, Step
+from tensorpad.models.steps import NativePad, Step, sources
 
 _MOST_AXES_SEARCHED = 5  # beyond this, axes go all together or one by one
 _LONGEST_CHAIN = 8
@@ -87,13 +87,18 @@ class Planner:
             return
         if chain := self._mirror_chain(spec, shape, axis):
             yield chain
+        extension = (shape, axis, *spec.widths[axis], spec.modes[axis])
         try:
-            steps = slices.extend(shape, axis, *spec.widths[axis], spec.modes[axis])
+            steps = slices.extend(*extension)
         except NoRewriteError as error:
             self._obstacle = str(error)
         else:
             if self._takes(steps):
                 yield Program(shape, tuple(steps))
+            if all(len(sources(step)) <= slices.MANY_PIECES for step in steps):
+                return
+        if (gathers := slices.gather(*extension)) and all(map(self.takes_step, gathers)):
+            yield Program(shape, tuple(gathers))
 
     def _mirror_chain(self, spec: PadSpec, shape: Shape, axis: int) -> Program | None:
         """A mirror wider than the axis, as several mirrors that each end on a turning point."""

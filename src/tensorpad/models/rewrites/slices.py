@@ -1,8 +1,8 @@
-"""One axis padded by step-1 slices and a concatenation, which every accelerator tried takes."""
+"""One axis padded by step-1 slices and a concatenation, or by a Gather in the place of many."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 
 from tensorpad.core.runs import AxisMap
 from tensorpad.models.pads import Shape
@@ -12,8 +12,11 @@ from tensorpad.models.rewrites.program import (
     NoRewriteError,
     resized,
 )
-from tensorpad.models.steps import Concat, Fill, Slice, Step
+from tensorpad.models.steps import Concat, Fill, Gather, Slice, Step
 
+MANY_PIECES = 16  # up to here slices are kept, because every accelerator tried takes them
+_MOST_INDICES = 1 << 20
+_SHORT_AXIS = 1024  # beyond this, only the borders are gathered and the rest is copied
 _TOO_WIDE = f"the rewrite would join more than {MAX_OPERANDS} pieces"
 
 
@@ -47,6 +50,32 @@ def extend(shape: Shape, axis: int, before: int, after: int, mode: str) -> list[
     return list(pieces.steps)
 
 
+def gather(shape: Shape, axis: int, before: int, after: int, mode: str) -> list[Step] | None:
+    """Return the steps that extend `axis` by Gathers, if there are such."""
+    pieces, size = _Pieces(shape, axis), shape[axis]
+    if mode == "constant" or (mode == "wrap" and size is None) or before + after > _MOST_INDICES:
+        return None
+    length = max(before, after) + 1 if size is None else size  # of the end that a border reads
+    indices = AxisMap(length, before, after, mode)
+    if size is not None and before + size + after <= _SHORT_AXIS:
+        pieces.pick(_indices(indices, 0, before + size + after))
+        return list(pieces.steps)
+    parts = [pieces.pick(_indices(indices, 0, before)), 0] if before else [0]
+    if after and size is None:
+        length = {"edge": 1, "symmetric": after}.get(mode, after + 1)
+        end, indices = pieces.cut(-length, None, length), AxisMap(length, 0, after, mode)
+        parts.append(pieces.pick(_indices(indices, length, after), end))
+    elif after:
+        parts.append(pieces.pick(_indices(indices, before + length, after)))
+    pieces.join(parts, None if size is None else before + size + after)
+    return list(pieces.steps)
+
+
+def _indices(axis_map: AxisMap, start: int, count: int) -> tuple[int, ...]:
+    runs = (range(low, high) for low, high in _spans(axis_map))
+    return tuple(islice(chain.from_iterable(runs), start, start + count))
+
+
 class _Pieces:
     """Parts of one axis. A part that is needed twice is made once."""
 
@@ -64,6 +93,9 @@ class _Pieces:
         if len(spans) > MAX_OPERANDS:
             raise NoRewriteError(_TOO_WIDE)
         return [self.cut(start, stop, stop - start) for start, stop in spans]
+
+    def pick(self, indices: tuple[int, ...], source: int = 0) -> int:
+        return self._add(Gather(source, self.axis, indices, self._sized(len(indices))))
 
     def fill(self, length: int) -> list[int]:
         shape = self._sized(length)

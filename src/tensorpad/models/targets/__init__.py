@@ -33,6 +33,7 @@ _PROFILE_KEYS: dict[str, Any] = {
     "runtime_fill": _ANSWER,
     "nonzero_fill": _ANSWER,
     "dynamic_fill": bool,
+    "gather": bool,
     "dtypes": [str],
     "max_width": int,
     "max_rank": int,
@@ -69,8 +70,9 @@ class Target:
     formats: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     dynamic_fill: bool = True  # whether it can make a block of fill whose size is not constant
-    max_rank: int | None = None  # of Slice and Concat
+    max_rank: int | None = None  # of Slice, Gather and Concat
     max_opset: int | None = None
+    gather: bool = False  # whether rewrites may use one
 
 
 def list_targets() -> list[Target]:

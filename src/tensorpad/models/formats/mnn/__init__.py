@@ -3,7 +3,7 @@
 import mmap
 import shutil
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,12 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from tensorpad.core.errors import PadError
-from tensorpad.models.formats.base import Change, Model, Runner
+from tensorpad.models.formats.base import Model, Runner, Site
 from tensorpad.models.formats.mnn import reader, runtime, schema, writer
 from tensorpad.models.formats.mnn.graph import Graph, Op
 from tensorpad.models.formats.mnn.runtime import Fact
 from tensorpad.models.formats.mnn.tables import Draft, Table, written
-from tensorpad.models.formats.tidying import tidy
 from tensorpad.models.pads import Input, Pad, Shape
 from tensorpad.models.steps import Step
 from tensorpad.models.worker import WorkerError, isolated
@@ -75,6 +74,9 @@ class MnnModel(Model):
             for op in filter(graph.is_pad, graph.operators())
         ]
 
+    def node_count(self) -> int:
+        return sum(len(graph.operators()) for graph in (self._main, *self._subgraphs))
+
     def inputs(self) -> list[Input]:
         graph = self._main
         facts = {graph.names[index]: _declared(graph, index) for index in graph.inputs}
@@ -89,13 +91,13 @@ class MnnModel(Model):
         graph.changed = True
         self._infer()
 
-    def clean(self, accepts: Callable[[Pad], bool]) -> list[Change]:
-        return tidy(self, accepts, reader.previous)
+    def previous(self, pad: Pad) -> Pad | None:
+        return reader.previous(pad)
 
     def as_written(self, pad: Pad) -> Pad | None:
         if pad.spec is None or pad.mode not in schema.MODES:
             return None
-        traits = reader.layout_traits(pad.spec, pad.shape, pad.handle.fact.order)
+        traits = reader.layout_traits(pad.spec, pad.shape, reader.fact_of(pad.handle).order)
         return replace(pad, traits=frozenset(traits))
 
     def can_write(self, step: Step, pad: Pad) -> bool:
@@ -103,7 +105,7 @@ class MnnModel(Model):
 
     def replace(self, pad: Pad, steps: Sequence[Step]) -> None:
         graph, op, source = pad.handle
-        site = reader.Site(graph, op, graph.resolved(source))
+        site = Site(graph, op, graph.resolved(source))
         if steps or site.output in graph.outputs:
             graph.replace(op, writer.write_steps(site, pad, steps))
         else:
@@ -121,12 +123,14 @@ class MnnModel(Model):
             shutil.copyfile(_weights_file(self.path), _weights_file(path))
 
     def probe(self, pad: Pad, steps: Sequence[Step]) -> bytes:
-        fact = Fact(pad.sizes, pad.dtype or "float32", pad.handle.fact.order or schema.NCHW)
+        fact = Fact(
+            pad.sizes, pad.dtype or "float32", reader.fact_of(pad.handle).order or schema.NCHW
+        )
         source = Op("Input", "x", [], [0], new_parameters=_input_parameters(fact))
         padding = Op("Padding", "y", [0], [1])
         graph = Graph(names=["x", "y"], ops=[source, padding])
         graph.facts[0] = fact
-        graph.replace(padding, writer.write_steps(reader.Site(graph, padding, 0), pad, steps))
+        graph.replace(padding, writer.write_steps(Site(graph, padding, 0), pad, steps))
         return written(graph.draft())
 
     @staticmethod

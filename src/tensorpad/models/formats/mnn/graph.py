@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorpad.models.formats.graph_index import NumberedGraph
 from tensorpad.models.formats.mnn import schema
 from tensorpad.models.formats.mnn.runtime import Fact
 from tensorpad.models.formats.mnn.tables import Draft, Kept, Table, TableType
-from tensorpad.models.formats.wiring import Wiring
 
 _MAIN_FIELDS, _SUBGRAPH_FIELDS = ("oplists", "tensorName"), ("nodes", "tensors")
 _KINDS = {code: kind for kind, code in schema.CODES.items()}
@@ -56,7 +56,7 @@ class Op:
         return Draft(schema.OP, fields)
 
 
-class Graph(Wiring[Op]):
+class Graph(NumberedGraph[Op]):
     """Without a `table`, it is the main graph of a new model that has only `ops`."""
 
     def __init__(

@@ -1,11 +1,12 @@
 """MNN's Padding operators as `Pad`s, and the Pads that its CPU back end gets wrong."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from numpy.typing import NDArray
 
 from tensorpad.core.spec import PadSpec
+from tensorpad.models.formats.base import Site
 from tensorpad.models.formats.mnn import schema
 from tensorpad.models.formats.mnn.graph import Graph, Op
 from tensorpad.models.formats.mnn.runtime import Fact
@@ -31,25 +32,15 @@ DEFECTS = (
 )
 
 
-class Site(NamedTuple):
-    """A Padding, and the tensor that is padded."""
-
-    graph: Graph
-    op: Op
-    source: int
-
-    @property
-    def output(self) -> int:
-        return self.op.outputs[0]
-
-    @property
-    def fact(self) -> Fact:
-        return self.graph.facts.get(self.source, Fact())
+def fact_of(site: Site) -> Fact:
+    """Return what is known of the tensor that is padded."""
+    found: Fact = site.graph.facts.get(site.source, Fact())
+    return found
 
 
 def read_pad(graph: Graph, op: Op) -> Pad:
     site, mode = Site(graph, op, op.inputs[0]), schema.MODES[op.parameter(schema.PAD, "mode")]
-    fact, traits, fill, spec = site.fact, set(), None, None
+    fact, traits, fill, spec = fact_of(site), set(), None, None
     if mode == "constant" and len(op.inputs) > FILL:
         stored = _value(graph, op.inputs[FILL])
         if stored is None:
@@ -96,14 +87,12 @@ def layout_traits(spec: PadSpec, shape: Shape | None, order: int | None) -> Iter
 
 
 def previous(pad: Pad) -> Pad | None:
-    """Return the Pad that feeds this one and nothing else, if MNN gets both right."""
+    """Return the Pad that feeds this one and nothing else."""
     graph = pad.handle.graph
     producer = graph.feeding_pad(graph.resolved(pad.handle.source))
     if producer is None or graph.is_quantized(producer.outputs[0]):
         return None
-    first = read_pad(graph, producer)
-    wrong = any(rule.applies_to(p, p.all_traits()) for rule in DEFECTS for p in (first, pad))
-    return None if wrong else first
+    return read_pad(graph, producer)
 
 
 def wanted_facts(graph: Graph) -> tuple[list[int], list[int]]:

@@ -1,6 +1,6 @@
 """ONNX models."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,9 +8,8 @@ import numpy as np
 import onnx
 
 from tensorpad.core.errors import PadError
-from tensorpad.models.formats.base import Change, Model, Runner
+from tensorpad.models.formats.base import Change, Comparison, Model, Runner, Site
 from tensorpad.models.formats.onnx import (
-    cleanup,
     folds,
     quantized,
     reader,
@@ -18,21 +17,14 @@ from tensorpad.models.formats.onnx import (
     storage,
     writer,
 )
-from tensorpad.models.formats.onnx.facts import Fact, to_type
-from tensorpad.models.formats.onnx.graph import Graph, Node
-from tensorpad.models.formats.onnx.parts import Part, data_shape, standalone
+from tensorpad.models.formats.onnx.excerpts import Excerpt, data_shape, standalone
+from tensorpad.models.formats.onnx.graph import Graph
 from tensorpad.models.formats.onnx.propagation import Inference
+from tensorpad.models.formats.onnx.squeezes import collapse_squeezes
+from tensorpad.models.formats.onnx.static_info import Fact, to_type
 from tensorpad.models.pads import Input, Pad
 from tensorpad.models.rules import Rule
 from tensorpad.models.steps import Step
-
-_PASSES = (
-    cleanup.drop_no_op,
-    cleanup.make_constant,
-    cleanup.merge_with_previous,
-    cleanup.collapse_squeezes,
-    folds.fold,
-)
 
 
 class OnnxModel(Model):
@@ -51,7 +43,6 @@ class OnnxModel(Model):
         super().__init__(path)
         self._file = storage.OnnxFile(path)
         self._proto = self._file.model
-        self._unreported: list[Change] = []
         self._graph = self._analyse()
         self.files += self._file.weights_files
         self.opset = self._graph.main.opset
@@ -62,8 +53,13 @@ class OnnxModel(Model):
             Inference(graph, self._file.read).run()
         return graph
 
-    def pads(self) -> list[Pad]:
-        return [reader.read_pad(node) for node in self._graph.nodes("Pad")]
+    def pads(self) -> Iterator[Pad]:
+        """Each is read when its turn comes, so it knows of the changes before it."""
+        nodes = self._graph.nodes("Pad")
+        return (reader.read_pad(node) for node in nodes if node.successors is None)
+
+    def node_count(self) -> int:
+        return sum(1 for scope in self._graph.scopes for _ in scope.live_nodes())
 
     def inputs(self) -> list[Input]:
         found = []
@@ -108,25 +104,30 @@ class OnnxModel(Model):
                     if dim.dim_value != size:
                         dim.ClearField("dim_value")
 
-    def clean(self, accepts: Callable[[Pad], bool]) -> list[Change]:
-        changes, self._unreported = self._unreported, []
-        count = -1
-        while count < len(changes):  # a change may make way for one to an earlier Pad
-            count = len(changes)
-            pending = self._graph.nodes("Pad")[::-1]
-            while pending:
-                node = pending.pop()
-                if node.successors is not None:
-                    continue
-                pad, source = reader.read_pad(node), node.source
-                if change := next(filter(None, (run(pad, accepts) for run in _PASSES)), None):
-                    changes.append(change)
-                    again = (source.producer, *(node.successors or ()))
-                    pending += [each for each in again if each and each.op == "Pad"]
-        return changes
+    def previous(self, pad: Pad) -> Pad | None:
+        scope, node, source = pad.handle
+        first = source.made_by("Pad")
+        is_private = first and source.sole_reader is node and first.scope is scope
+        return reader.read_pad(first) if is_private else None
+
+    def can_restate(self, pad: Pad) -> bool:
+        return True
+
+    def fold(self, pad: Pad, accepts: Callable[[Pad], bool]) -> Change | None:
+        return collapse_squeezes(pad, accepts) or folds.fold(pad)
+
+    def simplify(
+        self, pad: Pad, steps: Sequence[Step], merged: Sequence[Pad] = ()
+    ) -> Callable[[], Comparison] | None:
+        """The check holds the nodes that computed the widths, so it tests their evaluation too."""
+        site: Site = pad.handle
+        first, shape = merged[0] if merged else pad, data_shape(pad, *merged)
+        excerpt = Excerpt(first, {site.source: shape}, [site.node.output], traced=True)
+        _write(writer.Writer(site, pad), steps)
+        return excerpt.comparison(() if steps else [site.source])
 
     def as_written(self, pad: Pad) -> Pad | None:
-        spec, traits, opset = pad.spec, pad.all_traits(), pad.handle.scope.opset
+        spec, traits, opset = pad.spec, pad.all_traits(), pad.handle.graph.opset
         if spec is None or pad.mode not in reader.MODES or (pad.mode == "wrap" and opset < 19):
             return None
         if pad.mode != "constant" and "mixed_signs" in traits and not spec.crop_first:
@@ -138,15 +139,15 @@ class OnnxModel(Model):
     def can_write(self, step: Step, pad: Pad) -> bool:
         return writer.can_write(step, pad)
 
-    def replace(self, pad: Pad, steps: Sequence[Step]) -> None:
-        node: Node = pad.handle
-        pair = quantized.enclosing_pair(node)
+    def replace(self, pad: Pad, steps: Sequence[Step]) -> Callable[[], Comparison] | None:
+        site: Site = pad.handle
+        pair = quantized.enclosing_pair(site.node)
         if pair is None or not steps:
-            writer.write_steps(node, pad, steps)
-            return
-        part = Part(pad, {pair[0].source: data_shape(pad)}, [pair[1].output])
-        quantized.write_quantized(node, pad, steps, *pair)
-        self._unreported.append(Change(pad.label, "kept quantized", comparison=part.comparison()))
+            _write(writer.Writer(site, pad), steps)
+            return None
+        excerpt = Excerpt(pad, {pair[0].source: data_shape(pad)}, [pair[1].output])
+        _write(quantized.QuantizedWriter(site, pad, *pair), steps)
+        return excerpt.comparison()
 
     def save(self, path: Path) -> None:
         self._graph.write_back()
@@ -157,14 +158,19 @@ class OnnxModel(Model):
         body = onnx.GraphProto(name="probe", node=[onnx.helper.make_node("Pad", ["x"], ["y"])])
         body.input.add(name="x", type=to_type(Fact(elem_type, pad.sizes)))
         body.output.add(name="y")
-        graph = Graph(standalone(body, pad.handle.scope))
-        writer.write_steps(graph.main.nodes[0], pad, steps)
+        graph = Graph(standalone(body, pad.handle.graph))
+        (node,) = graph.main.nodes
+        _write(writer.Writer(Site(graph.main, node, node.source), pad), steps)
         graph.write_back()
         return bytes(graph.proto.SerializeToString())
 
     @staticmethod
     def runner(source: Path | bytes) -> Runner:
         return runtime.runner(source)
+
+
+def _write(builder: writer.Writer, steps: Sequence[Step]) -> None:
+    builder.finish(builder.write_all(steps))
 
 
 def _declare_sizes(info: onnx.ValueInfoProto, sizes: Sequence[int | None]) -> None:

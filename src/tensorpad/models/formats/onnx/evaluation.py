@@ -12,8 +12,14 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from tensorpad.models.formats.onnx.facts import MAX_CONSTANT, Array, Fact, dtype_of, from_array
 from tensorpad.models.formats.onnx.graph import attribute
+from tensorpad.models.formats.onnx.static_info import (
+    MAX_CONSTANT,
+    Array,
+    Fact,
+    dtype_of,
+    from_array,
+)
 
 Operator = Callable[..., Any]
 

@@ -1,76 +1,90 @@
-"""A Pad folded into the convolutions and poolings that read it, also through Q and DQ nodes."""
+"""A Pad folded into the convolutions and poolings that read it, also through other nodes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import onnx
 
-from tensorpad.models.formats.base import Change
+from tensorpad.models.formats.base import Change, NoFoldError
 from tensorpad.models.formats.onnx.evaluation import evaluate
-from tensorpad.models.formats.onnx.facts import Array, from_array
+from tensorpad.models.formats.onnx.excerpts import Excerpt, any_shape
 from tensorpad.models.formats.onnx.graph import Node, Value
-from tensorpad.models.formats.onnx.parts import Part, any_shape
 from tensorpad.models.formats.onnx.quantized import enclosing_pair
 from tensorpad.models.formats.onnx.reader import DEQUANTIZE, QUANTIZE, quantization_of
+from tensorpad.models.formats.onnx.static_info import Array, from_array
 from tensorpad.models.formats.onnx.windows import CONVOLUTIONS, POOLS, absorb, weights_shape
 from tensorpad.models.formats.onnx.writer import Builder, fill_of
 from tensorpad.models.pads import Pad
 
-_MOST_CONVERSIONS = 64
+_MOST_PASSED = 64
+_PASSED = ("Cast", "Transpose", *QUANTIZE, *DEQUANTIZE)
+_Axes = tuple[int, ...]  # the Pad's axes, in the order in which a value behind it has them
 
 
 @dataclass
 class _Fold:
     readers: dict[Node, dict[str, Any]] = field(default_factory=dict)  # with their new attributes
-    conversions: list[Node] = field(default_factory=list)  # the Q and DQ nodes on the way
+    axes: dict[Node, _Axes] = field(default_factory=dict)  # behind each node on the way
 
 
-def fold(pad: Pad, accepts: Callable[[Pad], bool]) -> Change | None:
+def fold(pad: Pad) -> Change | None:
     """Fold only if every reader allows it. A Pad that has to stay is no cheaper with one less."""
-    node: Node = pad.handle
-    if pad.spec is None or pad.mode != "constant" or "runtime_fill" in pad.traits:
+    node: Node = pad.handle.node
+    if pad.spec is None or not _feeds_window(node.output):
         return None
-    widths = pad.spec.widths
-    if len(widths) < 3 or any(map(any, widths[:2])) or min(map(min, widths)) < 0:
-        return None
+    if pad.mode != "constant":
+        raise NoFoldError("only constant mode folds")
+    if "runtime_fill" in pad.traits:
+        raise NoFoldError("its fill is known only at run time")
+    if min(map(min, pad.spec.widths)) < 0:
+        raise NoFoldError("it has a negative width")
     if pad.dtype == "object" or 0 in (pad.sizes or ()):
-        return None
+        raise NoFoldError("its input holds no numbers")
     start, lowest = _lower_bound(node.source, fill_of(pad).dtype)
-    found = _Fold()
-    if not _follow(pad, node.output, np.stack([fill_of(pad), lowest]), found):
-        return None
-    part = _part(pad, start, found)
-    _apply(node, found)
+    found = _Fold(axes={node: tuple(range(pad.spec.rank))})
+    _follow(pad, node, np.stack([fill_of(pad), lowest]), found)
+    excerpt = _excerpt(pad, start, found)
+    _apply(pad, found)
     readers = ", ".join(f"{reader.op} {reader.name}" for reader in found.readers)
     # Even a maximum may differ in its bits, between 0.0 and -0.0.
     exact = all(reader.op in ("ConvInteger", "QLinearConv") for reader in found.readers)
-    return Change(pad.label, f"folded into {readers}", exact, part.comparison())
+    return Change(pad.label, f"folded into {readers}", exact, excerpt.comparison())
 
 
-def _follow(pad: Pad, value: Value, fill_and_lowest: Array, found: _Fold) -> bool:
+def _feeds_window(value: Value) -> bool:
+    readers = list(value.readers)
+    for reader in islice(readers, _MOST_PASSED):
+        readers += reader.output.readers if reader.op in _PASSED else ()
+    return any(reader.op in CONVOLUTIONS or reader.op in POOLS for reader in readers)
+
+
+def _follow(pad: Pad, node: Node, fill_and_lowest: Array, found: _Fold) -> None:
+    """Add the readers of `node` to `found`, or raise `NoFoldError`."""
     assert pad.spec is not None and pad.sizes is not None
+    value, axes = node.output, found.axes[node]
     if value.is_output or not value.readers:
-        return False
+        raise NoFoldError("its result is needed as it is, too")
     for reader in value.readers:
-        if value in reader.inputs[1:] or reader.has_references:
-            return False
-        if reader.op in ("ConvInteger", "QLinearConv") and fill_and_lowest.dtype.kind not in "iu":
-            return False  # the input's type is not known
+        obstacle = NoFoldError(f"{reader.op} reads it, and has no border that can stand for it")
+        if value in reader.inputs[1:] or reader.has_references or len(found.axes) > _MOST_PASSED:
+            raise obstacle
         if reader.op in CONVOLUTIONS or reader.op in POOLS:
-            attributes = absorb(reader, pad.sizes[2:], pad.spec.widths[2:], *fill_and_lowest)
-            if attributes is None:
-                return False
-            found.readers[reader] = attributes
-        elif reader.op in QUANTIZE + DEQUANTIZE and len(found.conversions) < _MOST_CONVERSIONS:
-            found.conversions.append(reader)
-            converted = _through(reader, fill_and_lowest)
-            if converted is None or not _follow(pad, reader.output, converted, found):
-                return False
+            if len(axes) < 3 or any(any(pad.spec.widths[axis]) for axis in axes[:2]):
+                raise NoFoldError("it pads the batch or the channels")
+            sizes = tuple(pad.sizes[axis] for axis in axes[2:])
+            widths = [pad.spec.widths[axis] for axis in axes[2:]]
+            found.readers[reader] = absorb(reader, sizes, widths, *fill_and_lowest)
+        elif reader.op == "Transpose":
+            order = reader.attribute("perm") or range(len(axes))[::-1]
+            found.axes[reader] = tuple(axes[axis] for axis in order)
+            _follow(pad, reader, fill_and_lowest, found)
+        elif reader.op in _PASSED and (converted := _through(reader, fill_and_lowest)) is not None:
+            found.axes[reader] = axes
+            _follow(pad, reader, converted, found)
         else:
-            return False
-    return True
+            raise obstacle
 
 
 def _through(node: Node, values: Array) -> Array | None:
@@ -81,7 +95,9 @@ def _through(node: Node, values: Array) -> Array | None:
         return None
     parameters = [value.fact if value else None for value in node.inputs[1:]]
     result = evaluate(node.proto, [from_array(values), *parameters])
-    return result.constant if result else None
+    if result is None or (node.op == "Cast" and "float" not in (result.dtype or "")):
+        return None  # a cast to integers may wrap around
+    return result.constant
 
 
 def _lower_bound(value: Value, dtype: np.dtype[Any]) -> tuple[Value, Array]:
@@ -97,31 +113,34 @@ def _lowest(dtype: np.dtype[Any]) -> Array:
     return np.array(np.iinfo(dtype).min if dtype.kind in "iu" else -np.inf).astype(dtype)
 
 
-def _part(pad: Pad, start: Value, found: _Fold) -> Part:
+def _excerpt(pad: Pad, start: Value, found: _Fold) -> Excerpt:
     assert pad.sizes is not None
-    batch, channels, *spatial = pad.sizes
-    free = {}
+    sizes, free = list(pad.sizes), {}
     for reader in found.readers:
+        assert reader.source.producer is not None
+        batch, channels = found.axes[reader.source.producer][:2]
+        sizes[batch], sizes[channels] = sizes[batch] or 2, sizes[channels] or 2
         if reader.op in CONVOLUTIONS and (shape := weights_shape(reader)):
-            channels = (shape[1] or 1) * reader.attribute("group", 1)
+            sizes[channels] = (shape[1] or 1) * reader.attribute("group", 1)
         for value in filter(None, reader.inputs[1:]):
             if reader.op == "Conv" or value.fact.constant is None:
                 free[value] = any_shape(value)
-    shape = (batch or 2, channels or 2, *spatial)
-    return Part(pad, free | {start: shape}, [reader.output for reader in found.readers])
+    return Excerpt(pad, free | {start: tuple(sizes)}, [reader.output for reader in found.readers])
 
 
-def _apply(node: Node, found: _Fold) -> None:
+def _apply(pad: Pad, found: _Fold) -> None:
+    node: Node = pad.handle.node
     for reader, attributes in found.readers.items():
-        proto = onnx.NodeProto()  # a copy, because the part holds the old one
+        proto = onnx.NodeProto()  # a copy, because the excerpt holds the old one
         proto.CopyFrom(reader.proto)
         del proto.attribute[:]
         replaced = ("auto_pad", *attributes)
         proto.attribute.extend(a for a in reader.proto.attribute if a.name not in replaced)
         proto.attribute.extend(onnx.helper.make_attribute(*item) for item in attributes.items())
         reader.proto, reader.scope.edited = proto, True
-    for output in (each.output for each in (node, *found.conversions)):
-        output.fact = output.fact._replace(shape=node.source.fact.shape)
+    for each, axes in found.axes.items():
+        output = each.output
+        output.fact = output.fact._replace(shape=pad.shape and tuple(pad.shape[a] for a in axes))
         output.scope.removed.add(output.name)  # its declared shape
         output.scope.edited = True
     pair = enclosing_pair(node)

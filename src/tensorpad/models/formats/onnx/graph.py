@@ -11,7 +11,7 @@ from typing import Any
 import onnx
 
 from tensorpad.core.errors import PadError
-from tensorpad.models.formats.onnx.facts import UNKNOWN, Fact, from_type
+from tensorpad.models.formats.onnx.static_info import UNKNOWN, Fact, from_type
 
 MAX_DEPTH = 24  # of subgraphs, and of calls; protobuf itself stops at about 32 subgraphs
 STANDARD = ("", "ai.onnx")

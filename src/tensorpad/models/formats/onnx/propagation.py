@@ -15,16 +15,7 @@ from onnx import numpy_helper
 
 from tensorpad.core.errors import PadError
 from tensorpad.models.formats.onnx import evaluation
-from tensorpad.models.formats.onnx.disputes import disputed_axes
-from tensorpad.models.formats.onnx.facts import (
-    MAX_CONSTANT,
-    UNKNOWN,
-    Array,
-    Fact,
-    from_array,
-    from_type,
-    to_type,
-)
+from tensorpad.models.formats.onnx.disputed_sizes import disputed_axes
 from tensorpad.models.formats.onnx.graph import (
     MAX_DEPTH,
     STANDARD,
@@ -33,6 +24,15 @@ from tensorpad.models.formats.onnx.graph import (
     Scope,
     Value,
     attribute,
+)
+from tensorpad.models.formats.onnx.static_info import (
+    MAX_CONSTANT,
+    UNKNOWN,
+    Array,
+    Fact,
+    from_array,
+    from_type,
+    to_type,
 )
 
 _MOST_VISITS = 2_000_000  # calls within calls can multiply without end

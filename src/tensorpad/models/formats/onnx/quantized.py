@@ -4,17 +4,16 @@ NPU compilers take an operator as quantized only if it has such a pair around it
 value gets one. The ranges are those of the Pad, so the final integers are the same.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
+from tensorpad.models.formats.base import Site
 from tensorpad.models.formats.onnx.evaluation import evaluate
-from tensorpad.models.formats.onnx.facts import Fact, from_array
 from tensorpad.models.formats.onnx.graph import Node, Value
 from tensorpad.models.formats.onnx.reader import DEQUANTIZE, QUANTIZE, quantization_of
-from tensorpad.models.formats.onnx.writer import Builder, fill_of, write_step
+from tensorpad.models.formats.onnx.static_info import Fact, from_array
+from tensorpad.models.formats.onnx.writer import Writer, fill_of
 from tensorpad.models.pads import Pad
-from tensorpad.models.steps import Concat, Fill, NativePad, Step, is_constant
+from tensorpad.models.steps import Fill, NativePad, Step, is_constant
 
 
 def enclosing_pair(node: Node) -> tuple[Node, Node] | None:
@@ -33,47 +32,37 @@ def enclosing_pair(node: Node) -> tuple[Node, Node] | None:
     return (before, after) if plain and narrow and alike else None
 
 
-def write_quantized(node: Node, pad: Pad, steps: Sequence[Step], before: Node, after: Node) -> None:
-    builder, values, ranges = Builder(node), [node.source], [before]
-    for index, step in enumerate(steps, 1):
-        sources = step.sources if isinstance(step, Concat) else (step.source,)
+class QuantizedWriter(Writer):
+    def __init__(self, site: Site, pad: Pad, before: Node, after: Node) -> None:
+        super().__init__(site, pad)
+        self._before, self._after = before, after
+        self._filled: set[Value] = set()  # the fill need not lie in the input's range
+
+    def write(self, step: Step, sources: list[Value], /) -> Value:
         fills = isinstance(step, Fill) or (isinstance(step, NativePad) and step.spec.uses_fill)
-        # The fill need not lie in the input's range.
-        like = after if fills or any(ranges[source] is after for source in sources) else before
+        like = self._after if fills or not self._filled.isdisjoint(sources) else self._before
         if is_constant(step):
-            value = _dequantize(builder, _quantized_fill(builder, pad, step, after), after)
+            value = self._convert("DequantizeLinear", self._quantized_block(step), like)
         else:
-            value = write_step(builder, pad, step, values)
-            if index < len(steps):
-                value = _dequantize(builder, _quantize(builder, value, like), like)
-        values.append(value)
-        ranges.append(like)
-    builder.finish(values[-1])
+            value = super().write(step, sources)
+            if not self.is_last:
+                quantized = self._convert("QuantizeLinear", value, like)
+                value = self._convert("DequantizeLinear", quantized, like)
+        if like is self._after:
+            self._filled.add(value)
+        return value
 
+    def _convert(self, op: str, value: Value, like: Node) -> Value:
+        # The Q's own parameters may be defined after the Pad, unless they are initializers.
+        scale, zero = (
+            self.constant(like.constant(index)) if each.producer else each
+            for index, each in enumerate(filter(None, like.inputs[1:3]), 1)
+        )
+        fact = Fact((zero if op == "QuantizeLinear" else scale).fact.elem_type, value.fact.shape)
+        return self.add(op, [value, scale, zero], fact, like.proto.domain or None)
 
-def _parameters(builder: Builder, like: Node) -> list[Value]:
-    """The Q's own may be defined after the Pad, unless they are initializers."""
-    found = [value for value in like.inputs[1:3] if value]
-    return [
-        builder.constant(like.constant(index)) if value.producer else value
-        for index, value in enumerate(found, 1)
-    ]
-
-
-def _quantize(builder: Builder, value: Value, like: Node) -> Value:
-    scale, zero = _parameters(builder, like)
-    fact = Fact(zero.fact.elem_type, value.fact.shape)
-    return builder.add("QuantizeLinear", [value, scale, zero], fact, like.proto.domain or None)
-
-
-def _dequantize(builder: Builder, value: Value, like: Node) -> Value:
-    scale, zero = _parameters(builder, like)
-    fact = Fact(scale.fact.elem_type, value.fact.shape)
-    return builder.add("DequantizeLinear", [value, scale, zero], fact, like.proto.domain or None)
-
-
-def _quantized_fill(builder: Builder, pad: Pad, step: Step, quantize: Node) -> Value:
-    parameters = [value.fact for value in quantize.inputs[1:] if value]
-    fill = evaluate(quantize.proto, [from_array(fill_of(pad)), *parameters])
-    assert fill is not None and fill.data is not None
-    return builder.constant(np.full([size or 0 for size in step.shape], fill.data))
+    def _quantized_block(self, step: Step) -> Value:
+        parameters = [value.fact for value in self._after.inputs[1:] if value]
+        fill = evaluate(self._after.proto, [from_array(fill_of(self.pad)), *parameters])
+        assert fill is not None and fill.data is not None
+        return self.constant(np.full([size or 0 for size in step.shape], fill.data))

@@ -8,8 +8,9 @@ import numpy as np
 
 from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
-from tensorpad.models.formats.onnx.facts import dtype_of
+from tensorpad.models.formats.base import Site
 from tensorpad.models.formats.onnx.graph import Node, Value
+from tensorpad.models.formats.onnx.static_info import dtype_of
 from tensorpad.models.pads import Pad, Quantization
 
 MODES = ("constant", "reflect", "edge", "wrap")
@@ -42,7 +43,7 @@ def read_pad(node: Node) -> Pad:
             *(reader.op for reader in node.output.readers),
             *["output"] * node.output.is_output,
         ),
-        handle=node,
+        handle=Site(node.scope, node, node.source),
     )
     if len(modes) > 1 or any(e.ref_attr_name and e.name != "mode" for e in node.proto.attribute):
         return replace(pad, obstacle="the callers of its function set its attributes")
@@ -100,6 +101,9 @@ def _traits(node: Node, mode: str) -> Iterator[str]:
         yield "raw_widths"
     if fill and fill.fact.constant is None and mode == "constant":
         yield "runtime_fill"
+    # A dequantized fill is how a quantized model stores one.
+    elif fill and fill.fact.constant is not None and not fill.made_by(*DEQUANTIZE):
+        yield from ["computed_fill"] * is_computed(fill)
     if axes:
         yield "axes_input"
         if axes.fact.constant is None:

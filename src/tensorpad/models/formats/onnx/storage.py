@@ -13,9 +13,9 @@ from google.protobuf.message import DecodeError, EncodeError
 from onnx import numpy_helper
 
 from tensorpad.core.errors import PadError
-from tensorpad.models.formats.onnx.facts import Array, dtype_of
 from tensorpad.models.formats.onnx.graph import MAX_DEPTH
-from tensorpad.models.formats.onnx.outline import outline
+from tensorpad.models.formats.onnx.static_info import Array, dtype_of
+from tensorpad.models.formats.onnx.without_weights import without_weights
 
 _ALIGNMENT = 4096  # so that runtimes can map the larger tensors
 _BLOCK = 1 << 24
@@ -35,7 +35,7 @@ def _parse(path: Path) -> tuple[onnx.ModelProto, dict[int, range]]:
     with path.open("rb") as file:
         data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     try:
-        content, omitted = outline(data) if len(data) > _LARGE_FILE else (data, {})
+        content, omitted = without_weights(data) if len(data) > _LARGE_FILE else (data, {})
         model.ParseFromString(content)
     except (DecodeError, LookupError) as error:
         if "depth" in str(error).lower():

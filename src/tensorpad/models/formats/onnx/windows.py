@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tensorpad.models.formats.base import NoFoldError
 from tensorpad.models.formats.onnx.graph import Node
 from tensorpad.models.pads import Shape
 
@@ -40,25 +41,29 @@ def weights_shape(reader: Node) -> Shape | None:
 
 def absorb(
     reader: Node, shape: Shape, widths: Sequence[tuple[int, int]], fill: Any, lowest: Any
-) -> dict[str, Any] | None:
+) -> dict[str, Any]:
     """Return the attributes with which `reader` gives the same result without the Pad.
 
     The Pad adds `widths` of `fill` to the spatial axes `shape`, whose values are `lowest` or more.
     """
     own = _windows(reader, [n and n + a + b for n, (a, b) in zip(shape, widths, strict=True)])
-    if own is None or not _border_is(reader, fill, lowest):
-        return None
+    if not _border_is(reader, fill, lowest):
+        if reader.op == "MaxPool":
+            raise NoFoldError("its fill could win a maximum, or the maximum's indices are read")
+        raise NoFoldError(f"its fill is not the value with which {reader.op} pads")
+    if own is None:
+        raise NoFoldError(f"the border that {reader.op} adds by itself is not known for certain")
     joined = [
         window._replace(size=size, before=window.before + before, after=window.after + after)
         for window, size, (before, after) in zip(own, shape, widths, strict=True)
     ]
     attributes: dict[str, Any] = {"pads": [w.before for w in joined] + [w.after for w in joined]}
     if reader.op in POOLS and not all(_pool_takes(reader, window) for window in joined):
-        return None
+        raise NoFoldError(f"{reader.op} would get a window without data, or count other windows")
     if reader.op == "AveragePool":
         has_border = any(window.before or window.after for window in own)
         if reader.scope.opset < 7 or (has_border and not reader.attribute("count_include_pad")):
-            return None
+            raise NoFoldError("AveragePool would not count the border")
         attributes["count_include_pad"] = 1
     return attributes
 
@@ -68,6 +73,8 @@ def _border_is(reader: Node, fill: Any, lowest: Any) -> bool:
         # Its border never wins. Nor may the indices be read, for they would shift.
         return bool(fill <= lowest) and not any(reader.outputs[1:])
     index = CONVOLUTIONS.get(reader.op, (None, None))[1]
+    if index is not None and fill.dtype.kind not in "iu":
+        return False  # the input's type is not known
     if index is None or reader.input(index) is None:
         return bool(fill == 0)
     zero_point = reader.constant(index)

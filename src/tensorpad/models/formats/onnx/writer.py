@@ -10,8 +10,11 @@ from onnx import helper, numpy_helper
 
 from tensorpad.core.spec import PadSpec
 from tensorpad.models import steps as kinds
-from tensorpad.models.formats.onnx.facts import Array, Fact, from_array
+from tensorpad.models.formats.base import Site
 from tensorpad.models.formats.onnx.graph import Node, Scope, Value
+from tensorpad.models.formats.onnx.reader import DEQUANTIZE, FILL
+from tensorpad.models.formats.onnx.static_info import Array, Fact, from_array
+from tensorpad.models.formats.step_writer import StepWriter
 from tensorpad.models.pads import Pad, Shape
 
 
@@ -83,21 +86,6 @@ class Builder:
             heir.proto.doc_string = self.node.proto.doc_string
         self.graph.replace(last, self.nodes)
 
-    def pad(self, source: Value, spec: PadSpec, fill: Value | Array | None, fact: Fact) -> Value:
-        befores, afters = ([pair[side] for pair in spec.widths] for side in (0, 1))
-        mode = spec.mode if spec.extended_axes else "constant"
-        if self.scope.opset < 11:
-            attributes: dict[str, Any] = {
-                "pads" if self.scope.opset > 1 else "paddings": befores + afters
-            }
-            if isinstance(fill, np.ndarray):
-                attributes["value"] = float(fill)
-            return self.add("Pad", [source], fact, mode=mode, **attributes)
-        inputs = [source, self.integers(befores + afters)]
-        if fill is not None:
-            inputs.append(fill if isinstance(fill, Value) else self.constant(fill))
-        return self.add("Pad", inputs, fact, mode=mode)
-
 
 def fill_of(pad: Pad) -> Array:
     if pad.dtype == "object" and not isinstance(pad.fill, (str, bytes)):
@@ -105,47 +93,68 @@ def fill_of(pad: Pad) -> Array:
     return np.array(pad.fill, pad.dtype or "float32")
 
 
-def write_step(builder: Builder, pad: Pad, step: kinds.Step, values: Sequence[Value]) -> Value:
-    fact, opset = Fact(values[0].fact.elem_type, step.shape), builder.scope.opset
-    if isinstance(step, kinds.Concat):
-        return builder.add("Concat", [values[i] for i in step.sources], fact, axis=step.axis)
-    source = values[step.source]
-    match step:
-        case kinds.NativePad(spec=spec):
-            stated = spec.uses_fill and spec.fill is not None
-            return builder.pad(source, spec, fill_of(pad) if stated else None, fact)
-        case kinds.Slice(bounds=bounds):
-            axes, starts, stops = map(list, zip(*bounds, strict=True))
-            ends = [sys.maxsize if stop is None else stop for stop in stops]
-            if opset < 10:
-                return builder.add("Slice", [source], fact, starts=starts, ends=ends, axes=axes)
-            return builder.add(
-                "Slice", [source, *map(builder.integers, (starts, ends, axes))], fact
-            )
-        case kinds.Reshape():
-            return builder.add("Reshape", [source, builder.integers(_sizes(step.shape, -1))], fact)
-        case kinds.Unsqueeze(count=count) | kinds.Squeeze(count=count):
-            op = type(step).__name__
-            if opset < 13:
-                return builder.add(op, [source], fact, axes=list(range(count)))
-            return builder.add(op, [source, builder.integers(range(count))], fact)
-        case kinds.Fill():
-            return _fill(builder, step, source, fill_of(pad), fact)
+class Writer(StepWriter[Value], Builder):
+    def __init__(self, site: Site, pad: Pad) -> None:
+        super().__init__(site, pad)
+        Builder.__init__(self, site.node)
 
+    def write(self, step: kinds.Step, sources: list[Value], /) -> Value:
+        fact, opset = Fact(self.site.source.fact.elem_type, step.shape), self.scope.opset
+        match step:
+            case kinds.Concat():
+                return self.add("Concat", sources, fact, axis=step.axis)
+            case kinds.Gather():
+                indices = self.integers(step.indices)
+                return self.add("Gather", [*sources, indices], fact, axis=step.axis)
+            case kinds.NativePad():
+                return self._native(sources, step.spec, fact)
+            case kinds.Slice(bounds=bounds):
+                axes, starts, stops = map(list, zip(*bounds, strict=True))
+                ends = [sys.maxsize if stop is None else stop for stop in stops]
+                if opset < 10:
+                    return self.add("Slice", sources, fact, starts=starts, ends=ends, axes=axes)
+                operands = map(self.integers, (starts, ends, axes))
+                return self.add("Slice", [*sources, *operands], fact)
+            case kinds.Reshape():
+                return self.add("Reshape", [*sources, self.integers(_sizes(step.shape, -1))], fact)
+            case kinds.Unsqueeze(count=count) | kinds.Squeeze(count=count):
+                op = type(step).__name__
+                if opset < 13:
+                    return self.add(op, sources, fact, axes=list(range(count)))
+                return self.add(op, [*sources, self.integers(range(count))], fact)
+            case kinds.Fill():
+                return self._block(sources, step.shape, fact)
 
-def _fill(builder: Builder, step: kinds.Fill, source: Value, fill: Array, fact: Fact) -> Value:
-    if None not in step.shape:
-        return builder.constant(np.full(_sizes(step.shape, 0), fill, fill.dtype))
-    vector = Fact(onnx.TensorProto.INT64, (len(step.shape),))
-    unknown = builder.constant(np.array([size is None for size in step.shape]))
-    operands = [
-        unknown,
-        builder.add("Shape", [source], vector),
-        builder.integers(_sizes(step.shape, 0)),
-    ]
-    return builder.add(
-        "Expand", [builder.constant(fill), builder.add("Where", operands, vector)], fact
-    )
+    def _native(self, sources: list[Value], spec: PadSpec, fact: Fact) -> Value:
+        widths = [pair[side] for side in (0, 1) for pair in spec.widths]
+        mode = spec.mode if spec.extended_axes else "constant"
+        is_stated = spec.uses_fill and spec.fill is not None
+        if self.scope.opset < 11:
+            attributes: dict[str, Any] = {"pads" if self.scope.opset > 1 else "paddings": widths}
+            attributes |= {"value": float(fill_of(self.pad))} if is_stated else {}
+            return self.add("Pad", sources, fact, mode=mode, **attributes)
+        inputs, own = [*sources, self.integers(widths)], self.node.input(FILL)
+        if own and spec.uses_fill and self._keeps(own):
+            inputs.append(own)
+        elif is_stated:
+            inputs.append(self.constant(fill_of(self.pad)))
+        return self.add("Pad", inputs, fact, mode=mode)
+
+    def _keeps(self, fill: Value) -> bool:
+        """A fill that is set at run time stays so, and one that is stored quantized too."""
+        if fill.fact.constant is None:
+            return "runtime_fill" in self.pad.traits
+        is_same = fill.fact.constant.tobytes() == fill_of(self.pad).tobytes()
+        return is_same and fill.made_by(*DEQUANTIZE) is not None
+
+    def _block(self, sources: list[Value], shape: Shape, fact: Fact) -> Value:
+        fill = fill_of(self.pad)
+        if None not in shape:
+            return self.constant(np.full(_sizes(shape, 0), fill, fill.dtype))
+        vector = Fact(onnx.TensorProto.INT64, (len(shape),))
+        unknown = self.constant(np.array([size is None for size in shape]))
+        operands = [unknown, self.add("Shape", sources, vector), self.integers(_sizes(shape, 0))]
+        return self.add("Expand", [self.constant(fill), self.add("Where", operands, vector)], fact)
 
 
 def _sizes(shape: Shape, unknown: int) -> list[int]:
@@ -153,18 +162,11 @@ def _sizes(shape: Shape, unknown: int) -> list[int]:
 
 
 def can_write(step: kinds.Step, pad: Pad) -> bool:
-    scope: Scope = pad.handle.scope
+    scope: Scope = pad.handle.graph
     opset = scope.opset
     if isinstance(step, kinds.Fill):
         return pad.dtype is not None and (None not in step.shape or opset >= 9)
-    if isinstance(step, kinds.Reshape):
+    if isinstance(step, (kinds.Reshape, kinds.Gather)):
         # Before opset 9 a Constant holds no integers.
         return opset >= 9 or (opset >= 5 and scope.graph.proto.ir_version >= 4)
     return True
-
-
-def write_steps(node: Node, pad: Pad, steps: Sequence[kinds.Step]) -> None:
-    builder, values = Builder(node), [node.source]
-    for step in steps:
-        values.append(write_step(builder, pad, step, values))
-    builder.finish(values[-1])

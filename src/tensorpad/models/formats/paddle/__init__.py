@@ -1,17 +1,16 @@
 """Paddle inference models: `.json` and `.pdmodel` programs."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tensorpad.models.formats.base import Change, Model, Runner
+from tensorpad.models.formats.base import Model, Runner, Site
 from tensorpad.models.formats.paddle import reader, runtime, storage, writer
-from tensorpad.models.formats.paddle.program import Type
-from tensorpad.models.formats.tidying import tidy
+from tensorpad.models.formats.paddle.program import PADS, Type
 from tensorpad.models.pads import Input, Pad
 from tensorpad.models.rules import Rule
-from tensorpad.models.steps import Fill, Step
+from tensorpad.models.steps import Fill, Gather, Step
 
 _CANNOT_RUN = "Paddle cannot run this Pad"
 
@@ -32,12 +31,15 @@ class PaddleModel(Model):
 
     def pads(self) -> list[Pad]:
         found, seen = [], Counter[str]()
-        for op in self._program.ops(*reader.PADS):
+        for op in self._program.ops(*PADS):
             pad = reader.read_pad(self._program, op)
             seen[pad.label] += 1  # a `.pdmodel` may write one variable several times
             count = seen[pad.label]
             found.append(pad if count == 1 else replace(pad, name=f"{pad.name}#{count}"))
         return found
+
+    def node_count(self) -> int:
+        return len(self._program.operators())
 
     def inputs(self) -> list[Input]:
         program, found = self._program, []
@@ -47,15 +49,10 @@ class PaddleModel(Model):
             found.append(Input(str(name), shape, dtype or "unknown"))
         return found
 
-    def clean(self, accepts: Callable[[Pad], bool]) -> list[Change]:
-        return tidy(self, accepts, self._previous)
-
-    def _previous(self, pad: Pad) -> Pad | None:
-        program, site = self._program, pad.handle
-        op = program.writer(site.source)
-        if op is None or op.kind not in reader.PADS or len(program.readers[site.source]) > 1:
-            return None
-        stays_put = op.block is site.op.block and len(program.writers[op.source]) <= 1
+    def previous(self, pad: Pad) -> Pad | None:
+        program, last, source = pad.handle
+        op = program.feeding_pad(source)
+        stays_put = op and op.block is last.block and op.source not in program.reassigned
         return reader.read_pad(program, op) if stays_put else None
 
     def as_written(self, pad: Pad) -> Pad | None:
@@ -68,10 +65,10 @@ class PaddleModel(Model):
         return replace(pad, operator=operator, traits=frozenset())
 
     def can_write(self, step: Step, pad: Pad) -> bool:
-        return not isinstance(step, Fill) or None not in step.shape
+        return None not in step.shape if isinstance(step, Fill) else not isinstance(step, Gather)
 
     def replace(self, pad: Pad, steps: Sequence[Step]) -> None:
-        writer.write_steps(self._program, pad.handle, pad, steps)
+        writer.write_steps(pad.handle, pad, steps)
 
     def save(self, path: Path) -> None:
         storage.write(self._program, self.path, path)
@@ -80,7 +77,7 @@ class PaddleModel(Model):
         dtype = pad.dtype or "float32"
         program = self._program.of_one_op(Type(dtype, pad.sizes), Type(dtype, pad.output_shape))
         (op,) = program.ops("assign")
-        writer.write_steps(program, reader.Site(op, op, op.source), pad, steps)
+        writer.write_steps(Site(program, op, op.source), pad, steps)
         return program.suffix, program.serialize()
 
     @staticmethod

@@ -17,7 +17,6 @@ from tensorpad.models.formats.paddle.program import (
     Value,
     as_shape,
     as_sizes,
-    current,
 )
 
 _DTYPES = {0: "bool", 1: "int16", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64"}
@@ -66,8 +65,8 @@ class LegacyProgram(Program):
                 self.has_weights |= is_tensor and variable.persistable
             scope = f"block_{index}" if index else ""
             ops = [_read_op(stored, block, scope) for stored in block.ops]
-            self.blocks.append((block, ops))
-            self.link(ops)
+            self.add_block(block, ops)
+        self._written = set(self.producers) - self.reassigned
 
     def attribute(self, op: Op, name: str) -> Any:
         stored = {each.name: each for each in op.stored.attrs}
@@ -83,6 +82,7 @@ class LegacyProgram(Program):
         name = next(name for n in self._numbers if (name := f"lowered_{n}") not in self.types)
         _declare(at.block, name, kind)
         self.types[name] = kind
+        self._written.add(name)
         return name
 
     def make(
@@ -108,12 +108,12 @@ class LegacyProgram(Program):
         for block, (_, ops) in zip(proto.blocks, self.blocks, strict=True):
             kept = [each for each in block.vars if not self._is_orphan(each)]
             del block.ops[:], block.vars[:]
-            block.ops.extend(op.stored for op in current(ops))
+            block.ops.extend(op.stored for op in self.current(ops))
             block.vars.extend(kept)
         return bytes(proto.SerializeToString())
 
     def _is_orphan(self, variable: Any) -> bool:
-        was_written = variable.name in self.writers and not self.writers[variable.name]
+        was_written = variable.name in self._written and variable.name not in self.producers
         return was_written and not self.readers[variable.name] and not variable.persistable
 
     @classmethod

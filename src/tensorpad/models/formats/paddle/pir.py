@@ -14,7 +14,6 @@ from tensorpad.models.formats.paddle.program import (
     Value,
     as_shape,
     as_sizes,
-    current,
 )
 
 _DTYPES = {f"0.t_f{bits}": f"float{bits}" for bits in (16, 32, 64)}
@@ -53,8 +52,7 @@ class PirProgram(Program):
             self.types |= {entry["#"]: _read_type(entry) for entry in block.get("args", ())}
             name = str(block["#"]) if scope is None else scope
             ops = [self._read_op(stored, block, name) for stored in block["ops"]]
-            self.blocks.append((block, ops))
-            self.link(ops)
+            self.add_block(block, ops)
             for stored in block["ops"]:
                 self._read_blocks(stored)
 
@@ -117,7 +115,7 @@ class PirProgram(Program):
 
     def serialize(self) -> bytes:
         for block, ops in self.blocks:
-            block["ops"] = [op.stored for op in current(ops)]
+            block["ops"] = [op.stored for op in self.current(ops)]
         return json.dumps(self._document, separators=(",", ":"), ensure_ascii=False).encode()
 
     @classmethod

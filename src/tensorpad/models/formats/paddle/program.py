@@ -2,21 +2,22 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorpad.models.formats.graph_index import GraphIndex
 from tensorpad.models.pads import Shape
 
 Value: TypeAlias = str | int
+PADS = ("pad", "pad2d", "pad3d")
 _MOST_VALUES = 64  # in a constant that is worth reading
 _CONSTANTS = frozenset(["full", "full_int_array", "assign_value"])
 _FROM_CONSTANTS = frozenset(["cast", "assign", "combine", "concat", "stack"])
-_REMOVABLE = _CONSTANTS | _FROM_CONSTANTS | {"unsqueeze", "reshape", "pad", "pad2d", "pad3d"}
+_REMOVABLE = _CONSTANTS | _FROM_CONSTANTS | {"unsqueeze", "reshape", *PADS}
 
 
 class Type(NamedTuple):
@@ -26,33 +27,32 @@ class Type(NamedTuple):
 
 @dataclass(eq=False)
 class Op:
-    """`inputs` are by the name of the attribute that they override, and "x" is the data."""
+    """`slots` are by the name of the attribute that they override, and "x" is the data."""
 
     kind: str
-    inputs: dict[str, list[Value]]
+    slots: dict[str, list[Value]]
     outputs: list[Value]  # the result comes first
     stored: Any
     block: Any
     scope: str
-    successors: "list[Op] | None" = field(default=None, repr=False)  # once it is replaced
+    inputs: list[Value] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.inputs = [value for values in self.slots.values() for value in values]
 
     @property
     def source(self) -> Value:
-        return self.inputs["x"][0]
-
-    def operands(self) -> list[Value]:
-        return [value for values in self.inputs.values() for value in values]
+        return self.slots["x"][0]
 
 
-class Program(ABC):
+class Program(GraphIndex[Op, Value], ABC):
     suffix: str
 
     def __init__(self) -> None:
+        super().__init__()
         self.blocks: list[tuple[Any, list[Op]]] = []
         self.types: dict[Value, Type] = {}
         self.has_weights = False
-        self.writers: defaultdict[Value, list[Op]] = defaultdict(list)
-        self.readers: defaultdict[Value, list[Op]] = defaultdict(list)
 
     @abstractmethod
     def attribute(self, op: Op, name: str) -> Any:
@@ -76,51 +76,34 @@ class Program(ABC):
     def of_one_op(cls, source: Type, result: Type) -> "Program":
         """Return a program that passes its input, "x", through an `assign` to its output."""
 
-    def ops(self, *kinds: str) -> list[Op]:
-        return [op for _, ops in self.blocks for op in current(ops) if op.kind in kinds]
+    def is_pad(self, operator: Op) -> bool:
+        return operator.kind in PADS
 
-    def link(self, ops: Iterable[Op]) -> None:
+    def is_removable(self, operator: Op) -> bool:
+        return operator.kind in _REMOVABLE
+
+    def add_block(self, block: Any, ops: list[Op]) -> None:
+        self.blocks.append((block, ops))
         for op in ops:
-            for value in op.operands():
-                self.readers[value].append(op)
-            for value in op.outputs:
-                self.writers[value].append(op)
+            self.append(op)
 
-    def writer(self, value: Value) -> Op | None:
-        """Return the only operator that writes `value`. In a `.pdmodel` there may be several."""
-        writers = self.writers[value]
-        return writers[0] if len(writers) == 1 else None
-
-    def substitute(self, old: Op, new: list[Op]) -> None:
-        """Put `new` in the place of `old`, and remove whatever only `old` needed."""
-        self.link(new)
-        pending: list[tuple[Op, list[Op]]] = [(old, new)]
-        while pending:
-            op, successors = pending.pop()
-            op.successors = successors
-            for value in op.outputs:
-                self.writers[value].remove(op)
-            for value in op.operands():
-                self.readers[value].remove(op)
-                maker = self.writer(value)
-                is_unread = maker and not any(self.readers[each] for each in maker.outputs)
-                if maker and is_unread and maker.kind in _REMOVABLE:
-                    pending.append((maker, []))
+    def ops(self, *kinds: str) -> list[Op]:
+        return [op for op in self.operators() if op.kind in kinds]
 
     def argument(self, op: Op, name: str, depth: int = 8) -> NDArray[Any] | None:
         """Return an attribute, or the constant input that overrides it, flattened."""
-        if not op.inputs.get(name):
+        if not op.slots.get(name):
             stored = self.attribute(op, name)
             return None if stored is None else np.ravel(stored)
-        parts = [self._constant(value, depth) for value in op.inputs[name]]
+        parts = [self._constant(value, depth) for value in op.slots[name]]
         known = [part for part in parts if part is not None]
         if len(known) < len(parts) or sum(part.size for part in known) > _MOST_VALUES:
             return None
         return np.concatenate(known)
 
     def _constant(self, value: Value, depth: int) -> NDArray[Any] | None:
-        op, (dtype, shape) = self.writer(value), self.types.get(value, (None, None))
-        if op is None or not depth or len(shape or ()) > 1 or len(op.operands()) > 12:
+        op, (dtype, shape) = self.producer(value), self.types.get(value, (None, None))
+        if op is None or not depth or len(shape or ()) > 1 or len(op.inputs) > 12:
             return None
         size = math.prod(_MOST_VALUES + 1 if size is None else size for size in shape or ())
         if op.kind in _FROM_CONSTANTS:
@@ -131,12 +114,6 @@ class Program(ABC):
         else:
             return None
         return found if found is None or dtype is None else convert(found, dtype)
-
-
-def current(ops: Sequence[Op]) -> Iterator[Op]:
-    """Yield the operators that now stand in the place of `ops`."""
-    for op in ops:
-        yield from [op] if op.successors is None else current(op.successors)
 
 
 def convert(values: NDArray[Any], dtype: str | None) -> NDArray[Any]:

@@ -4,23 +4,16 @@ Paddle pads ranks 3 and 4 as `unsqueeze`, `pad3d`, `squeeze`. The three are read
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from tensorpad.core.arguments import Widths
 from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
+from tensorpad.models.formats.base import Site
 from tensorpad.models.formats.paddle.program import Op, Program, Type, Value, convert
 from tensorpad.models.pads import Pad, Shape
 
-PADS = ("pad", "pad2d", "pad3d")
 MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 _FORMATS = {"pad2d": ("NCHW", "NHWC"), "pad3d": ("NCDHW", "NDHWC")}
-
-
-class Site(NamedTuple):
-    op: Op
-    last: Op  # it writes the result: the squeeze, or `op` itself
-    source: Value
 
 
 def read_pad(program: Program, op: Op) -> Pad:
@@ -29,16 +22,16 @@ def read_pad(program: Program, op: Op) -> Pad:
     mode = "edge" if stored_mode == "edge" else MODES.get(stored_mode)
     if mode is None:
         raise PadError(f"{op.kind} {name!r} has the unknown mode {stored_mode!r}")
-    widths, site, traits = _widths(program, op, name), Site(op, op, op.source), set()
-    if widths is not None and (given := op.inputs.get("paddings")):
-        maker = program.writer(given[0])
+    widths, site, traits = _widths(program, op, name), Site(program, op, op.source), set()
+    if widths is not None and (given := op.slots.get("paddings")):
+        maker = program.producer(given[0])
         traits.update([] if maker and maker.kind == "full_int_array" else ["computed_widths"])
     if ends := _wrappers(program, op):
         axes = _added_axes(program, *ends)
         traits.update(_fusion_traits(program, op, ends, axes, widths))
-        stays_put = len(program.writers[ends[0].source]) <= 1
+        stays_put = ends[0].source not in program.reassigned
         if axes and stays_put and not (widths and any(any(widths[axis]) for axis in axes)):
-            site = Site(op, ends[1], ends[0].source)
+            site = Site(program, ends[1], ends[0].source)
             widths = widths and tuple(w for axis, w in enumerate(widths) if axis not in axes)
     dtype, shape = program.types.get(site.source, Type(None, None))
     if widths is not None and shape is not None and len(shape) != len(widths):
@@ -47,7 +40,7 @@ def read_pad(program: Program, op: Op) -> Pad:
         shape = None  # a `.pdmodel` records no sizes for an unknown rank
     fills = program.argument(op, "pad_value") if mode == "constant" else None
     fill = convert(fills, dtype)[0] if fills is not None and fills.size == 1 else None
-    if fills is None and op.inputs.get("pad_value"):
+    if fills is None and op.slots.get("pad_value"):
         traits.add("runtime_fill")
     if op.kind == "pad2d" and widths and shape and _fails_arm_check(program, op, shape):
         traits.add("wider_than_nchw")
@@ -60,13 +53,13 @@ def read_pad(program: Program, op: Op) -> Pad:
         op.kind,
         frozenset(traits),
         scope=op.scope,
-        readers=tuple(_reader_kinds(program, site.last.outputs[0])),
+        readers=tuple(_reader_kinds(program, site.output)),
         handle=site,
     )
 
 
 def _reader_kinds(program: Program, value: Value) -> Iterator[str]:
-    for op in dict.fromkeys(program.readers[value]):
+    for op in program.readers[value]:
         users = program.readers[op.outputs[0]] if op.kind == "combine" else [op]
         yield from (user.kind for user in users)
 
@@ -97,10 +90,10 @@ def _channels_first(program: Program, op: Op) -> bool:
 
 def _wrappers(program: Program, op: Op) -> tuple[Op, Op] | None:
     """Return the unsqueeze and the squeeze that serve this `pad3d` alone."""
-    first, result = program.writer(op.source), op.outputs[0]
-    if op.kind != "pad3d" or first is None or program.readers[op.source] != [op]:
+    first, result = program.producer(op.source), op.outputs[0]
+    if op.kind != "pad3d" or first is None or list(program.readers[op.source]) != [op]:
         return None
-    if program.writer(result) is not op or len(program.readers[result]) != 1:
+    if program.producer(result) is not op or len(program.readers[result]) != 1:
         return None
     (last,) = program.readers[result]
     kinds_fit = (first.kind, last.kind) == ("unsqueeze", "squeeze")

@@ -63,5 +63,5 @@ def _replace_pad2d(program: Program) -> bool:
         made = program.make(op, "unsqueeze", [op.source], lifted, axes=axes)
         made += program.make(op, "pad3d", [lifted], padded, **arguments)
         made += program.make(op, "squeeze", [padded], op.outputs[0], axes=axes)
-        program.substitute(op, made)
+        program.replace(op, made)
     return bool(found)

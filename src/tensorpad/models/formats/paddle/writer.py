@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from tensorpad.core.spec import PadSpec
-from tensorpad.models.formats.paddle.program import Op, Program, Type, Value, as_sizes
-from tensorpad.models.formats.paddle.reader import MODES, Site
+from tensorpad.models.formats.base import Site
+from tensorpad.models.formats.paddle.program import Op, Type, Value, as_sizes
+from tensorpad.models.formats.paddle.reader import MODES
+from tensorpad.models.formats.step_writer import StepWriter
 from tensorpad.models.pads import Pad, Shape
 from tensorpad.models.steps import Concat, Fill, NativePad, Reshape, Slice, Squeeze, Step, Unsqueeze
 
@@ -32,28 +34,25 @@ def _data_format(spec: PadSpec) -> str | None:
     return "NDHWC" if 1 in axes else "NCDHW"
 
 
-def write_steps(program: Program, site: Site, pad: Pad, steps: Sequence[Step]) -> None:
-    writer, result = _Writer(program, site.last, pad), site.last.outputs[0]
-    values = [site.source]
-    for index, step in enumerate(steps, 1):
-        values.append(writer.write(step, values, result if index == len(steps) else None))
+def write_steps(site: Site, pad: Pad, steps: Sequence[Step]) -> None:
+    writer = _Writer(site, pad)
+    writer.write_all(steps)
     if not steps:
-        writer.add("assign", values, (), result)
-    program.substitute(site.last, writer.made)
+        writer.add("assign", [site.source], (), site.output)
+    site.graph.replace(site.node, writer.made)
 
 
-class _Writer:
-    def __init__(self, program: Program, at: Op, pad: Pad) -> None:
-        self._program, self._at, self._pad = program, at, pad
+class _Writer(StepWriter[Value]):
+    def __init__(self, site: Site, pad: Pad) -> None:
+        super().__init__(site, pad)
         self.made: list[Op] = []
 
-    def write(self, step: Step, values: list[Value], result: Value | None) -> Value:
-        if isinstance(step, Concat):
-            parts = [values[index] for index in step.sources]
-            return self.add("concat", parts, step.shape, result, axis=step.axis)
-        x, shape = [values[step.source]], step.shape
+    def write(self, step: Step, x: list[Value], /) -> Value:
+        shape, result = step.shape, self.site.output if self.is_last else None
         match step:
-            case NativePad() if operator_for(step.spec, self._pad) == "pad":
+            case Concat():
+                return self.add("concat", x, shape, result, axis=step.axis)
+            case NativePad() if operator_for(step.spec, self.pad) == "pad":
                 flat = [width for pair in step.spec.widths for width in pair]
                 return self.add("pad", x, shape, result, paddings=flat, pad_value=self._fill())
             case NativePad():
@@ -70,6 +69,7 @@ class _Writer:
             case Unsqueeze() | Squeeze():
                 kind = "unsqueeze" if isinstance(step, Unsqueeze) else "squeeze"
                 return self.add(kind, x, shape, result, axes=list(range(step.count)))
+        raise NotImplementedError(step)
 
     def _pad3d(self, x: list[Value], step: NativePad, result: Value | None) -> Value:
         """Below rank 5, reshapes add axes at the end: Paddle-Lite fuses squeezes, not reshapes.
@@ -95,12 +95,12 @@ class _Writer:
         return self.add("reshape", [padded], step.shape, result, shape=kept)
 
     def _fill(self) -> float:
-        return float(self._pad.fill.real)
+        return float(self.pad.fill.real)
 
     def add(
         self, kind: str, x: list[Value], sizes: Shape, result: Value | None, /, **arguments: Any
     ) -> Value:
         if result is None:
-            result = self._program.new_value(self._at, Type(self._pad.dtype, sizes))
-        self.made += self._program.make(self._at, kind, x, result, **arguments)
+            result = self.site.graph.new_value(self.site.node, Type(self.pad.dtype, sizes))
+        self.made += self.site.graph.make(self.site.node, kind, x, result, **arguments)
         return result

@@ -1,6 +1,6 @@
 """TensorFlow models: a GraphDef or a SavedModel, as binary or as text."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from tensorpad.core.errors import PadError
 from tensorpad.dialects.tensorflow import LIMITS
-from tensorpad.models.formats.base import Change, Model, Runner
+from tensorpad.models.formats.base import Model, Runner, Site
 from tensorpad.models.formats.tensorflow import library, reader, runtime, static_shapes, writer
 from tensorpad.models.formats.tensorflow.graph import PADS, Body, Graph, attribute, node_name
 from tensorpad.models.formats.tensorflow.storage import FINGERPRINT, Stored
-from tensorpad.models.formats.tidying import tidy
 from tensorpad.models.pads import Input, Pad
 from tensorpad.models.rules import Rule
 from tensorpad.models.steps import Step
@@ -41,6 +40,7 @@ class TensorflowModel(Model):
             Graph(meta.graph_def, meta, "+".join(meta.meta_info_def.tags) if metas[1:] else "")
             for meta in metas
         ] or [Graph(stored.proto)]
+        self._bodies = {body: graph for graph in self._graphs for body in graph.bodies}
         self._computed: dict[str, dict[str, NDArray[Any]]] = {}
         self._changed = False
         self._infer({})
@@ -56,20 +56,17 @@ class TensorflowModel(Model):
                     body = graph.functions.get(name, graph.main)
                     body.shapes, self._computed[body.scope] = facts
 
-    def _pad_nodes(self) -> list[tuple[Graph, Body, Any]]:
-        return [
-            (graph, body, node)
-            for graph in self._graphs
-            for body in graph.bodies
-            for node in body.nodes.values()
-            if node.op in PADS
-        ]
+    def _pad_nodes(self) -> list[tuple[Body, Any]]:
+        return [(b, node) for b in self._bodies for node in b.nodes.values() if node.op in PADS]
 
-    def _read(self, graph: Graph, body: Body, node: Any) -> Pad:
-        return reader.read_pad(graph, body, node, self._computed.get(body.scope, {}))
+    def _read(self, body: Body, node: Any) -> Pad:
+        return reader.read_pad(self._bodies[body], body, node, self._computed.get(body.scope, {}))
 
     def pads(self) -> list[Pad]:
         return [self._read(*place) for place in self._pad_nodes()]
+
+    def node_count(self) -> int:
+        return sum(len(body.nodes) for body in self._bodies)
 
     def inputs(self) -> list[Input]:
         return runtime.inputs(self._stored)
@@ -80,15 +77,12 @@ class TensorflowModel(Model):
         static_shapes.declare_shapes(self._stored.proto, shapes)
         self._infer(shapes)
 
-    def clean(self, accepts: Callable[[Pad], bool]) -> list[Change]:
-        return tidy(self, accepts, self._previous)
-
-    def _previous(self, pad: Pad) -> Pad | None:
-        graph, body, _, source = pad.handle
+    def previous(self, pad: Pad) -> Pad | None:
+        body, _, source = pad.handle
         node = body.nodes.get(node_name(source))
         if node is None or node.op not in PADS or node.name in body.kept:
             return None
-        return self._read(graph, body, node) if len(body.readers[node.name]) == 1 else None
+        return self._read(body, node) if len(body.readers[node.name]) == 1 else None
 
     def as_written(self, pad: Pad) -> Pad | None:
         spec = pad.spec
@@ -96,21 +90,19 @@ class TensorflowModel(Model):
             return None
         if len(spec.padded_axes) > 2 and spec.rank > 6:  # too many, even with neighbours merged
             return None
-        traits = frozenset(reader.place_traits(pad.handle.body, pad.handle.node, spec))
+        traits = frozenset(reader.place_traits(pad.handle.graph, pad.handle.node, spec))
         return replace(pad, operator=writer.operator_for(spec), traits=traits)
 
     def can_write(self, step: Step, pad: Pad) -> bool:
         return writer.can_write(step, pad)
 
     def replace(self, pad: Pad, steps: Sequence[Step]) -> None:
-        _, body, node, source = pad.handle
-        writer.write_steps(body, node, source, pad, steps)
+        writer.write_steps(pad.handle, pad, steps)
         self._changed = True
 
     def save(self, path: Path) -> None:
-        for graph in self._graphs:
-            for body in graph.bodies:
-                body.write_back()
+        for body in self._bodies:
+            body.write_back()
         file = self._stored.write(path)
         if self._changed and file.with_name(FINGERPRINT).exists():
             isolated(runtime.write_fingerprint, file.parent, model_bytes=file.stat().st_size)
@@ -120,7 +112,7 @@ class TensorflowModel(Model):
         x, y = graph.node.add(name="x", op="Placeholder"), graph.node.add(name="y", input=["x"])
         x.attr["dtype"].type = y.attr["T"].type = attribute(pad.handle.node, "T").type or 1
         body = Body("", graph.node)
-        writer.write_steps(body, y, "x", pad, steps)
+        writer.write_steps(Site(body, y, "x"), pad, steps)
         body.write_back()
         return bytes(graph.SerializeToString(deterministic=True))
 

@@ -1,13 +1,14 @@
 """A `Pad`, `PadV2` or `MirrorPad` node as a `Pad`."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
+from tensorpad.models.formats.base import Site
 from tensorpad.models.formats.tensorflow import library
 from tensorpad.models.formats.tensorflow.graph import Body, Graph, attribute, node_name
 from tensorpad.models.pads import Pad
@@ -15,13 +16,6 @@ from tensorpad.models.pads import Pad
 INT32, INT64 = 3, 9  # TensorFlow's codes
 MIRRORS = {b"REFLECT": "reflect", b"SYMMETRIC": "symmetric"}
 _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
-
-
-class Site(NamedTuple):
-    graph: Graph
-    body: Body
-    node: Any
-    source: str
 
 
 def read_pad(graph: Graph, body: Body, node: Any, computed: Mapping[str, NDArray[Any]]) -> Pad:
@@ -63,7 +57,7 @@ def read_pad(graph: Graph, body: Body, node: Any, computed: Mapping[str, NDArray
         frozenset(traits),
         scope=body.scope,
         readers=readers,
-        handle=Site(graph, body, node, source),
+        handle=Site(body, node, source),
     )
 
 

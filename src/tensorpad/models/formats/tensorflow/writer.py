@@ -6,12 +6,24 @@ from typing import Any
 import numpy as np
 
 from tensorpad.core.spec import PadSpec
+from tensorpad.models.formats.base import Site
+from tensorpad.models.formats.step_writer import StepWriter
 from tensorpad.models.formats.tensorflow import library
 from tensorpad.models.formats.tensorflow.graph import Body, attribute, node_name
 from tensorpad.models.formats.tensorflow.reader import INT32, INT64
 from tensorpad.models.pads import Pad, Shape
 from tensorpad.models.rewrites.program import resized
-from tensorpad.models.steps import Concat, Fill, NativePad, Reshape, Slice, Squeeze, Step, Unsqueeze
+from tensorpad.models.steps import (
+    Concat,
+    Fill,
+    Gather,
+    NativePad,
+    Reshape,
+    Slice,
+    Squeeze,
+    Step,
+    Unsqueeze,
+)
 
 _OUTPUT_NAMES = {"AddV2": "z", "Mul": "z"}
 _MOST_MASK_BITS = 31
@@ -31,18 +43,18 @@ def can_write(step: Step, pad: Pad) -> bool:
     return len(step.shape) <= _MOST_MASK_BITS
 
 
-def write_steps(body: Body, node: Any, source: str, pad: Pad, steps: Sequence[Step]) -> None:
+def write_steps(site: Site, pad: Pad, steps: Sequence[Step]) -> None:
     """The last node is the Pad's own, so its name, readers and annotations stay as they are."""
-    writer, sizes = _Writer(body, node, source, pad), pad.sizes or ()
-    values, shapes = [source], [sizes, *(step.shape for step in steps)]
-    for step in steps:
-        values.append(writer.write(step, values, shapes))
-    writer.finish(values[-1])
+    writer = _Writer(site, pad)
+    writer.finish(writer.write_all(steps))
 
 
-class _Writer:
-    def __init__(self, body: Body, node: Any, source: str, pad: Pad) -> None:
-        self._body, self._node, self._pad = body, node, pad
+class _Writer(StepWriter[str]):
+    def __init__(self, site: Site, pad: Pad) -> None:
+        super().__init__(site, pad)
+        body, node, source = site
+        self._body: Body = body
+        self._node = node
         self._type = attribute(node, "T").type
         self._controls = [each for each in node.input if each.startswith("^")]
         # In a loop of TensorFlow 1, a node without inputs lies outside the loop's frame.
@@ -50,18 +62,22 @@ class _Writer:
         self._integers: dict[tuple[bytes, tuple[int, ...]], str] = {}
         self._made: list[Any] = []
 
-    def write(self, step: Step, values: list[str], shapes: list[Shape]) -> str:
-        if isinstance(step, Concat):
-            parts = [*(values[index] for index in step.sources), self._ints(step.axis)]
-            return self._add("ConcatV2", parts, N={"i": len(step.sources)}, Tidx={"type": INT32})
-        x = values[step.source]
+    def write(self, step: Step, sources: list[str], /) -> str:
+        x = sources[0]
         match step:
+            case Concat():
+                parts = [*sources, self._ints(step.axis)]
+                return self._add("ConcatV2", parts, N={"i": len(sources)}, Tidx={"type": INT32})
+            case Gather():
+                types = {"Tparams": self._type, "Tindices": INT32, "Taxis": INT32}
+                inputs = [x, self._ints(step.indices), self._ints(step.axis)]
+                return self._add("GatherV2", inputs, **{k: {"type": v} for k, v in types.items()})
             case NativePad():
-                return self._native(x, step.spec, shapes[step.source])
+                return self._native(x, step.spec, self.input_shape)
             case Slice():
                 return self._slice(x, len(step.shape), step.bounds)
             case Fill():
-                return self._fill(x, step, shapes[step.source])
+                return self._fill(x, step, self.input_shape)
             case Reshape():
                 sizes = self._ints([-1 if size is None else size for size in step.shape])
                 return self._add("Reshape", [x, sizes], Tshape={"type": INT32})
@@ -122,10 +138,10 @@ class _Writer:
         slab_shape = resized(shape, axis, shape[axis] and 1)
         padded = self._native(slab, PadSpec({axis: (length, 0)}, rank=rank), slab_shape)
         zeros = self._slice(padded, rank, [(axis, 0, length)])
-        return self._add("Mul" if self._pad.fill == 0 else "AddV2", [zeros, self._block(())])
+        return self._add("Mul" if self.pad.fill == 0 else "AddV2", [zeros, self._block(())])
 
     def _block(self, shape: Shape) -> str:
-        tensor = library.scalar_tensor(self._pad.fill, self._type)
+        tensor = library.scalar_tensor(self.pad.fill, self._type)
         for size in shape:
             tensor.tensor_shape.dim.add(size=size)
         return self._constant(tensor)
@@ -152,7 +168,7 @@ class _Writer:
         node = self._body.add_before(self._node, f"{operator}_{len(self._made)}")
         node.op = operator
         node.input.extend(inputs)
-        if operator != "Const":
+        if operator not in ("Const", "GatherV2"):
             node.attr["T"].type = self._type
         for name, fields in attributes.items():
             node.attr[name].CopyFrom(library.message_type("AttrValue")(**fields))

@@ -8,14 +8,12 @@ from pathlib import Path
 from ai_edge_litert import schema_py_generated as schema
 
 from tensorpad.core.errors import PadError
-from tensorpad.models.formats.base import Change, Model, Runner
-from tensorpad.models.formats.tflite import evaluation, reader, runtime, storage, writer
-from tensorpad.models.formats.tflite.folds import fold, previous
+from tensorpad.models.formats.base import Change, Model, Runner, Site
+from tensorpad.models.formats.tflite import evaluation, folds, reader, runtime, storage, writer
 from tensorpad.models.formats.tflite.graph import Graph, text
-from tensorpad.models.formats.tidying import tidy
 from tensorpad.models.pads import Input, Pad
 from tensorpad.models.rules import Rule
-from tensorpad.models.steps import Fill, Slice, Step
+from tensorpad.models.steps import Fill, Gather, Slice, Step
 
 _MIRRORED_TYPES = ("float32", "int8", "uint8", "int16", "int32", "int64")
 
@@ -42,6 +40,9 @@ class TfliteModel(Model):
     def pads(self) -> list[Pad]:
         return [pad for graph in self._graphs for pad in reader.read_pads(graph)]
 
+    def node_count(self) -> int:
+        return sum(len(graph.operators()) for graph in self._graphs)
+
     def inputs(self) -> list[Input]:
         found = [
             _input(name, self._graphs[0], index) for name, index in self._main_inputs().items()
@@ -65,12 +66,11 @@ class TfliteModel(Model):
         by_index = {inputs[name]: shape for name, shape in shapes.items()}
         evaluation.fix_shapes(self._graphs[0], self.path, by_index)
 
-    def clean(self, accepts: Callable[[Pad], bool]) -> list[Change]:
-        changes = tidy(self, accepts, previous)
-        for graph in self._graphs:
-            natives = filter(graph.is_pad, graph.operators())
-            changes += filter(None, (fold(reader.read_native(graph, each)) for each in natives))
-        return changes
+    def previous(self, pad: Pad) -> Pad | None:
+        return folds.previous(pad)
+
+    def fold(self, pad: Pad, accepts: Callable[[Pad], bool]) -> Change | None:
+        return folds.fold(pad)
 
     def as_written(self, pad: Pad) -> Pad | None:
         if pad.spec is None or pad.spec.rank > writer.MAX_RANK or "requantizes" in pad.traits:
@@ -85,11 +85,13 @@ class TfliteModel(Model):
     def can_write(self, step: Step, pad: Pad) -> bool:
         if "requantizes" in pad.traits or (isinstance(step, Fill) and None in step.shape):
             return False
+        if isinstance(step, Gather):
+            return pad.dtype in _MIRRORED_TYPES
         return not isinstance(step, Slice) or len(step.shape) <= writer.MAX_RANK
 
     def replace(self, pad: Pad, steps: Sequence[Step]) -> None:
         graph, operator, source = pad.handle
-        site = reader.Site(graph, operator, graph.resolved(source))
+        site = Site(graph, operator, graph.resolved(source))
         if not steps and "requantizes" in pad.traits:  # a slice copies the bytes as a Pad does
             steps = [Slice(0, (), pad.sizes or ())]
         if steps or site.output in graph.outputs:
@@ -105,7 +107,7 @@ class TfliteModel(Model):
 
     def probe(self, pad: Pad, steps: Sequence[Step]) -> bytes:
         graph = pad.handle.graph.blank(pad.handle.output, pad.sizes, pad.output_shape)
-        site = reader.Site(graph, schema.OperatorT(0, [0], [1]), 0)
+        site = Site(graph, schema.OperatorT(0, [0], [1]), 0)
         return storage.excerpt(graph, writer.write_steps(site, pad, steps), [0], [1])
 
     @staticmethod

@@ -1,22 +1,27 @@
-"""A Pad folded into the convolutions that read it. They take no widths, so it must be SAME."""
+"""A Pad folded into the windows that read it. They take no widths, so it must be SAME."""
 
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tensorpad.models.formats.base import Change, Comparison
+from tensorpad.core.arguments import Widths
+from tensorpad.models.feeds import as_dtype
+from tensorpad.models.formats.base import Change, Comparison, NoFoldError
 from tensorpad.models.formats.tflite.evaluation import recipe
 from tensorpad.models.formats.tflite.graph import Graph, Operator
 from tensorpad.models.formats.tflite.reader import is_plain, read_native
 from tensorpad.models.formats.tflite.storage import excerpt, input_name
-from tensorpad.models.pads import Input, Pad
+from tensorpad.models.pads import Input, Pad, Shape
 from tensorpad.ops.sizing import same_padding
 
 # The letters of a convolution's spatial axes, and where they begin in its weights.
 _CONVOLUTIONS = {"CONV_2D": ("HW", 1), "DEPTHWISE_CONV_2D": ("HW", 1), "CONV_3D": ("DHW", 0)}
+_FUSED_RELUS = (schema.ActivationFunctionType.RELU, schema.ActivationFunctionType.RELU6)
 _WINDOWS = frozenset({*_CONVOLUTIONS, "AVERAGE_POOL_2D", "MAX_POOL_2D"})
 
 
@@ -46,59 +51,99 @@ def _is_zero(pad: Pad) -> bool:
 
 
 def _folds(pad: Pad) -> bool:
-    graph, output = pad.handle.graph, pad.handle.output
-    if not _is_zero(pad) or not is_plain(pad) or not pad.shape or output in graph.outputs:
+    try:
+        _require_same(pad)
+    except NoFoldError:
         return False
-    readers = graph.readers[output]
-    return bool(readers) and all(_adds_the_same(reader, pad) for reader in readers)
+    return True
 
 
 def fold(pad: Pad) -> Change | None:
-    if not _folds(pad):
-        return None
     graph, operator, source = pad.handle
-    readers = list(graph.readers[pad.handle.output])
-    before = [copy(each) for each in (operator, *readers)]
+    if not graph.is_pad(operator) or _WINDOWS.isdisjoint(pad.readers):
+        return None
+    _require_same(pad)
+    source, readers = graph.resolved(source), list(graph.readers[pad.handle.output])
+    bound = [graph.producers[source]] if "MAX_POOL_2D" in pad.readers and _is_relu(pad) else []
+    before = [copy(each) for each in (*bound, operator, *readers)]
     graph.bypass(operator, source)
     for reader in readers:
         reader.builtinOptions = copy(reader.builtinOptions)
         reader.builtinOptions.padding = schema.Padding.SAME
     kinds = " and ".join(dict.fromkeys(map(graph.kind, readers)))
     exact = not graph.dtype(source).startswith("float")
-    comparison = partial(_comparison, graph, before, [copy(reader) for reader in readers])
+    after = [copy(each) for each in (*bound, *readers)]
+    comparison = partial(_comparison, graph, before, after, len(readers))
     return Change(pad.label, f"folded into {kinds} as SAME", exact, comparison)
 
 
-def _adds_the_same(reader: Operator, pad: Pad) -> bool:
-    """Whether `reader` is a VALID convolution for which SAME would add just these widths."""
-    graph, options = pad.handle.graph, reader.builtinOptions
-    if graph.kind(reader) not in _CONVOLUTIONS or pad.handle.output in reader.inputs[1:]:
-        return False
-    assert pad.spec is not None and pad.shape is not None
-    letters, start = _CONVOLUTIONS[graph.kind(reader)]
-    sizes, kernel = pad.shape[1:-1], graph.shape(reader.inputs[1])[start : start + len(letters)]
-    if options.padding != schema.Padding.VALID or not len(sizes) == len(kernel) == len(letters):
-        return False
+def _require_same(pad: Pad) -> None:
+    """Raise `NoFoldError` unless SAME in each of its readers would do just what `pad` does."""
+    graph, output = pad.handle.graph, pad.handle.output
+    if pad.spec is None or pad.spec.mode != "constant":
+        raise NoFoldError("only constant mode folds")
+    if not is_plain(pad) or not pad.shape:
+        raise NoFoldError("it crops, rescales, or has a fill or rank that is not known")
+    if output in graph.outputs:
+        raise NoFoldError("its result is an output too")
+    for reader in graph.readers[output]:
+        kind = graph.kind(reader)
+        if kind not in (*_CONVOLUTIONS, "MAX_POOL_2D") or output in reader.inputs[1:]:
+            raise NoFoldError(f"{kind} reads it, and has no border that can stand for it")
+        if kind == "MAX_POOL_2D" and not pad.fill <= _lowest(pad):
+            raise NoFoldError("its fill may be larger than the data, so it could win a maximum")
+        if kind != "MAX_POOL_2D" and not pad.fills_with_zero:
+            raise NoFoldError(f"its fill is not the value with which {kind} pads")
+        if pad.spec.widths != _same_widths(graph, reader, pad.shape):
+            raise NoFoldError(f"its widths are not those that SAME would add to {kind}")
+
+
+def _is_relu(pad: Pad) -> bool:
+    """Whether the input comes from an activation that gives nothing below zero."""
+    graph = pad.handle.graph
+    source = graph.resolved(pad.handle.source)
+    options = graph.producers[source].builtinOptions if source in graph.producers else None
+    fused = getattr(options, "fusedActivationFunction", None)
+    return fused in _FUSED_RELUS or graph.made_by(source) in ("RELU", "RELU6", "RELU_0_TO_1")
+
+
+def _lowest(pad: Pad) -> Any:
+    """Return the least value that max pooling can give for the input."""
+    dtype = as_dtype(pad.dtype or "float32")
+    return pad.zero if _is_relu(pad) else (np.finfo if dtype.kind == "f" else np.iinfo)(dtype).min
+
+
+def _same_widths(graph: Graph, reader: Operator, shape: Shape) -> Widths | None:
+    """Return what SAME would add in a reader that is VALID, if that is the same in every run."""
+    options = reader.builtinOptions
+    letters, start = _CONVOLUTIONS.get(graph.kind(reader), ("HW", None))
+    if start is None:
+        kernel: Shape = (options.filterHeight, options.filterWidth)
+    else:
+        kernel = graph.shape(reader.inputs[1])[start : start + len(letters)]
+    if options.padding != schema.Padding.VALID or not len(shape) - 2 == len(kernel) == len(letters):
+        return None
     widths = []
-    for letter, size, taps in zip(letters, sizes, kernel, strict=True):
+    for letter, size, taps in zip(letters, shape[1:-1], kernel, strict=True):
         stride = getattr(options, f"stride{letter}")
         if taps is None or (size is None and stride != 1):  # then SAME depends on the size
-            return False
-        dilation = getattr(options, f"dilation{letter}Factor")
+            return None
+        dilation = getattr(options, f"dilation{letter}Factor", 1)
         widths.append(same_padding(size or 1, taps, stride, dilation))
-    return pad.spec.widths == ((0, 0), *widths, (0, 0))
+    return ((0, 0), *widths, (0, 0))
 
 
-def _comparison(graph: Graph, before: Sequence[Operator], after: Sequence[Operator]) -> Comparison:
+def _comparison(
+    graph: Graph, before: Sequence[Operator], after: Sequence[Operator], readers: int
+) -> Comparison:
     """Both versions by themselves. Stored weights bring the operators that unpack them."""
-    pad, *readers = before
-    inputs = {pad.inputs[0]: None}
+    inputs = {before[0].inputs[0]: None}
     unpacking: dict[Operator, None] = {}
-    for index in (index for operator in before for index in operator.inputs[1:]):
+    for index in (index for operator in before for index in operator.inputs[1:] if index >= 0):
         found = recipe(graph, index)
         inputs |= dict.fromkeys([index] if found is None else found.measured)
         unpacking |= dict.fromkeys([] if found is None else found.operators)
-    outputs = [reader.outputs[0] for reader in readers]
+    outputs = [reader.outputs[0] for reader in before[-readers:]]
     sources = [
         excerpt(graph, [*unpacking, *part], list(inputs), outputs) for part in (before, after)
     ]

@@ -9,7 +9,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
-from tensorpad.models.formats.wiring import Wiring
+from tensorpad.models.formats.graph_index import NumberedGraph
 from tensorpad.models.pads import Quantization, Shape
 
 Operator: TypeAlias = Any  # a schema.OperatorT
@@ -32,7 +32,7 @@ def text(name: bytes | None) -> str:
     return (name or b"").decode(errors="replace")
 
 
-class Graph(Wiring[Operator]):
+class Graph(NumberedGraph[Operator]):
     def __init__(self, model: Any, index: int) -> None:
         self.model, self.proto = model, model.subgraphs[index]
         self.scope = f"{text(self.proto.name) or 'subgraph'}:{index}" if index else ""

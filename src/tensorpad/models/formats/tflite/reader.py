@@ -1,27 +1,18 @@
 """PAD, PADV2, MIRROR_PAD and paddings written by hand, as `Pad`s."""
 
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from tensorpad.core.spec import PadSpec
+from tensorpad.models.formats.base import Site
+from tensorpad.models.formats.tflite.composed_pads import recognise
 from tensorpad.models.formats.tflite.evaluation import value
 from tensorpad.models.formats.tflite.graph import Graph, Operator
-from tensorpad.models.formats.tflite.handwritten import recognise
 from tensorpad.models.pads import Pad, Shape
 
 MIRRORS = ("reflect", "symmetric")  # by their codes
 WIDTHS, FILL = 1, 2
-
-
-class Site(NamedTuple):
-    """The operator that makes a Pad's output, and the tensor that is padded."""
-
-    graph: Graph
-    operator: Operator
-    source: int
-
-    @property
-    def output(self) -> int:
-        return int(self.operator.outputs[0])
 
 
 def read_pads(graph: Graph) -> list[Pad]:
@@ -57,6 +48,9 @@ def read_native(graph: Graph, operator: Operator) -> Pad:
             traits.add("runtime_fill")
         else:
             fill = stored.reshape(())[()]
+            zero = np.array(quantization.zero_point if quantization else 0).astype(stored.dtype)
+            if stored.tobytes() == zero.tobytes():
+                traits.add("needless_fill")
     if not graph.same_numbers(site.source, site.output):
         traits.add("requantizes")
     widths = value(graph, operator.inputs[WIDTHS])
@@ -89,7 +83,7 @@ def _pad(site: Site, mode: str, spec: PadSpec | None, traits: frozenset[str]) ->
         spec,
         shape or None,
         graph.dtype(site.source),
-        graph.kind(site.operator),
+        graph.kind(site.node),
         traits | shape_traits(shape),
         graph.quantization(output),
         graph.scope,

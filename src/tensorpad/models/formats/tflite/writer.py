@@ -8,10 +8,12 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
 from tensorpad.core.spec import PadSpec
-from tensorpad.models.formats.tflite.graph import Operator
-from tensorpad.models.formats.tflite.reader import MIRRORS, Site
+from tensorpad.models.formats.base import Site
+from tensorpad.models.formats.step_writer import StepWriter
+from tensorpad.models.formats.tflite.graph import Graph, Operator
+from tensorpad.models.formats.tflite.reader import MIRRORS
 from tensorpad.models.pads import Pad, Shape
-from tensorpad.models.steps import Concat, Fill, NativePad, Reshape, Slice, Step, Unsqueeze
+from tensorpad.models.steps import Concat, Fill, Gather, NativePad, Reshape, Slice, Step, Unsqueeze
 
 MAX_RANK = 5  # of LiteRT's PAD and slices
 # The version of an operator that a type calls for, and under "5-D" the one that rank 5 does.
@@ -22,6 +24,7 @@ _VERSIONS = {
     "MIRROR_PAD": {"int8": 2, "int16": 3},
     "SLICE": {"int8": 2, "str": 3, "int16": 4, "5-D": 5, "uint32": 6},
     "STRIDED_SLICE": {"int8": 2, "bool": 3, "5-D": 4, "str": 5, "uint32": 7},
+    "GATHER": {"int8": 2, "bool": 3, "int16": 4},
     "CONCATENATION": {"int8": 2, "int16": 3, "uint32": 4},
 }
 
@@ -34,27 +37,29 @@ def native_operator(pad: Pad) -> str:
 
 def write_steps(site: Site, pad: Pad, steps: Sequence[Step]) -> list[Operator]:
     """Return operators that compute the site's output from its source. The graph gains tensors."""
-    writer, values = _Writer(site, pad), [site.source]
-    for step in steps:
-        values.append(writer.write(step, values))
-    if not steps or isinstance(steps[-1], Fill):  # an operator has to make the output
-        writer.write(Concat((len(steps),), 0, pad.output_shape or ()), values)
+    writer = _Writer(site, pad)
+    writer.write_all(steps)
     writer.operators[-1].outputs = [site.output]
     return writer.operators
 
 
-class _Writer:
+class _Writer(StepWriter[int]):
+    ends_in_operator = True
+
     def __init__(self, site: Site, pad: Pad) -> None:
-        self._graph, self._output, self._pad = site.graph, site.output, pad
+        super().__init__(site, pad)
+        self._graph: Graph = site.graph
         self._lists: dict[bytes, int] = {}
         self.operators: list[Operator] = []
 
-    def write(self, step: Step, values: Sequence[int]) -> int:
+    def write(self, step: Step, sources: list[int], /) -> int:
         if isinstance(step, Concat):
-            sources = [values[source] for source in step.sources]
             options = schema.ConcatenationOptionsT(step.axis)
             return self._add("CONCATENATION", sources, step.shape, options)
-        source = values[step.source]
+        (source,) = sources
+        if isinstance(step, Gather):
+            inputs = [source, self._integers(step.indices)]
+            return self._add("GATHER", inputs, step.shape, schema.GatherOptionsT(step.axis))
         if isinstance(step, NativePad):
             return self._native(source, step.spec, step.shape)
         if isinstance(step, Slice):
@@ -78,7 +83,7 @@ class _Writer:
         if spec.mode in MIRRORS:
             options = schema.MirrorPadOptionsT(MIRRORS.index(spec.mode))
             return self._add("MIRROR_PAD", inputs, shape, options)
-        if self._pad.fills_with_zero:
+        if self.pad.fills_with_zero:
             return self._add("PAD", inputs, shape, schema.PadOptionsT())
         return self._add("PADV2", [*inputs, self._fill(())], shape, schema.PadV2OptionsT())
 
@@ -98,7 +103,7 @@ class _Writer:
         return self._add("STRIDED_SLICE", inputs, step.shape, options)
 
     def _fill(self, shape: Shape) -> int:
-        block = np.full([size or 0 for size in shape], self._pad.fill, self._pad.dtype)
+        block = np.full([size or 0 for size in shape], self.pad.fill, self.pad.dtype)
         return self._store(self._tensor("fill", shape), block)
 
     def _integers(self, values: Sequence[Any]) -> int:
@@ -119,7 +124,7 @@ class _Writer:
 
     def _tensor(self, role: str, shape: Shape) -> int:
         """Add a tensor with the output's type and quantization."""
-        graph, output = self._graph, self._output
+        graph, output = self._graph, self.site.output
         return graph.add_tensor(graph.tensors[output], f"{graph.name(output)}/{role}", shape)
 
     def _add(self, kind: str, inputs: list[int], shape: Shape, options: Any) -> int:
@@ -131,7 +136,7 @@ class _Writer:
 
     def _code(self, kind: str, rank: int) -> int:
         versions, number = _VERSIONS.get(kind, {}), getattr(schema.BuiltinOperator, kind)
-        needs = (self._pad.dtype or "", "5-D" if rank > 4 else "")
+        needs = (self.pad.dtype or "", "5-D" if rank > 4 else "")
         version = max(versions.get(need, 1) for need in needs)
         codes = self._graph.model.operatorCodes
         for index, code in enumerate(codes):

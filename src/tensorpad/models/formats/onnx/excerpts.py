@@ -8,8 +8,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from tensorpad.models.formats.base import Comparison
-from tensorpad.models.formats.onnx.facts import Fact, to_type
 from tensorpad.models.formats.onnx.graph import Node, Scope, Value
+from tensorpad.models.formats.onnx.static_info import Fact, to_type
 from tensorpad.models.pads import Input, Pad, Shape
 
 _MOST_TRACED = 200
@@ -22,10 +22,10 @@ class _Frozen(NamedTuple):
     outputs: tuple[Value | None, ...]
 
 
-class Part:
+class Excerpt:
     """The nodes from some `free` values to `outputs`, as they are before a change to `pad`.
 
-    Constants are stored in the part. If it is `traced`, the nodes that compute them are kept.
+    Constants are stored in the excerpt. If it is `traced`, the nodes that compute them are kept.
     """
 
     def __init__(
@@ -74,7 +74,7 @@ class Part:
                 too_far = depth + len(found) > _MOST_TRACED
                 if node is None or node.op == "Constant" or too_far or not self._traced:
                     return
-            elif node is None or (self._traced and depth):
+            elif node is None or (self._traced and depth and node.op != "Pad"):
                 self._free[value] = any_shape(value)
                 return
             for source in node.inputs:
@@ -88,7 +88,7 @@ class Part:
     def _model(
         self, inputs: Sequence[Input], nodes: Sequence[_Frozen], outputs: Sequence[Value]
     ) -> bytes:
-        """Names are numbers, so that alike parts give the same bytes and are run once."""
+        """Names are numbers, so that alike excerpts give the same bytes and are run once."""
         graph, names = onnx.GraphProto(name="part"), {}
         for value, entry in zip(self._free, inputs, strict=True):
             elem_type = helper.np_dtype_to_tensor_dtype(np.dtype(entry.dtype))
@@ -108,7 +108,7 @@ class Part:
         for index, value in enumerate(outputs):
             graph.node.append(helper.make_node("Identity", [names[value]], [f"y{index}"]))
             graph.output.add(name=f"y{index}")
-        return bytes(standalone(graph, self._pad.handle.scope).SerializeToString())
+        return bytes(standalone(graph, self._pad.handle.graph).SerializeToString())
 
 
 def _least_size(nodes: Sequence[_Frozen]) -> int:

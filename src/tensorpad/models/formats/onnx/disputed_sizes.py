@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 import onnx
 
-from tensorpad.models.formats.onnx.facts import Fact
 from tensorpad.models.formats.onnx.graph import attribute
+from tensorpad.models.formats.onnx.static_info import Fact
 from tensorpad.models.pads import Shape
 
 

@@ -1,4 +1,4 @@
-"""Paddings written by hand: a GATHER, or a concatenation with reversed or gathered borders."""
+"""Pads made of other operators: a GATHER, or a concatenation with reversed or gathered borders."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ _LONGEST_CHAIN = 4  # of operators that make one border
 _MOST_PARTS = 16
 
 
-class Handwritten(NamedTuple):
+class ComposedPad(NamedTuple):
     source: int
     spec: PadSpec
     traits: frozenset[str]
@@ -29,7 +29,7 @@ class _Link(NamedTuple):
     trait: str | None  # of an operator that some accelerators lack
 
 
-def recognise(graph: Graph, operator: Operator) -> Handwritten | None:
+def recognise(graph: Graph, operator: Operator) -> ComposedPad | None:
     """Return the padding that a GATHER or CONCATENATION computes, if it is one."""
     if graph.kind(operator) not in ("GATHER", "CONCATENATION"):
         return None
@@ -58,7 +58,7 @@ def recognise(graph: Graph, operator: Operator) -> Handwritten | None:
         for mode in (*modes, "reflect", "wrap"):
             if np.array_equal(pad(np.arange(size), PadSpec([widths], mode)), indices):
                 spec = PadSpec({axis: widths}, mode, rank=len(shape))
-                return Handwritten(source, spec, traits, tuple(parts))
+                return ComposedPad(source, spec, traits, tuple(parts))
     return None
 
 

@@ -10,19 +10,20 @@ from tensorpad.core.arguments import as_int
 from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
 from tensorpad.models.checks import Verdict, has_result, judge
+from tensorpad.models.cleanup import Cleanup
 from tensorpad.models.formats import open_model, reading
 from tensorpad.models.formats.base import Change
 from tensorpad.models.pads import Input, Pad, Shape
 from tensorpad.models.rewrites.planner import Planner
 from tensorpad.models.rewrites.program import NoRewriteError
-from tensorpad.models.steps import Concat, Fill, Slice, Step, describe
+from tensorpad.models.steps import Concat, Fill, Gather, Slice, Step, describe
 from tensorpad.models.targets import Target, load_target
 from tensorpad.models.verification import Rewrite
 
 _MOST_ROUNDS = 8
 
 
-class Job:
+class Rewriter:
     def __init__(
         self,
         path: str | os.PathLike[str],
@@ -38,6 +39,7 @@ class Job:
         # Most Pads of a large model are alike.
         self.judge = cache(self._judge)
         self.plan = cache(self._plan)
+        self.cleanup = Cleanup(self.model, self.accepts)
         if shapes:
             with reading(self.model.path):
                 self._fix_shapes(shapes)
@@ -76,17 +78,20 @@ class Job:
     def lower(self) -> list[Pad]:
         """Clean up and rewrite until nothing changes. Return the Pads that are left."""
         for _ in range(_MOST_ROUNDS):
-            self.changes += self.model.clean(self.accepts)
-            pads, done = self.model.pads(), len(self.rewrites)
-            for pad in pads:
+            self.changes += self.cleanup.run()
+            pads, done = [], len(self.rewrites)
+            for pad in self.model.pads():
+                pads.append(pad)
                 if self.judge(pad).problems and not isinstance(steps := self.plan(pad), str):
-                    self.model.replace(pad, steps)
+                    comparison = self.model.replace(pad, steps)
                     self.rewrites.append(Rewrite(pad, steps))
                     action = f"rewritten as {describe(steps) or 'a constant'}"
-                    self.changes.append(Change(pad.label, action if steps else "dropped"))
+                    self.changes.append(
+                        Change(pad.label, action if steps else "dropped", True, comparison)
+                    )
             if len(self.rewrites) == done:
                 return pads
-        return self.model.pads()
+        return list(self.model.pads())
 
     def actions(self) -> dict[str, str]:
         """Return what has been done so far, by the label of the Pad."""
@@ -123,11 +128,13 @@ class Job:
             return str(error)
 
     def _takes_step(self, step: Step, pad: Pad) -> bool:
+        if isinstance(step, Gather) and not (self.target and self.target.gather):
+            return False
         if target := self.target:
             if isinstance(step, Fill) and None in step.shape and not target.dynamic_fill:
                 return False
             too_high = target.max_rank is not None and len(step.shape) > target.max_rank
-            if too_high and isinstance(step, (Slice, Concat)):
+            if too_high and isinstance(step, (Slice, Gather, Concat)):
                 return False
         return self.model.can_write(step, pad)
 

@@ -17,7 +17,7 @@ class _Field(NamedTuple):
     end: int
 
 
-def outline(data: memoryview) -> tuple[bytes | memoryview, dict[int, range]]:
+def without_weights(data: memoryview) -> tuple[bytes | memoryview, dict[int, range]]:
     """Return the model without large `raw_data`, and where that lies, by initializer index.
 
     Raises `LookupError` if the file is not well formed.
