@@ -2,6 +2,7 @@
 
 import json
 import os
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ pytest.importorskip("onnxruntime")
 import onnx
 
 from support.damage import survives_damage
-from support.onnx_graphs import Net, data, spatial
+from support.onnx_graphs import Net, assert_same_outputs, data, run, spatial
 from tensorpad.cli import main
 
 IMAGE = (1, 2, 5, 6)
@@ -49,8 +50,10 @@ def test_the_table():
     assert tensorpad("inspect", "m.onnx", "--target", "qnn-htp", status=1).splitlines() == [
         "NAME  MODE  WIDTHS           FILL  TYPE     INPUT      OUTPUT     READ BY",
         "pad0  wrap  0,0 0,0 2,1 1,2  -     float32  [1,2,5,6]  [1,2,8,9]  Conv",
-        "    problem: no wrap mode, only constant, reflect, edge",
-        "    lower:   rewritten as 4 Slice, 2 Concat",
+        "problem: no wrap mode, only constant, reflect, edge",
+        "    pad0",
+        "lower:   rewritten as 4 Slice, 2 Concat",
+        "    pad0",
         "1 Pad; qnn-htp refuses 1",
     ]
 
@@ -91,15 +94,17 @@ def test_the_plan_knows_of_folds():
     net = Net(IMAGE)
     net.save("m.onnx", net.add("Conv", net.pad("x", AROUND[2:], axes=[2, -1]), data((1, 2, 3, 3))))
     (pad,) = pads_of("m.onnx", "-t", "qnn-htp", status=1)
-    assert pad["plan"] == "axes expanded, then folded into Conv conv1"
+    assert pad["plan"] == "axes expanded, then folded into Conv"
 
 
 def test_an_unknown_limit_is_neither_a_problem_nor_a_reason_to_rewrite():
     net = Net(IMAGE)
     net.save("m.onnx", net.pad("x", spatial((0, 0), (-1, 0))))
-    (pad,) = pads_of("m.onnx", "-t", "tensorrt")
+    (pad,) = pads_of("m.onnx", "-t", "hiai")
     assert not pad["problems"] and "unknown" in pad["unknowns"][0]
-    assert "unchanged" in tensorpad("lower", "m.onnx", "-o", "out.onnx", "-t", "tensorrt")
+    assert "unchanged" in tensorpad("lower", "m.onnx", "-o", "out.onnx", "-t", "hiai")
+    tensorpad("inspect", "m.onnx", "-t", "hiai", "--strict", status=1)
+    tensorpad("lower", "m.onnx", "-o", "out.onnx", "-t", "hiai", "--strict", status=1)
 
 
 @pytest.mark.parametrize(
@@ -117,6 +122,7 @@ def test_warnings(width, mode, fill, warning):
         "m.onnx", net.pad(net.requantize("x", 0.1, np.uint8(0)), spatial((0, 0), width), mode, fill)
     )
     assert warning in " ".join(pads_of("m.onnx")[0]["warnings"])
+    tensorpad("inspect", "m.onnx", "--strict", status=1)
 
 
 def test_as_another_systems_operator():
@@ -137,6 +143,70 @@ def test_names_stay_text(model):
     assert pads_of(model)[0]["name"] == proto.graph.node[0].name
 
 
+def test_every_target_is_checked_and_suited():
+    both = ("-t", "qnn-htp", "-t", "tensorrt")
+    net = Net(IMAGE)
+    net.save("m.onnx", net.pad(net.pad("x", AROUND, "wrap"), spatial((0, 0), (-1, 0))))
+    found = json.loads(tensorpad("inspect", "m.onnx", *both, "--json", status=1))
+    assert [pad["refused_by"] for pad in found["pads"]] == [["qnn-htp"], ["tensorrt"]]
+    assert found["pads"][1]["problems"][0].startswith("tensorrt: a negative width")
+    assert (found["targets"], found["ok"]) == (["qnn-htp", "tensorrt"], False)
+    output = tensorpad("lower", "m.onnx", "-o", "o.onnx", *both, "--strict")
+    assert "qnn-htp refuses none; tensorrt refuses none" in output
+    assert_same_outputs("m.onnx", "o.onnx", data(IMAGE))
+
+
+def test_an_opset_that_the_target_cannot_read():
+    net = Net(IMAGE, opset=20)
+    net.save("m.onnx", net.pad("x", AROUND, "edge"))
+    for arguments in (["inspect"], ["lower", "-o", "o.onnx"]):
+        output = tensorpad(*arguments, "m.onnx", "-t", "rknn", "-t", "qnn-htp", status=1)
+        assert "rknn refuses the model; qnn-htp refuses none" in output
+        assert "problem: rknn reads opsets up to 19" in output
+
+
+@pytest.mark.skipif(bool(find_spec("openvino")), reason="needs a compiler that is missing")
+def test_a_missing_compiler_gives_its_install_hint():
+    assert "[openvino]" in one_line(
+        "lower", "m.onnx", "-o", "o.onnx", "-t", "openvino", "--compile"
+    )
+
+
+def test_the_growth_is_reported():
+    found = json.loads(tensorpad("lower", "m.onnx", "-o", "o.onnx", "-t", "rknn", "--json"))
+    assert found["nodes"] == [2, len(onnx.load("o.onnx").graph.node)]
+    assert found["bytes"] == [os.path.getsize(name) for name in ("m.onnx", "o.onnx")]
+    assert "2 to 7 nodes" in tensorpad("lower", "m.onnx", "-o", "o.onnx", "-t", "rknn")
+
+
+def test_a_big_model_gets_each_message_once_and_short_names():
+    net, x = Net(IMAGE), "x"
+    for index in range(30):
+        x = net.add("Neg", net.pad(x, spatial((0, 0), (1, 0)), "wrap"))
+        net.graph.node[-2].name = f"/network/encoder/layers.{index}/{'attention/' * 9}Pad"
+    net.save("m.onnx", x)
+    lines = tensorpad("inspect", "m.onnx", "-t", "ethos-u55", status=1).splitlines()
+    assert len(set(lines[1:31])) == 30 and len({line.index(" wrap") for line in lines[1:31]}) == 1
+    assert len({line.split()[0] for line in lines[1:31]}) == 30 and max(map(len, lines)) < 120
+    for message in ("no float32", "no rewrite changes", "quantize this model first"):
+        assert sum(message in line for line in lines) == 1
+
+
+def test_a_shape_by_the_name_of_an_axis():
+    net = Net(["n", 2, "frames"])
+    padded = net.pad(net.add("Add", "x", net.input("z", ["frames"])), spatial((1, 1)), "edge")
+    net.save("m.onnx", padded)
+    (pad,) = pads_of("m.onnx", "--shape", "frames=7", "-t", "qnn-htp", status=1)
+    assert pad["input_shape"] == [None, 2, 7] and "--shape can fix" in pad["problems"][0]
+    assert pad["problems"][0].endswith("(n)")
+    tensorpad("lower", "m.onnx", "-o", "o.onnx", "--shape", "frames=7", "--shape", "n=3")
+    assert run("o.onnx", data((3, 2, 7)), z=data(7))[0].shape == (3, 2, 9)
+    assert onnx.load("o.onnx").graph.input[1].type.tensor_type.shape.dim[0].dim_value == 7
+    assert "named axes frames, n" in one_line("inspect", "m.onnx", "--shape", "frame=7")
+    assert "one size" in one_line("inspect", "m.onnx", "--shape", "frames=7,8")
+    assert "[7], not [8]" in one_line("inspect", "m.onnx", "--shape", "frames=7", "--shape", "z=8")
+
+
 def test_shape_and_input():
     net = Net(["n", 2, "h", "w"])
     net.save("m.onnx", net.pad("x", AROUND, "wrap"))
@@ -155,6 +225,8 @@ def test_shape_and_input():
         (["-t", "missing.toml"], "cannot read the profile"),
         (["--shape", "x=1,2"], "has the shape [1, 2, 5, 6], not [1, 2]"),
         (["--shape", "y=1,2,5,6"], "no input 'y'; its inputs are x"),
+        (["--compile"], "needs a target with a compiler"),
+        (["--compile", "-t", "ethos-u55"], "needs a target with a compiler"),
         (["--shape", "x=big"], "is not like"),
         (["--input", "m.onnx"], "not an .npy or .npz file"),
         (["--input", "missing.npy"], "missing.npy"),
@@ -238,4 +310,4 @@ def test_damaged_files_give_a_result_or_one_line(model):
     pooled = net.add("AveragePool", padded, kernel_shape=[1, 3], strides=[1, 2])
     conv = net.add("Conv", net.pad(pooled, AROUND, "wrap"), data((1, 2, 1, 1)), strides=[2, 1])
     net.save(model, net.pad(conv, [(1, 1)], "edge", axes=[2]))
-    assert set(survives_damage(model, "--target", "nnapi", count=150)) == {0, 1, 2}
+    assert set(survives_damage(model, "--target", "coreml", count=150)) == {0, 1, 2}

@@ -36,6 +36,7 @@ CASES = {
     "reflect": Case(spatial(TWO, TWO), "reflect"),
     "edge": Case(spatial(TWO, TWO), "edge"),
     "wrap": Case(spatial(TWO, TWO), "wrap"),
+    "wrap, as a Gather": Case(spatial((0, 0), (100, 100)), "wrap"),
     "channel, zero": Case([(0, 0), TWO, (0, 0), (0, 0)]),
     "channel, reflect": Case([(0, 0), TWO, (0, 0), (0, 0)], "reflect"),
     "negative": Case(spatial((-1, -2), (-2, -1))),
@@ -59,7 +60,14 @@ CASES = {
 }
 QUANTIZED = {
     f"quantized {name}": CASES[name]._replace(quantized=True)
-    for name in ("zero", "wrap", "reflect, mixed signs", "rank 5, reflect", "rank 5, edge")
+    for name in (
+        "zero",
+        "wrap",
+        "wrap, as a Gather",
+        "reflect, mixed signs",
+        "rank 5, reflect",
+        "rank 5, edge",
+    )
 }
 MODELS = {"qnn-htp": "style_circular.dynamo.onnx", "rknn": "style_circular.dynamo.opset19.onnx"}
 MODELS["openvino"] = MODELS["qnn-htp"]

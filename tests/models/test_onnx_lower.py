@@ -87,9 +87,9 @@ def test_any_pad_for_any_target(tmp_path_factory, no_pads, axes, mode, fill, dty
 
     np.testing.assert_array_equal(run(result, x)[0], expected, strict=True)
     assert len(inspect(result, target or no_pads).refused) == len(report.refused)
-    assert all(
-        "type" in pad.plan or "Concat" in pad.plan or "Slice" in pad.plan for pad in report.refused
-    )
+    for pad in report.refused:
+        is_dynamic = all("sizes must be fixed" in problem for problem in pad.problems)
+        assert is_dynamic or any(word in pad.plan for word in ("type", "Concat", "Slice"))
 
 
 @pytest.mark.parametrize("target", ["qnn-htp", "rknn", "openvino", "tensorrt", "webnn", None])
@@ -105,6 +105,7 @@ def test_one_rewrite_serves_every_size(source):
     result, report = lowered(net.save(source, net.pad("x", AROUND, "wrap")), "qnn-htp")
     assert set(operators(result)) == {"Slice", "Concat"}
     assert "2 sets" in report.verification
+    assert not report.ok and "needs fixed sizes for the rewritten Pads" in report.problems[0]
     for shape in [(1, 2, 1, 1), (3, 2, 2, 1), (2, 2, 9, 4)]:
         np.testing.assert_array_equal(
             run(result, data(shape))[0], np.pad(data(shape), AROUND, "wrap")
@@ -323,5 +324,5 @@ LEFT_BY_ONNXSLIM = {"swin_micro.dynamo": 4, "tf_efficientnet_lite0_w25.script": 
 def test_real_models(source, path, target):
     source.write_bytes(path.read_bytes())
     _, report = lowered(source, target)
-    assert all(pad.widths is None for pad in report.refused)
+    assert all(pad.widths is None or None in (pad.input_shape or [None]) for pad in report.refused)
     assert len(report.pads) <= LEFT_BY_ONNXSLIM.get(path.stem, report.pads_before)

@@ -38,9 +38,11 @@ def fails(net, output, folder, match, target=None):
     assert sorted(folder.iterdir()) == [source, result]
 
 
-def test_a_wrong_rewrite(tmp_path, wrong_slices):
-    net = Net(IMAGE)
-    fails(net, net.pad("x", AROUND, "wrap"), tmp_path, "lowered model gives other values", "rknn")
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def test_a_wrong_rewrite_names_the_output_the_pad_and_the_error(tmp_path, wrong_slices, dtype):
+    net = Net(IMAGE, dtype)
+    message = r"20 of 36 elements \(off by up to \d.*\) in the output 'pad0_0'.* rewrite of pad0"
+    fails(net, net.pad("x", AROUND, "wrap"), tmp_path, message, "rknn")
 
 
 def test_a_wrong_rewrite_behind_a_relu(tmp_path, wrong_slices):
@@ -77,9 +79,33 @@ def needs_thirty_five_elements():
 
 
 def test_rejected_inputs_ask_for_better_ones(tmp_path):
-    fails(*needs_thirty_five_elements(), tmp_path, "--input, or pass --no-verify", "rknn")
+    fails(*needs_thirty_five_elements(), tmp_path, "--shape, or give .* --input", "rknn")
     report = lower(tmp_path / "in.onnx", tmp_path / "out.onnx", "rknn", inputs={"x": data(35)})
     assert report.verification == "outputs agree bit for bit on onnxruntime, for 1 set of inputs"
+
+
+def test_an_axis_that_takes_one_length_is_cured_by_its_name(tmp_path):
+    net, output = needs_thirty_five_elements()
+    source = net.save(tmp_path / "in.onnx", output)
+    assert lower(source, tmp_path / "out.onnx", "rknn", shapes={"n": 35}).ok
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize(("mode", "ends_in"), [("wrap", ""), ("constant", ""), ("wrap", "Sign")])
+def test_16_bit_floats(tmp_path, dtype, mode, ends_in):
+    shape, random = (1, 8, 32, 32), np.random.default_rng(0)
+    net, x = Net(shape, dtype, opset=22), "x"
+    for _ in range(3):
+        weights = random.normal(0, 0.1, (8, 8, 3, 3)).astype(dtype)
+        x = net.add("Conv", net.pad(x, AROUND, mode), weights)
+    x = net.add("Cast", x, to=onnx.TensorProto.FLOAT)
+    source = net.save(tmp_path / "in.onnx", net.add(ends_in, x) if ends_in else x)
+    report = lower(
+        source, tmp_path / "out.onnx", "qnn-htp", inputs={"x": random.normal(size=shape)}
+    )
+    assert not report.pads and report.verification.startswith("outputs agree")
+    stored = {tensor.data_type for tensor in onnx.load(tmp_path / "out.onnx").graph.initializer}
+    assert onnx.TensorProto.FLOAT not in stored
 
 
 def test_an_absurd_width_is_not_run(tmp_path):

@@ -1,16 +1,19 @@
 """The real Vela judges what `inspect --target` predicts and what `lower --target` writes."""
 
+import json
 import math
 import os
 import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 pytest.importorskip("ai_edge_litert")
 
 from support.tflite_graphs import Net, around, vela
-from tensorpad.models import inspect, lower
+from tensorpad.cli import main
+from tensorpad.models import VerificationError, inspect, lower
 
 # Vela 4.2 needs an environment of its own; TENSORPAD_VELA4 is the path of its program.
 PROGRAMS = {"": Path(sys.executable).with_name("vela"), "vela4": os.environ.get("TENSORPAD_VELA4")}
@@ -116,3 +119,53 @@ def test_a_dynamic_image_needs_its_shape_fixed(tmp_path):
     assert lower(path, output, "ethos-u85").refused and "PADV2" in compile_model(output)[0]
     assert not lower(path, output, "ethos-u85", shapes={"x": SHAPE}).refused
     assert not compile_model(output)[0]
+
+
+def test_compile_reports_what_vela_does(tmp_path):
+    compile_model, output = compiler("ethos-u55"), tmp_path / "o.tflite"
+    path = between_convolutions(tmp_path / "m.tflite", CASES["reflect by negative strides"])
+    arguments = ["lower", str(path), "-o", str(output), "-t", "ethos-u55", "--compile", "--json"]
+    done = CliRunner().invoke(main, arguments)
+    found = json.loads(done.stdout)
+    (before,), (after,) = found["placements_before"], found["placements"]
+    assert [each["operator"] for each in before["on_cpu"]] == compile_model(path)[0] != []
+    assert (done.exit_code, after["partitions"], after["on_cpu"]) == (0, 1, [])
+    assert done.stderr.count("compiling") == 2
+
+
+def test_the_compiler_overrules_a_profile_both_ways(tmp_path):
+    compiler("ethos-u55")
+    profile = tmp_path / "backwards.toml"
+    profile.write_text('compiler = "vela"\naccelerator = "ethos-u55-128"\n[modes.edge]')
+
+    def build(net, x):
+        return net.pad(net.conv(CASES["edge as GATHER"](net, x)), TWO, "reflect")
+
+    path = between_convolutions(tmp_path / "m.tflite", build)
+    assert [pad.mode for pad in inspect(path, profile).refused] == ["reflect"]
+    found = inspect(path, profile, compile=True)
+    assert [pad.mode for pad in found.refused] == ["edge", "edge"]
+    assert all(pad.overruled for pad in found.pads)
+    result = lower(path, tmp_path / "o.tflite", profile, compile=True)
+    assert result.ok and [pad.mode for pad in result.pads] == ["reflect"]
+
+
+def test_a_result_that_places_worse_is_not_written(tmp_path):
+    compiler("ethos-u55")
+    net, output = Net((1, 8, 12, 8), "int8"), tmp_path / "o.tflite"
+    path = net.save(tmp_path / "m.tflite", net.pad(0, around(NONE, (9, 9)), "reflect"))
+    for name, text in {"vela": "based_on = 'ethos-u55'", "other": "[modes]"}.items():
+        (tmp_path / f"{name}.toml").write_text(f"gather = true\n{text}")
+    targets = [tmp_path / "vela.toml", tmp_path / "other.toml"]
+    with pytest.raises(VerificationError, match=r"worse \(0 partitions, 1 operator on the CPU"):
+        lower(path, output, targets, compile=True)
+    assert not output.exists()
+
+
+def test_slices_that_the_compiler_refuses_too_are_not_kept(tmp_path):
+    compiler("ethos-u55")
+    net, profile = Net(SHAPE), tmp_path / "hopeful.toml"
+    profile.write_text('compiler = "vela"\n[modes.reflect]')
+    path = net.save(tmp_path / "m.tflite", net.pad(0, TWO, "reflect"))
+    result = lower(path, tmp_path / "o.tflite", profile, compile=True)
+    assert not result.changes and result.refused[0].overruled

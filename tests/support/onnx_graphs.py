@@ -65,6 +65,18 @@ class Net:
         return path
 
 
+def widths_from_length(net, x, divisor, dtype, quantized=False):
+    """Widths that bring the last of four axes to a multiple, by way of floats as exporters do."""
+    length, int64 = net.add("Gather", net.add("Shape", x), [3]), onnx.TensorProto.INT64
+    real = net.add("Cast", length, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+    real = net.requantize(real, 1, np.uint8(0)) if quantized else real
+    count = net.add(
+        "Cast", net.add("Ceil", net.add("Div", real, np.array([divisor], dtype))), to=int64
+    )
+    missing = net.add("Sub", net.add("Mul", count, [divisor]), length)
+    return net.add("Concat", [0] * 7, missing, axis=0)
+
+
 def typed(name, shape, dtype="float32"):
     elem_type = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     return helper.make_tensor_value_info(name, elem_type, shape)

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from tensorpad.cli import model_options as options
-from tensorpad.cli.model_output import aligned, echo, echo_json, findings, label, pads
+from tensorpad.cli import model_output as report
+from tensorpad.cli.model_output import aligned, echo, echo_json, label, pads
 from tensorpad.models import Inspection, PadReport, inspect
 from tensorpad.models.pads import Shape
 
@@ -26,52 +27,62 @@ _HEADER = ("NAME", "MODE", "WIDTHS", "FILL", "TYPE", "INPUT", "OUTPUT", "READ BY
     metavar="NHWC",
     help="The model's order of axes. --as then reorders Pads of that rank to channels first.",
 )
+@options.strict_option
+@options.compile_option
 @options.json_option
 def command(
     model: Path,
-    target: str | None,
+    targets: tuple[str, ...],
     shapes: dict[str, tuple[int, ...]],
     dialect: str | None,
     layout: tuple[str, ...],
+    strict: bool,
+    compiles: bool,
     as_json: bool,
 ) -> None:
     """List a model's Pads, and say which of them a target refuses.
 
-    The exit status is 1 if the target refuses any.
+    The exit status is 1 if a target refuses any, or the model as a whole.
     """
-    found = inspect(model, target, shapes=shapes, dialect=dialect, layout=layout)
+    found = inspect(
+        model,
+        targets,
+        shapes=shapes,
+        dialect=dialect,
+        layout=layout,
+        strict=strict,
+        compile=compiles,
+        progress=report.show_progress,
+    )
     if as_json:
         echo_json(found)
     else:
         _echo_table(found)
-    if found.target and found.refused:
+    if not found.ok:
         raise SystemExit(1)
 
 
 def _echo_table(found: Inspection) -> None:
+    names = report.short_names(map(label, found.pads))
     if found.pads:
-        header, *lines = aligned([_HEADER, *map(_row, found.pads)])
+        header, *lines = aligned([_HEADER, *(_row(pad, names[label(pad)]) for pad in found.pads)])
         echo(header)
         for pad, line in zip(found.pads, lines, strict=True):
             echo(line)
-            for finding in findings(pad):
-                echo(f"    {finding}")
-    summary = pads(len(found.pads))
-    if found.target:
-        summary += f"; {found.target} refuses {len(found.refused) or 'none'}"
-        if doubtful := sum(bool(pad.unknowns and not pad.problems) for pad in found.pads):
-            summary += f", and for {doubtful} it is unknown"
-    echo(summary)
-    for note in found.notes:
-        echo(f"note: {note}")
+            if pad.code or pad.no_code:
+                echo(f"    {pad.code or f'no code: {pad.no_code}'}")
+    report.echo_findings(found.pads, names)
+    report.echo_placements(found.placements)
+    echo(pads(len(found.pads)) + report.verdicts(found))
+    report.echo_remarks(found)
 
 
-def _row(pad: PadReport) -> tuple[str, ...]:
+def _row(pad: PadReport, name: str) -> tuple[str, ...]:
     widths = "run time" if pad.widths is None else " ".join(f"{a},{b}" for a, b in pad.widths)
     fill = "run time" if "runtime_fill" in pad.traits else "-" if pad.fill is None else pad.fill
     readers = [name if n == 1 else f"{n} {name}" for name, n in Counter(pad.readers).items()]
     return (
-        label(pad),
+        name,
         pad.mode,
         widths,
         str(fill),

@@ -1,5 +1,6 @@
 """`tensorpad lower`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorpad.cli import model_options as options
-from tensorpad.cli.model_output import aligned, echo, echo_json, findings, label, pads
+from tensorpad.cli import model_output as report
+from tensorpad.cli.model_output import aligned, echo, echo_json, label, pads
 from tensorpad.core.errors import PadError
 from tensorpad.models import Lowering, lower
 from tensorpad.models.lowering import protect
@@ -29,30 +31,44 @@ from tensorpad.models.lowering import protect
     help="Verify with this .npy array, or with all the arrays of an .npz file.",
 )
 @click.option("--verify/--no-verify", default=True, help="Compare the result with the original.")
+@options.strict_option
+@options.compile_option
 @options.json_option
 def command(
     model: Path,
     output: Path,
-    target: str | None,
+    targets: tuple[str, ...],
     shapes: dict[str, tuple[int, ...]],
     inputs: tuple[str, ...],
     verify: bool,
+    strict: bool,
+    compiles: bool,
     as_json: bool,
 ) -> None:
     """Clean up a model's Pads, and rewrite those that a target refuses.
 
-    The exit status is 1 if a refused Pad is left. If verification fails it is 2, and nothing is
-    written.
+    The exit status is 1 if a refused Pad is left. If verification fails, or the compiler places
+    the result worse, it is 2 and nothing is written.
     """
     files = [_named_file(entry) for entry in inputs]
     protect([file for _, file in files], output)
     arrays = {name: array for entry in files for name, array in _load(*entry).items()}
-    result = lower(model, output, target, shapes=shapes, inputs=arrays, verify=verify)
+    result = lower(
+        model,
+        output,
+        targets,
+        shapes=shapes,
+        inputs=arrays,
+        verify=verify,
+        strict=strict,
+        compile=compiles,
+        progress=report.show_progress,
+    )
     if as_json:
         echo_json(result)
     else:
         _echo_report(result, output)
-    if result.refused:
+    if not result.ok:
         raise SystemExit(1)
 
 
@@ -71,17 +87,16 @@ def _load(name: str, file: Path) -> dict[str, NDArray[Any]]:
 
 
 def _echo_report(result: Lowering, output: Path) -> None:
-    for line in aligned(result.changes):
+    names = report.short_names([*dict(result.changes), *map(label, result.pads)])
+    counts = Counter(action for _, action in result.changes)
+    for line in aligned([(names[pad], done) for pad, done in result.changes if counts[done] == 1]):
         echo(line)
-    for pad in result.pads:
-        if lines := list(findings(pad)):
-            echo(label(pad))
-        for finding in lines:
-            echo(f"    {finding}")
+    report.echo_groups((done, names[pad]) for pad, done in result.changes if counts[done] > 1)
+    report.echo_findings(result.pads, names)
+    report.echo_placements(result.placements_before, " before")
+    report.echo_placements(result.placements, " after")
     summary = f"wrote {output}: {pads(result.pads_before)} before, {len(result.pads)} now"
-    if result.target:
-        summary += f"; {result.target} refuses {len(result.refused) or 'none'}"
-    echo(summary)
+    echo(summary + report.verdicts(result))
+    echo("{:,} to {:,} nodes, {:,} to {:,} bytes".format(*result.nodes, *result.bytes))
     echo(result.verification)
-    for note in result.notes:
-        echo(f"note: {note}")
+    report.echo_remarks(result)

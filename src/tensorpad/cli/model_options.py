@@ -21,7 +21,16 @@ def _shapes(
 
 model_argument = click.argument("model", type=click.Path(path_type=Path))
 target_option = click.option(
-    "--target", "-t", metavar="TARGET", help="A name from 'tensorpad targets', or a TOML profile."
+    "--target",
+    "-t",
+    "targets",
+    multiple=True,
+    metavar="TARGET",
+    help="A name from 'tensorpad targets', or a TOML profile. Repeat it for more targets.",
+)
+strict_option = click.option("--strict", is_flag=True, help="Fail on unknowns and warnings too.")
+compile_option = click.option(
+    "--compile", "compiles", is_flag=True, help="Ask the target's real compiler, which decides."
 )
 shape_option = click.option(
     "--shape",
@@ -29,6 +38,6 @@ shape_option = click.option(
     multiple=True,
     metavar="[NAME=]1,3,224,224",
     callback=_shapes,
-    help="Fix an input's shape. Repeat it for more inputs.",
+    help="Fix an input's shape, or a named axis as in frames=64. Repeat it for more.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -2,7 +2,9 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -10,9 +12,10 @@ import click
 import numpy as np
 
 from tensorpad.cli.text import printable
-from tensorpad.models import PadReport
+from tensorpad.models import Inspection, PadReport, Placement
 
 _WIDEST_ALIGNED = 48  # one long name must not push every row aside
+_LONGEST_NAME = 40
 
 
 def echo(line: str) -> None:
@@ -33,16 +36,75 @@ def label(pad: PadReport) -> str:
     return f"{pad.scope}/{pad.name}" if pad.scope else pad.name
 
 
-def findings(pad: PadReport) -> Iterator[str]:
-    if pad.code or pad.no_code:
-        yield pad.code or f"no code: {pad.no_code}"
-    yield from (f"problem: {text}" for text in pad.problems)
-    if pad.plan:
-        yield f"lower:   {pad.plan}"
-    if pad.not_folded:
-        yield f"not folded: {pad.not_folded}"
-    yield from (f"unknown: {text}" for text in pad.unknowns)
-    yield from (f"warning: {text}" for text in pad.warnings)
+def short_names(names: Iterable[str]) -> dict[str, str]:
+    """Cut the middle out of long names, and number those that then look alike."""
+    found: dict[str, str] = {}
+    seen = Counter[str]()
+    for name in dict.fromkeys(names):
+        text = name if len(name) <= _LONGEST_NAME else f"{name[:12]}...{name[-25:]}"
+        seen[text] += 1
+        found[name] = text if seen[text] == 1 else f"{text}#{seen[text]}"
+    return found
+
+
+def echo_groups(entries: Iterable[tuple[str, str]]) -> None:
+    """Print each message once, with the names that it is about under it."""
+    groups: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for message, name in entries:
+        groups[message][name] = None
+    wrapper = textwrap.TextWrapper(96, break_long_words=False, break_on_hyphens=False)
+    for message, names in groups.items():
+        echo(message)
+        for line in wrapper.wrap(printable(", ".join(names))):
+            echo(f"    {line}")
+
+
+def echo_findings(reports: Sequence[PadReport], names: dict[str, str]) -> None:
+    kinds: dict[str, Callable[[PadReport], Iterable[str | None]]] = {
+        "problem:": lambda pad: pad.problems,
+        "compiler:": lambda pad: pad.overruled,
+        "lower:  ": lambda pad: [pad.plan],
+        "not folded:": lambda pad: [pad.not_folded],
+        "unknown:": lambda pad: pad.unknowns,
+        "warning:": lambda pad: pad.warnings,
+    }
+    echo_groups(
+        (f"{kind} {text}", names[label(pad)])
+        for kind, texts in kinds.items()
+        for pad in reports
+        for text in filter(None, texts(pad))
+    )
+
+
+def echo_placements(placements: Sequence[Placement], when: str = "") -> None:
+    for placement in placements:
+        echo(f"{placement.target}{when}, by {placement.compiler}: {placement}")
+        counts = Counter(each.operator for each in placement.on_cpu).most_common()
+        for line in textwrap.wrap(", ".join(f"{n} {operator}" for operator, n in counts), 96):
+            echo(f"    {line}")
+
+
+def verdicts(found: Inspection) -> str:
+    """Return the end of a summary, such as "; rknn refuses 2"."""
+    text = ""
+    for target in found.targets:
+        count = sum(target in pad.refused_by for pad in found.pads)
+        whole = target in found.refused_by
+        text += f"; {target} refuses {count or ('the model' if whole else 'none')}"
+    doubtful = sum(bool(pad.unknowns and not pad.problems) for pad in found.pads)
+    joint = ";" if found.targets[1:] else ", and"
+    return text + f"{joint} for {doubtful} it is unknown" * bool(doubtful)
+
+
+def echo_remarks(found: Inspection) -> None:
+    for problem in found.problems:
+        echo(f"problem: {problem}")
+    for note in found.notes:
+        echo(f"note: {note}")
+
+
+def show_progress(line: str) -> None:
+    click.echo(printable(f"{line} ..."), err=True)
 
 
 def pads(count: int) -> str:

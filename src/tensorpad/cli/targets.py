@@ -59,6 +59,10 @@ def _details(target: Target) -> Iterator[tuple[str, str]]:
         yield "opsets", f"up to {target.max_opset}"
     if target.max_rank is not None:
         yield "rewrites", f"Slice and Concat up to rank {target.max_rank}"
+    if not target.dynamic_shapes:
+        yield "sizes", "must be fixed"
+    if target.compiler:
+        yield "--compile", f"{target.compiler} {target.accelerator}".strip()
     if target.gather:
         yield "rewrites", "a Gather takes the place of many slices"
     if not target.dynamic_fill:

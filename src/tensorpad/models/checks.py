@@ -1,6 +1,6 @@
 """What a target, a format's own runtime and the frameworks make of a Pad."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -35,38 +35,90 @@ _DISAGREEMENTS = (
         "the fill lies outside the quantized input's range: some runtimes clamp it",
         traits=("fill_out_of_range",),
     ),
+    Rule(
+        "warning",
+        "the widths are computed in 16-bit floats, and differ where a runtime uses float32",
+        traits=("rounded_widths",),
+    ),
 )
+_GATHERED = ("gather", "first_axis_gather")
+
+
+class Finding(NamedTuple):
+    """`kind` is a limit, a rule's effect, "dynamic", or "lasting" if a rewrite would not help."""
+
+    kind: str
+    message: str
+    target: str = ""  # none, if it holds for every target
+    is_wrong: bool = False  # the Pad runs, and gives other values
 
 
 class Verdict(NamedTuple):
-    """`problems` call for a rewrite. `unknowns` are limits that nobody has established."""
+    """`problems` keep a Pad off a target. `unknowns` are limits that nobody has established."""
 
-    problems: tuple[Problem, ...]
-    unknowns: tuple[Problem, ...]
-    warnings: tuple[str, ...]
+    problems: tuple[Finding, ...]
+    unknowns: tuple[Finding, ...]
+    warnings: tuple[Finding, ...]
+    overruled: tuple[Finding, ...] = ()  # where a real compiler disagreed
+
+    @property
+    def calls_for_rewrite(self) -> bool:
+        return any(problem.kind != "dynamic" for problem in self.problems)
 
 
-def judge(pad: Pad, target: Target | None, defects: Sequence[Rule] = ()) -> Verdict:
-    """Check `pad` against a target, and against the `defects` of its format's runtime."""
-    found = list(_limit_problems(pad, target.limits)) if target else []
-    if target and target.gather and not pad.traits.isdisjoint(("gather", "first_axis_gather")):
-        found = [problem for problem in found if problem.kind != "mode"]  # it needs no Pad
-    warnings = [] if has_result(pad) else ["the widths give no result on an input of this shape"]
+def judge(pad: Pad, *targets: Target, defects: Sequence[Rule] = ()) -> Verdict:
+    """Check `pad` against the targets, and against the `defects` of its format's runtime."""
+    found: dict[str, list[Finding]] = {"problems": [], "unknown": [], "warning": []}
     traits = pad.all_traits()
-    for rule in (*(target.rules if target else ()), *defects, *_DISAGREEMENTS):
-        if not rule.applies_to(pad, traits):
-            continue
-        if rule.effect == "warning":
-            warnings.append(rule.message)
-        else:
-            prefix = "silently wrong: " if rule.effect == "wrong" else ""
+    cause = f": {pad.why_dynamic}" if pad.why_dynamic else ""
+
+    def apply(rules: Iterable[Rule], target: str = "") -> None:
+        for rule in (rule for rule in rules if rule.applies_to(pad, traits)):
+            is_wrong = rule.effect == "wrong"
+            message = "silently wrong: " * is_wrong + rule.message
+            message += cause * any(trait.startswith("dynamic") for trait in rule.traits)
             kind = rule.effect if rule.rewritable else "lasting"
-            found.append(Problem(kind, prefix + rule.message, None, rule.effect != "unknown"))
-    return Verdict(
-        tuple(problem for problem in found if problem.certain),
-        tuple(problem for problem in found if not problem.certain),
-        tuple(warnings),
-    )
+            found.get(rule.effect, found["problems"]).append(
+                Finding(kind, message, target, is_wrong)
+            )
+
+    for target in targets:
+        for kind, message, _, certain in _limit_problems(pad, target.limits):
+            if kind != "mode" or not target.gather or traits.isdisjoint(_GATHERED):
+                found["problems" if certain else "unknown"].append(
+                    Finding(kind, message, target.name)
+                )
+        apply(target.rules, target.name)
+        if not target.dynamic_shapes and is_dynamic(pad):
+            message = f"the sizes must be fixed{cause}"
+            found["problems"].append(Finding("dynamic", message, target.name))
+    if not has_result(pad):
+        message = "the widths give no result on an input of this shape"
+        found["warning"].append(Finding("warning", message))
+    apply((*defects, *_DISAGREEMENTS))
+    return Verdict(*map(tuple, found.values()))
+
+
+def is_dynamic(pad: Pad) -> bool:
+    """Whether its sizes are unknown to a compiler too."""
+    return (pad.shape is None or None in pad.shape) and "settled_shape" not in pad.traits
+
+
+def overrule(verdict: Verdict, target: str, on_cpu: bool) -> Verdict:
+    """Return `verdict` with a real compiler's placement. That cannot show wrong values."""
+    said = [p for p in verdict.problems if p.target == target and not p.is_wrong]
+    problems, overruled = verdict.problems, verdict.overruled
+    if on_cpu and not said:
+        problems += (Finding("compiler", "the compiler leaves it on the CPU", target),)
+        overruled += (Finding("compiler", "it refuses a Pad that the profile takes", target),)
+    elif said and not on_cpu:
+        problems = tuple(problem for problem in problems if problem not in said)
+        overruled += tuple(
+            p._replace(message=f"it takes the Pad, though the profile says: {p.message}")
+            for p in said
+        )
+    unknowns = tuple(each for each in verdict.unknowns if each.target != target)
+    return Verdict(problems, unknowns, verdict.warnings, overruled)
 
 
 def has_result(pad: Pad) -> bool:

@@ -14,6 +14,8 @@ _RESTATED = {
     "computed_widths": "widths made constant",
     "axes_input": "axes expanded",
     "computed_fill": "fill made constant",
+    "unfolded_shape": "its input's shape declared",
+    "nonstandard": "made a standard Pad",
     "needless_fill": "written without its fill of zero",
 }
 

@@ -1,18 +1,20 @@
 """`inspect`: every Pad of a model, and what a target makes of it."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
 from tensorpad.core.arguments import Widths
 from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
+from tensorpad.models import compilation
+from tensorpad.models.checks import Finding
+from tensorpad.models.compilers.placement import Placement
 from tensorpad.models.formats import reading
 from tensorpad.models.pads import Pad, Shape
-from tensorpad.models.rewriter import Rewriter
-from tensorpad.models.targets import Target
+from tensorpad.models.rewriter import Rewriter, Shapes, Targets
 from tensorpad.models.translation import Translator
 
 
@@ -39,14 +41,24 @@ class PadReport:
     code: str | None = None  # the Pad in the dialect that was asked for
     no_code: str | None = None  # or why that dialect cannot express it
     not_folded: str | None = None  # why `lower` left it before a convolution or pooling
+    refused_by: tuple[str, ...] = ()  # the names of targets
+    overruled: tuple[str, ...] = ()  # where the real compiler disagrees with the profile
 
 
 @dataclass(frozen=True)
 class Inspection:
+    """`ok` is what the command's exit status says."""
+
     format: str
-    target: str | None
+    target: str | None  # all of their names
     pads: tuple[PadReport, ...]
     notes: tuple[str, ...]
+    _: KW_ONLY
+    ok: bool = True
+    targets: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()  # of the model as a whole
+    refused_by: tuple[str, ...] = ()  # the targets that refuse the model or one of its Pads
+    placements: tuple[Placement, ...] = ()  # by the real compilers
 
     @property
     def refused(self) -> tuple[PadReport, ...]:
@@ -55,21 +67,27 @@ class Inspection:
 
 def inspect(
     model: str | os.PathLike[str],
-    target: str | os.PathLike[str] | Target | None = None,
+    target: Targets = None,
     *,
-    shapes: Mapping[str, Sequence[int]] | None = None,
+    shapes: Shapes = None,
     dialect: str | None = None,
     layout: str | Sequence[str] = (),
+    strict: bool = False,
+    compile: bool = False,
+    progress: compilation.Progress = None,
 ) -> Inspection:
     """List the Pads of a model file, and check them against a target.
 
     Args:
         model: The path of the model.
-        target: The name of a built-in target, or the path of a TOML profile.
-        shapes: Shapes to assume for the inputs of these names.
+        target: The name of a built-in target, or the path of a TOML profile, or a list of them.
+        shapes: Shapes to assume for the inputs of these names, or lengths for named axes.
         dialect: A system, such as "migraphx" or "hiai", as whose operator to write each Pad.
         layout: The model's order of axes, such as "NHWC", or one for each rank. The dialect's
             operators are then written for channels first.
+        strict: Whether unknowns and warnings make the result not `ok`, as problems do.
+        compile: Whether to run the targets' real compilers, which overrule their profiles.
+        progress: Called with a line of text before each compilation.
 
     Raises:
         PadError: If the model or the profile cannot be read.
@@ -80,12 +98,38 @@ def inspect(
     rewriter = Rewriter(model, target, shapes)
     with reading(rewriter.model.path):
         pads = list(rewriter.model.pads())
+        placements = compilation.compile_input(rewriter, shapes, progress) if compile else ()
+        problems = compilation.adopt(rewriter, pads, placements)
         plans = _dry_run(rewriter) if any(rewriter.judge(pad).problems for pad in pads) else {}
         reports = tuple(report(rewriter, pad, plans.get(pad.label)) for pad in pads)
         if translator:
             reports = tuple(map(partial(_with_code, translator), reports, pads))
-    name = rewriter.target.name if rewriter.target else None
-    return Inspection(rewriter.model.format, name, reports, tuple(rewriter.notes()))
+    found = summary(rewriter, pads, reports, problems, placements, strict)
+    return found if rewriter.targets or strict else replace(found, ok=True)
+
+
+def summary(
+    rewriter: Rewriter,
+    pads: Sequence[Pad],
+    reports: tuple[PadReport, ...],
+    problems: Sequence[Finding],
+    placements: tuple[Placement, ...],
+    strict: bool,
+) -> Inspection:
+    names = tuple(target.name for target in rewriter.targets)
+    refusers = {each.target for each in problems}.union(*(pad.refused_by for pad in reports))
+    doubts = strict and any(pad.unknowns or pad.warnings for pad in reports)
+    return Inspection(
+        rewriter.model.format,
+        ", ".join(names) or None,
+        reports,
+        (*rewriter.notes(pads), *compilation.notes(rewriter, placements)),
+        ok=not (problems or doubts or any(pad.problems for pad in reports)),
+        targets=names,
+        problems=tuple(problem.message for problem in problems),
+        refused_by=tuple(name for name in names if name in refusers),
+        placements=placements,
+    )
 
 
 def _with_code(translator: Translator, entry: PadReport, pad: Pad) -> PadReport:
@@ -114,6 +158,12 @@ def why_left(rewriter: Rewriter, pad: Pad) -> str:
 
 def report(rewriter: Rewriter, pad: Pad, plan: str | None) -> PadReport:
     verdict = rewriter.judge(pad)
+    refusers = {problem.target for problem in verdict.problems}
+
+    def texts(findings: Sequence[Finding]) -> tuple[str, ...]:
+        named = len(rewriter.targets) > 1
+        return tuple(f"{f.target}: " * bool(named and f.target) + f.message for f in findings)
+
     known_fill = (
         pad.spec is not None and pad.mode == "constant" and "runtime_fill" not in pad.traits
     )
@@ -129,10 +179,11 @@ def report(rewriter: Rewriter, pad: Pad, plan: str | None) -> PadReport:
         output_shape=pad.output_shape,
         readers=pad.readers,
         traits=tuple(sorted(pad.traits)),
-        problems=tuple(problem.message for problem in verdict.problems),
-        unknowns=tuple(problem.message for problem in verdict.unknowns),
-        warnings=verdict.warnings,
+        problems=texts(verdict.problems),
+        unknowns=texts(verdict.unknowns),
+        warnings=texts(verdict.warnings),
         plan=plan if verdict.problems else None,
         spec=pad.spec,
-        not_folded=rewriter.cleanup.unfolded.get(pad.label),
+        refused_by=tuple(t.name for t in rewriter.targets if refusers & {t.name, ""}),
+        overruled=texts(verdict.overruled),
     )

@@ -62,6 +62,7 @@ class Pad:
     readers: tuple[str, ...] = field(default=(), compare=False)
     handle: Any = field(default=None, compare=False, repr=False)  # the format's own
     obstacle: str = ""  # why `spec` is not known, if there is more to say than "run time"
+    why_dynamic: str = ""  # where unknown sizes come from, and whether `--shape` can fix them
 
     @property
     def label(self) -> str:

@@ -1,15 +1,18 @@
-"""A model and its target: the work that `inspect` and `lower` share."""
+"""A model and its targets: the work that `inspect` and `lower` share."""
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
+from typing import TypeAlias
+
+import numpy as np
 
 from tensorpad.core.arguments import as_int
 from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
-from tensorpad.models.checks import Verdict, has_result, judge
+from tensorpad.models.checks import Finding, Verdict, has_result, is_dynamic, judge, overrule
 from tensorpad.models.cleanup import Cleanup
 from tensorpad.models.formats import open_model, reading
 from tensorpad.models.formats.base import Change
@@ -21,59 +24,78 @@ from tensorpad.models.targets import Target, load_target
 from tensorpad.models.verification import Rewrite
 
 _MOST_ROUNDS = 8
+_OneTarget: TypeAlias = str | os.PathLike[str] | Target
+Targets: TypeAlias = _OneTarget | Sequence[_OneTarget] | None
+Shapes: TypeAlias = Mapping[str, Sequence[int] | int] | None
 
 
 class Rewriter:
-    def __init__(
-        self,
-        path: str | os.PathLike[str],
-        target: str | os.PathLike[str] | Target | None,
-        shapes: Mapping[str, Sequence[int]] | None,
-    ) -> None:
+    def __init__(self, path: str | os.PathLike[str], targets: Targets, shapes: Shapes) -> None:
         self.model = open_model(path)
-        if target is not None and not isinstance(target, Target):
-            target = load_target(target, self.model.format)
-        self.target: Target | None = target
+        self.targets = _load_targets(targets, self.model.format)
         self.changes: list[Change] = []
         self.rewrites: list[Rewrite] = []
-        # Most Pads of a large model are alike.
-        self.judge = cache(self._judge)
-        self.plan = cache(self._plan)
         self.cleanup = Cleanup(self.model, self.accepts)
+        # Which targets' real compilers left a Pad on the CPU. That holds while it is unchanged.
+        self.placed: dict[tuple[str, Pad], dict[str, bool]] = {}
+        # Most Pads of a large model are alike.
+        self._by_profiles = cache(self._judge)
+        self._cached_plan = cache(self._plan)
         if shapes:
             with reading(self.model.path):
                 self._fix_shapes(shapes)
 
-    def notes(self) -> list[str]:
+    def notes(self, pads: Sequence[Pad]) -> Iterator[str]:
         """What the user should know about the model as a whole."""
-        target, model, notes = self.target, self.model, []
-        if target and target.formats and model.format not in target.formats:
-            formats = " and ".join(target.formats)
-            notes.append(
-                f"the limits of {target.name} are for {formats} models, not {model.format}"
-            )
-        if target and target.source and not target.confirmed:
-            notes.append(f"the limits of {target.name} were read from its source, never run")
-        if target and target.max_opset and model.opset and model.opset > target.max_opset:
-            notes.append(
-                f"{target.name} reads opsets up to {target.max_opset}, and this model has "
-                f"{model.opset}: export it again with a lower one"
-            )
-        return notes
+        floats = {pad.dtype for pad in pads if "float" in (pad.dtype or "")}
+        for target in self.targets:
+            if target.formats and self.model.format not in target.formats:
+                formats, actual = " and ".join(target.formats), self.model.format
+                yield f"the limits of {target.name} are for {formats} models, not {actual}"
+            if target.source and not target.confirmed:
+                yield f"the limits of {target.name} were read from its source, never run"
+            if floats and not any("float" in dtype for dtype in target.limits.dtypes or ["float"]):
+                yield f"{target.name} takes no floats: quantize this model first"
+
+    def problems(self) -> Iterator[Finding]:
+        """What keeps the model off a target, and is no matter of one Pad that it now has."""
+        opset, dynamic = self.model.opset, [pad for pad, _ in self.rewrites if is_dynamic(pad)]
+        for target in self.targets:
+            if target.max_opset and opset and opset > target.max_opset:
+                message = (
+                    f"{target.name} reads opsets up to {target.max_opset}, and this model has "
+                    f"{opset}: export it again with a lower one; --shape cannot cure that"
+                )
+                yield Finding("opset", message, target.name)
+            for cause in dict.fromkeys(map(self._why_dynamic, dynamic)):
+                if not target.dynamic_shapes:
+                    message = f"{target.name} needs fixed sizes for the rewritten Pads too: {cause}"
+                    yield Finding("dynamic", message, target.name)
+
+    def judge(self, pad: Pad) -> Verdict:
+        verdict = self._by_profiles(pad)
+        for target, on_cpu in self.placed.get((pad.label, pad), {}).items() if self.placed else ():
+            verdict = overrule(verdict, target, on_cpu)
+        return verdict
+
+    def plan(self, pad: Pad) -> tuple[Step, ...] | str:
+        """Return the steps that replace `pad`, or the reason why there are none."""
+        return self._cached_plan(pad, frozenset(each.kind for each in self.judge(pad).problems))
 
     def accepts(self, pad: Pad, instead_of: Pad | None = None) -> bool:
-        """Whether the format can write `pad`, and the target takes it in that form.
+        """Whether the format can write `pad`, and the targets take it in that form.
 
         It may have no unknowns but those of the Pad that it replaces, or else of a Pad of nothing.
         """
         written = self.model.as_written(pad)
         if written is None:
             return False
-        problems, unknowns, _ = self.judge(written)
+        verdict = self._by_profiles(written)
         if instead_of is None and written.spec is not None:
             instead_of = replace(written, spec=PadSpec(0, pad.mode, rank=written.spec.rank))
-        known = self.judge(instead_of or written).unknowns
-        return not problems and all(u.kind == "overhang" or u in known for u in unknowns)
+        known = self._by_profiles(instead_of or written).unknowns
+        is_no_less_sure = all(u.kind == "overhang" or u in known for u in verdict.unknowns)
+        return is_no_less_sure and not verdict.calls_for_rewrite
 
     def lower(self) -> list[Pad]:
         """Clean up and rewrite until nothing changes. Return the Pads that are left."""
@@ -86,9 +108,8 @@ class Rewriter:
                     comparison = self.model.replace(pad, steps)
                     self.rewrites.append(Rewrite(pad, steps))
                     action = f"rewritten as {describe(steps) or 'a constant'}"
-                    self.changes.append(
-                        Change(pad.label, action if steps else "dropped", True, comparison)
-                    )
+                    change = Change(pad.label, action if steps else "dropped", True, comparison)
+                    self.changes.append(change)
             if len(self.rewrites) == done:
                 return pads
         return list(self.model.pads())
@@ -102,22 +123,35 @@ class Rewriter:
         return {label: ", then ".join(actions) for label, actions in found.items()}
 
     def _judge(self, pad: Pad) -> Verdict:
-        return judge(pad, self.target, self.model.defects)
+        if is_dynamic(pad):
+            pad = replace(pad, why_dynamic=self._why_dynamic(pad))
+        return judge(pad, *self.targets, defects=self.model.defects)
 
-    def _plan(self, pad: Pad) -> tuple[Step, ...] | str:
-        """Return the steps that replace `pad`, or the reason why there are none."""
+    def _why_dynamic(self, pad: Pad) -> str:
+        return pad.why_dynamic or self._general_cause
+
+    @cached_property
+    def _general_cause(self) -> str:
+        shapes = (entry.shape for entry in self.model.inputs())
+        if all(s is not None and all(isinstance(size, int) for size in s) for s in shapes):
+            return "the inputs' sizes are fixed already, so --shape cannot help"
+        return "--shape can fix the inputs' dynamic sizes"
+
+    def _plan(self, pad: Pad, problems: frozenset[str]) -> tuple[Step, ...] | str:
         if pad.spec is None or pad.sizes is None:
             return pad.obstacle or "its widths are known only at run time"
         if "runtime_fill" in pad.traits and pad.spec.uses_fill:
             return "its fill is known only at run time"
         if not has_result(pad):
             return "it has no result"
-        if any(problem.kind == "dtype" for problem in self.judge(pad).problems):
+        if "dtype" in problems:
             return f"no rewrite changes the type {pad.dtype}"
-        if any(problem.kind == "lasting" for problem in self.judge(pad).problems):
+        if "lasting" in problems or problems == {"dynamic"}:
             return "a rewrite would be refused for the same reason"
 
         def takes_pad(spec: PadSpec, shape: Shape) -> bool:
+            if "compiler" in problems:  # the profile is wrong about Pads like this one
+                return False
             mode = spec.mode or pad.mode
             return self.accepts(replace(pad, mode=mode, spec=spec, shape=shape), pad)
 
@@ -128,9 +162,9 @@ class Rewriter:
             return str(error)
 
     def _takes_step(self, step: Step, pad: Pad) -> bool:
-        if isinstance(step, Gather) and not (self.target and self.target.gather):
+        if isinstance(step, Gather) and {target.gather for target in self.targets} != {True}:
             return False
-        if target := self.target:
+        for target in self.targets:
             if isinstance(step, Fill) and None in step.shape and not target.dynamic_fill:
                 return False
             too_high = target.max_rank is not None and len(step.shape) > target.max_rank
@@ -138,29 +172,59 @@ class Rewriter:
                 return False
         return self.model.can_write(step, pad)
 
-    def _fix_shapes(self, shapes: Mapping[str, Sequence[int]]) -> None:
-        inputs, fixed = self.model.inputs(), {}
+    def _fix_shapes(self, shapes: Mapping[str, Sequence[int] | int]) -> None:
+        inputs = self.model.inputs()
+        axes = {size for entry in inputs for size in entry.shape or () if isinstance(size, str)}
+        axes -= {entry.name for entry in inputs}
+        wanted, lengths = {}, {}
         for name, sizes in shapes.items():
-            entry = find_input(inputs, name)
-            shape = tuple(as_int(size, "a shape") for size in sizes)
+            listed = sizes if isinstance(sizes, (Sequence, np.ndarray)) else [sizes]
+            shape = tuple(as_int(size, "a shape") for size in listed)
             if min(shape, default=0) < 0 or max(shape, default=0) >= 1 << 31:
                 raise PadError(f"the shape {list(shape)} has a size that is out of range")
-            require_fit(entry, shape)
-            if shape != entry.shape:
-                fixed[entry.name] = shape
+            if name not in axes:
+                entry = find_input(inputs, name, sorted(axes))
+                require_fit(entry, shape)
+                wanted[entry.name] = shape
+            elif len(shape) == 1:
+                lengths[name] = shape[0]
+            else:
+                raise PadError(f"{name!r} is one axis, so it takes one size, not {list(shape)}")
+        fixed: dict[str, Shape] = {}
+        for entry in inputs:
+            named = tuple(lengths.get(s, s) if isinstance(s, str) else s for s in entry.shape or ())
+            if entry.name in wanted:
+                require_fit(entry._replace(shape=entry.shape and named), wanted[entry.name])
+            if (target := wanted.get(entry.name, entry.shape and named)) != entry.shape:
+                fixed[entry.name] = tuple(s if isinstance(s, int) else None for s in target or ())
         if fixed:
             self.model.fix_shapes(fixed)
-            self.changes += [Change(name, f"fixed to {list(fixed[name])}") for name in fixed]
+            for name, result in fixed.items():
+                self.changes.append(Change(name, f"fixed to {list(result)}".replace("None", "?")))
 
 
-def find_input(inputs: Sequence[Input], name: str) -> Input:
+def listed_targets(targets: Targets) -> Sequence[_OneTarget]:
+    return [targets] if isinstance(targets, (str, os.PathLike, Target)) else targets or []
+
+
+def _load_targets(targets: Targets, model_format: str) -> tuple[Target, ...]:
+    found: dict[str, Target] = {}
+    for entry in listed_targets(targets):
+        target = entry if isinstance(entry, Target) else load_target(entry, model_format)
+        if found.setdefault(target.name, target) != target:
+            raise PadError(f"two different targets have the name {target.name!r}")
+    return tuple(found.values())
+
+
+def find_input(inputs: Sequence[Input], name: str, axes: Sequence[str] = ()) -> Input:
     """Return the input of that name. The only input needs none."""
     for entry in inputs:
         if entry.name == name or (not name and len(inputs) == 1):
             return entry
     names = ", ".join(entry.name for entry in inputs) or "none"
     subject = f"the model has no input {name!r}" if name else "say which input is meant (NAME=...)"
-    raise PadError(f"{subject}; its inputs are {names}")
+    named_axes = f", and their named axes {', '.join(axes)}" if axes else ""
+    raise PadError(f"{subject}; its inputs are {names}{named_axes}")
 
 
 def require_fit(entry: Input, shape: tuple[int, ...]) -> None:

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ class Rewrite(NamedTuple):
 
 class _Run(NamedTuple):
     feed: Feed
-    outputs: Sequence[Any]
+    outputs: Sequence[Any] | Mapping[str, Any]
 
 
 def require_modest_borders(pads: Sequence[Pad]) -> None:
@@ -72,25 +73,31 @@ def verify(
     trust_original = not any(
         rule.applies_to(pad, pad.all_traits()) for pad, _ in rewrites for rule in model.defects
     )
-    exact = all(change.exact for change in changes)
     try:
-        outcome = _check_model(model, lowered, inputs, given, exact, trust_original)
+        outcome, found = _check_model(model, lowered, inputs, given, changes, trust_original)
     except _LoadError as error:
-        _check_parts(model, rewrites, changes)
+        _require_none(_failing_part(model, rewrites, changes))
         raise VerificationError(
             f"{model.runtime} cannot load the model, with any --input; no changed Pad fails "
             f"its own check, and --no-verify writes the result: {error}"
         ) from error
-    _check_parts(model, rewrites, changes)
+    part = _failing_part(model, rewrites, changes)
+    if found:
+        first, *others = dict.fromkeys(change.pad for change in changes)
+        suspects = first + (f" and {len(others)} more" if others else "")
+        part = part or f"no Pad differs by itself, and the changes were to {suspects}"
+        _require_none(f"the lowered model gives {found}; {part}")
+    _require_none(part)
     return f"{outcome}, on made-up weights: the file has none" if model.lacks_weights else outcome
 
 
-def _check_parts(model: Model, rewrites: Sequence[Rewrite], changes: Sequence[Change]) -> None:
-    _check_rewrites(model, rewrites)
-    _check_changes(model, changes)
+def _failing_part(
+    model: Model, rewrites: Sequence[Rewrite], changes: Sequence[Change]
+) -> str | None:
+    return next(chain(_check_rewrites(model, rewrites), _check_changes(model, changes)), None)
 
 
-def _check_rewrites(model: Model, rewrites: Sequence[Rewrite]) -> None:
+def _check_rewrites(model: Model, rewrites: Sequence[Rewrite]) -> Iterator[str]:
     """Run each rewrite by itself, and compare it with `tp.pad`."""
     for pad, steps in dict.fromkeys(rewrites):
         assert pad.spec is not None and pad.sizes is not None
@@ -101,10 +108,11 @@ def _check_rewrites(model: Model, rewrites: Sequence[Rewrite]) -> None:
             probe = model.probe(pad, steps)
             dtype = pad.dtype or "float32"
             found = isolated(_differs_from_pad, type(model), probe, spec, pad.sizes, dtype)
-        _require_none(found, f"the rewrite of {pad.label}")
+        if found:
+            yield f"by itself, the rewrite of {pad.label} gives {found}"
 
 
-def _check_changes(model: Model, changes: Sequence[Change]) -> None:
+def _check_changes(model: Model, changes: Sequence[Change]) -> Iterator[str]:
     """Run each cleaned or folded part by itself, before and after."""
     seen = set()
     for change in changes:
@@ -117,7 +125,8 @@ def _check_changes(model: Model, changes: Sequence[Change]) -> None:
                     continue
                 seen.add(comparison)
             found = isolated(_parts_differ, type(model), comparison, change.exact)
-        _require_none(found, f"{change.pad}, {change.action},")
+        if found:
+            yield f"by itself, {change.pad}, {change.action}, gives {found}"
 
 
 def _check_model(
@@ -125,53 +134,77 @@ def _check_model(
     lowered: Path,
     inputs: Sequence[Input],
     given: Mapping[str, NDArray[Any]],
-    exact: bool,
+    changes: Sequence[Change],
     trust_original: bool,
-) -> str:
-    """Run both whole models, and say what was shown."""
-    kind, size = type(model), sum(map(_bytes_in, model.files))
+) -> tuple[str, str | None]:
+    """Run both whole models. Say what was shown, and how the outputs differ if they do."""
+    kind, size = type(model), bytes_in(model.files)
+    exact = all(change.exact for change in changes)
     reference = model.path if trust_original else lowered
     try:
         runs = isolated(_first_runs, kind, reference, inputs, given, model_bytes=size)
     except WorkerError as error:
         if trust_original and isinstance(error, _LoadError):
             raise
+        sizes = (size for entry in inputs for size in entry.shape or ())
+        guessed = not given and not all(isinstance(size, int) for size in sizes)
+        remedy = "if a dynamic axis takes only some lengths, fix it with --shape, or " * guessed
         raise VerificationError(
             f"{model.runtime} cannot run the {'original' if trust_original else 'lowered'} model; "
-            f"give inputs that it accepts with --input, or pass --no-verify: {error}"
+            f"{remedy}give inputs that it accepts with --input, or pass --no-verify: {error}"
         ) from error
     if not trust_original:
-        return f"each rewrite equals tp.pad on {model.runtime}, which mishandles the original"
-    with _blaming(f"the lowered model fails on {model.runtime}"):
-        found = isolated(_differs, kind, lowered, runs, exact, model_bytes=size)
-    _require_none(found, "the lowered model")
+        return f"each rewrite equals tp.pad on {model.runtime}, which mishandles the original", None
     agreement = "bit for bit" if exact else "within rounding"
+    with _blaming(f"the lowered model fails on {model.runtime}"):
+        found = isolated(_differs, kind, lowered, runs, exact, True, model_bytes=size)
+        # Where the runtime rounds to float16 depends on the operators around a value.
+        if found and (wide := model.widened(reference)):
+            agreement, floor = "within float16's rounding", ROUNDING[2]
+            found = isolated(_differs, kind, lowered, runs, False, True, floor, model_bytes=size)
+        if found and wide:  # a deep model magnifies that, and an ArgMax may make it any size
+            agreement, size = "when float16 is computed as float32", 2 * size
+            runs = isolated(_first_runs, kind, wide, inputs, given, model_bytes=size)
+            result = model.widened(lowered)
+            found = isolated(_differs, kind, result, runs, exact, True, model_bytes=size)
     sets = "1 set" if len(runs) == 1 else f"{len(runs)} sets"
-    return f"outputs agree {agreement} on {model.runtime}, for {sets} of inputs"
+    return f"outputs agree {agreement} on {model.runtime}, for {sets} of inputs", found
 
 
-def difference(expected: Any, actual: Any, exact: bool) -> str | None:
-    """Say how two outputs differ, if they do. An output may be a list or dict of arrays."""
+def difference(expected: Any, actual: Any, exact: bool, floor: float = 0) -> str | None:
+    """Say how two outputs differ, if they do. An output may be a list or dict of arrays.
+
+    Unless they must be `exact`, floats have the tolerance of their type, and at least `floor`.
+    """
     if isinstance(expected, dict) and isinstance(actual, dict) and expected.keys() == actual.keys():
         expected, actual = list(expected.values()), [actual[key] for key in expected]
     if isinstance(expected, (list, tuple)):
         if not isinstance(actual, (list, tuple)) or len(expected) != len(actual):
             return "another number of outputs"
-        found = (difference(*pair, exact) for pair in zip(expected, actual, strict=True))
+        found = (difference(*pair, exact, floor) for pair in zip(expected, actual, strict=True))
         return next(filter(None, found), None)
     expected, actual = np.asarray(expected), np.asarray(actual)
     if expected.shape != actual.shape or expected.dtype != actual.dtype:
         return f"{actual.dtype}{list(actual.shape)} for {expected.dtype}{list(expected.shape)}"
-    if expected.dtype.kind != "f":
-        same = expected == actual if expected.dtype.kind == "O" else _same_bits(expected, actual)
-    else:
-        same = _same_bits(expected, actual) | (np.isnan(expected) & np.isnan(actual))
+    same = expected == actual if expected.dtype.kind == "O" else _same_bits(expected, actual)
+    if same.all():
+        return None
+    if expected.dtype.kind in "OSU":
+        return f"other values in {np.count_nonzero(~same)} of {same.size} elements"
+    wide = complex if expected.dtype.kind == "c" else float
+    with np.errstate(all="ignore"):
+        first, second = expected.astype(wide), actual.astype(wide)
+        errors, scale = np.abs(first - second), np.abs(first[np.isfinite(first)]).max(initial=0)
+    if "float" in expected.dtype.name:
+        same = same | (np.isnan(first) & np.isnan(second))
         if not exact:
-            scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-            with np.errstate(all="ignore"):
-                same |= np.abs(expected - actual) <= ROUNDING[expected.itemsize] * scale
-    wrong = same.size - np.count_nonzero(same)
-    return f"other values in {wrong} of {same.size} elements" if wrong else None
+            same = same | (errors <= max(ROUNDING.get(expected.itemsize, 0), floor) * scale)
+    if same.all():
+        return None
+    return (
+        f"other values in {np.count_nonzero(~same)} of {same.size} elements "
+        f"(off by up to {errors[~same].max():.3g}, where the largest is {scale:.3g})"
+    )
 
 
 def _same_bits(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.bool_]:
@@ -189,13 +222,14 @@ def _blaming(subject: str) -> Iterator[None]:
         raise VerificationError(f"{subject}; --no-verify skips the check: {error}") from error
 
 
-def _require_none(found: str | None, subject: str) -> None:
+def _require_none(found: str | None) -> None:
     if found:
-        raise VerificationError(f"verification failed, nothing written: {subject} gives {found}")
+        raise VerificationError(f"verification failed, nothing written: {found}")
 
 
-def _bytes_in(path: Path) -> int:
-    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
+def bytes_in(paths: Iterable[Path]) -> int:
+    files = {file for path in paths for file in (path, *path.rglob("*")) if file.is_file()}
+    return sum(file.stat().st_size for file in files)
 
 
 # The rest runs in the child process.
@@ -228,10 +262,27 @@ def _first_runs(
     return runs
 
 
-def _differs(kind: type[Model], source: Any, runs: Sequence[_Run], exact: bool) -> str | None:
+def _differs(
+    kind: type[Model],
+    source: Any,
+    runs: Sequence[_Run],
+    exact: bool,
+    names_output: bool = False,
+    floor: float = 0,
+) -> str | None:
     run = kind.runner(source)
-    found = (difference(list(outputs), list(run(feed)), exact) for feed, outputs in runs)
-    return next(filter(None, found), None)
+    for feed, outputs in runs:
+        expected, actual = _by_name(outputs), _by_name(run(feed))
+        if len(expected) != len(actual):
+            return "another number of outputs"
+        for (name, first), second in zip(expected.items(), actual.values(), strict=True):
+            if found := difference(first, actual.get(name, second), exact, floor):
+                return f"{found} in the output {name!r}" if names_output else found
+    return None
+
+
+def _by_name(outputs: Sequence[Any] | Mapping[str, Any]) -> Mapping[Any, Any]:
+    return outputs if isinstance(outputs, Mapping) else dict(enumerate(outputs))
 
 
 def _parts_differ(kind: type[Model], comparison: Comparison, exact: bool) -> str | None:

@@ -28,8 +28,10 @@ class WorkerError(PadError):
     """The function raised, or its process died."""
 
 
-def isolated(function: Callable[..., T], *arguments: Any, model_bytes: int = 0) -> T:
-    """Return `function(*arguments)`, computed in a child that is kept for the next call.
+def isolated(
+    function: Callable[..., T], *arguments: Any, model_bytes: int = 0, keep: bool = True
+) -> T:
+    """Return `function(*arguments)`, computed in a child that by default is kept for the next call.
 
     It may take `SECONDS` and `MEMORY`, plus a second and 4 MB for each MB of `model_bytes`.
     """
@@ -57,6 +59,8 @@ def isolated(function: Callable[..., T], *arguments: Any, model_bytes: int = 0) 
             raise
         finally:
             timer.cancel()
+            if not keep:
+                _stop()
     if error is not None:
         raise error
     value: T = result

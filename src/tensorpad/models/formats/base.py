@@ -13,7 +13,7 @@ from tensorpad.models.rules import Rule
 from tensorpad.models.steps import NativePad, Step
 
 Feed: TypeAlias = dict[str, NDArray[Any]]
-Runner: TypeAlias = Callable[[Feed], Sequence[Any]]
+Runner: TypeAlias = Callable[[Feed], Sequence[Any] | Mapping[str, Any]]  # the outputs
 
 
 class NoFoldError(Exception):
@@ -76,8 +76,11 @@ class Model(ABC):
     def inputs(self) -> list[Input]:
         """Return the inputs that a run must be given."""
 
-    def fix_shapes(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
-        """Declare these shapes, which are known to fit, for the inputs of those names."""
+    def fix_shapes(self, shapes: Mapping[str, Any]) -> None:
+        """Declare these shapes, which are known to fit, for the inputs of those names.
+
+        A size is `None` only beside one that was fixed by the name that `inputs` gives it.
+        """
         raise PadError(f"the input shapes of {self.format} models cannot be fixed")
 
     @abstractmethod
@@ -132,6 +135,14 @@ class Model(ABC):
     @abstractmethod
     def probe(self, pad: Pad, steps: Sequence[Step]) -> Any:
         """Return a source for `runner`: `steps` alone, with one input, "x", like that of `pad`."""
+
+    def widened(self, path: Path) -> Any:
+        """If the runtime rounds float16 at will, return a source that runs `path` in float32."""
+        return None
+
+    def node_names(self, pad: Pad) -> list[str]:
+        """Return what a compiler calls the operators of `pad`."""
+        return [pad.name]
 
     @staticmethod
     @abstractmethod

@@ -15,6 +15,7 @@ from typing import Any, get_args
 from tensorpad.core.errors import PadError
 from tensorpad.core.limits import Limits, ModeLimits
 from tensorpad.core.modes import COPY_MODES, check_mode
+from tensorpad.models.compilers import COMPILERS
 from tensorpad.models.pads import TRAITS
 from tensorpad.models.rules import Effect, Rule
 
@@ -34,6 +35,10 @@ _PROFILE_KEYS: dict[str, Any] = {
     "nonzero_fill": _ANSWER,
     "dynamic_fill": bool,
     "gather": bool,
+    "dynamic_shapes": bool,
+    "through_onnxruntime": bool,
+    "compiler": str,
+    "accelerator": str,
     "dtypes": [str],
     "max_width": int,
     "max_rank": int,
@@ -73,6 +78,10 @@ class Target:
     max_rank: int | None = None  # of Slice, Gather and Concat
     max_opset: int | None = None
     gather: bool = False  # whether rewrites may use one
+    dynamic_shapes: bool = True  # whether it takes a Pad whose sizes are not fixed
+    through_onnxruntime: bool = False  # which then folds constants before the target sees them
+    compiler: str = ""  # the one that `--compile` runs
+    accelerator: str = ""  # and what that compiles for
 
 
 def list_targets() -> list[Target]:
@@ -122,7 +131,27 @@ def _parse(table: dict[str, Any], name: str) -> Target:
         elif not supported:
             message = f"the {subject} must be constant, not set at run time"
             rules.append(Rule("refused", message, traits=(trait,)))
+            rules += _unfolded(profile, subject)
+    if not profile.get("dynamic_shapes", True):
+        rules += _unfolded(profile, "shape")
+    if "onnx" in profile.get("formats", ["onnx"]):
+        effect: Effect = "refused" if profile.get("through_onnxruntime") else "unknown"
+        message = "it is com.microsoft's Pad, not ONNX's standard one"
+        rules.append(Rule(effect, message, traits=("nonstandard",)))
+    if profile.get("compiler", "") not in ("", *COMPILERS):
+        raise PadError(f"compiler must be one of {', '.join(COMPILERS)}")
     return Target(profile.pop("name", name), limits, tuple(rules), **profile)
+
+
+def _unfolded(profile: dict[str, Any], subject: str) -> list[Rule]:
+    """The target needs the `subject` ahead of time, and only thorough folding makes it so."""
+    if "onnx" not in profile.get("formats", ["onnx"]):
+        return []
+    way = f"the {subject} through Q/DQ, float16 or a partly dynamic shape"
+    traits = (f"unfolded_{subject}",)
+    if profile.get("through_onnxruntime"):
+        return [Rule("refused", f"onnxruntime does not work out {way}", traits=traits)]
+    return [Rule("unknown", f"it is unknown whether the compiler works out {way}", traits=traits)]
 
 
 def _with_base(table: dict[str, Any]) -> dict[str, Any]:

@@ -88,11 +88,11 @@ def runner(source: Path | bytes, inputs: Mapping[str, int], outputs: Sequence[st
             str(source), list(inputs), list(outputs), precision_mode=expr.PrecisionMode.High
         )
 
-    def run(feed: Feed) -> list[NDArray[Any]]:
+    def run(feed: Feed) -> dict[str, NDArray[Any]]:
         results = module.forward([_tensor(expr, feed[name], inputs[name]) for name in inputs])
         if not results or len(results) != len(outputs):
             raise PadError("it gives no outputs")
-        return [_read(expr, result) for result in results]
+        return {name: _read(expr, result) for name, result in zip(outputs, results, strict=True)}
 
     return run
 

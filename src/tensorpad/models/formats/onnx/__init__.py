@@ -10,19 +10,22 @@ import onnx
 from tensorpad.core.errors import PadError
 from tensorpad.models.formats.base import Change, Comparison, Model, Runner, Site
 from tensorpad.models.formats.onnx import (
+    causes,
     folds,
     quantized,
     reader,
     runtime,
     storage,
+    unfolded,
     writer,
 )
-from tensorpad.models.formats.onnx.excerpts import Excerpt, data_shape, standalone
-from tensorpad.models.formats.onnx.graph import Graph
+from tensorpad.models.formats.onnx.excerpts import Excerpt, data_shape
+from tensorpad.models.formats.onnx.graph import PADS, Graph
 from tensorpad.models.formats.onnx.propagation import Inference
+from tensorpad.models.formats.onnx.runtime import Widened
 from tensorpad.models.formats.onnx.squeezes import collapse_squeezes
 from tensorpad.models.formats.onnx.static_info import Fact, to_type
-from tensorpad.models.pads import Input, Pad
+from tensorpad.models.pads import Input, Pad, Shape
 from tensorpad.models.rules import Rule
 from tensorpad.models.steps import Step
 
@@ -49,13 +52,23 @@ class OnnxModel(Model):
 
     def _analyse(self, always_infer: bool = False) -> Graph:
         graph = Graph(self._proto)
-        if always_infer or graph.nodes("Pad"):
-            Inference(graph, self._file.read).run()
+        pads = graph.pads()
+        if not pads and not always_infer:
+            return graph
+        inference = Inference(graph, self._file.read)
+        for value, fact in inference.run().items():
+            value.fact = fact
+        if not all(pad.source.fact.is_static and pad.constant(1) is not None for pad in pads):
+            causes.explain(graph, inference.rounded)
+        if inference.outdid_onnxruntime and any(map(unfolded.is_possible, pads)):
+            theirs = Inference(graph, self._file.read, like_onnxruntime=True).run()
+            for pad in pads:
+                pad.traits |= set(unfolded.traits(pad, theirs))
         return graph
 
     def pads(self) -> Iterator[Pad]:
         """Each is read when its turn comes, so it knows of the changes before it."""
-        nodes = self._graph.nodes("Pad")
+        nodes = self._graph.pads()
         return (reader.read_pad(node) for node in nodes if node.successors is None)
 
     def node_count(self) -> int:
@@ -74,7 +87,7 @@ class OnnxModel(Model):
                 found.append(Input(value.name, shape, dtype))
         return found
 
-    def fix_shapes(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
+    def fix_shapes(self, shapes: Mapping[str, Shape]) -> None:
         graph = self._proto.graph
         named: dict[str, int] = {}  # other inputs may share these sizes
         for info in graph.input:
@@ -82,7 +95,8 @@ class OnnxModel(Model):
                 if not info.type.HasField("tensor_type"):
                     raise PadError(f"input {info.name!r} is not a tensor, so it has no shape")
                 names = (dim.dim_param for dim in info.type.tensor_type.shape.dim)
-                named |= zip(names, shapes[info.name], strict=False)
+                sizes = zip(names, shapes[info.name], strict=False)
+                named |= {name: size for name, size in sizes if size is not None}
                 _declare_sizes(info, shapes[info.name])
         for dim in (dim for info in graph.input for dim in info.type.tensor_type.shape.dim):
             if dim.dim_param.isidentifier() and dim.dim_param in named:
@@ -106,12 +120,13 @@ class OnnxModel(Model):
 
     def previous(self, pad: Pad) -> Pad | None:
         scope, node, source = pad.handle
-        first = source.made_by("Pad")
+        first = source.made_by(*PADS)
         is_private = first and source.sole_reader is node and first.scope is scope
         return reader.read_pad(first) if is_private else None
 
     def can_restate(self, pad: Pad) -> bool:
-        return True
+        least_opset = 19 if pad.mode == "wrap" else 11
+        return "nonstandard" not in pad.traits or pad.handle.graph.opset >= least_opset
 
     def fold(self, pad: Pad, accepts: Callable[[Pad], bool]) -> Change | None:
         return collapse_squeezes(pad, accepts) or folds.fold(pad)
@@ -123,6 +138,8 @@ class OnnxModel(Model):
         site: Site = pad.handle
         first, shape = merged[0] if merged else pad, data_shape(pad, *merged)
         excerpt = Excerpt(first, {site.source: shape}, [site.node.output], traced=True)
+        if "unfolded_shape" in first.traits:
+            unfolded.declare(site.source)
         _write(writer.Writer(site, pad), steps)
         return excerpt.comparison(() if steps else [site.source])
 
@@ -134,7 +151,7 @@ class OnnxModel(Model):
             return None
         if pad.mode == "reflect" and "overwide" in traits:
             return None  # onnxruntime refuses it
-        return replace(pad, traits=pad.traits & {"attribute_widths"})
+        return replace(pad, operator="Pad", traits=frozenset(["attribute_widths"] * (opset < 11)))
 
     def can_write(self, step: Step, pad: Pad) -> bool:
         return writer.can_write(step, pad)
@@ -157,15 +174,24 @@ class OnnxModel(Model):
         elem_type = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(pad.dtype or "float32"))
         body = onnx.GraphProto(name="probe", node=[onnx.helper.make_node("Pad", ["x"], ["y"])])
         body.input.add(name="x", type=to_type(Fact(elem_type, pad.sizes)))
-        body.output.add(name="y")
-        graph = Graph(standalone(body, pad.handle.graph))
+        body.output.add(name="y", type=to_type(Fact(elem_type)))
+        graph = Graph(pad.handle.graph.model_of(body))
         (node,) = graph.main.nodes
         _write(writer.Writer(Site(graph.main, node, node.source), pad), steps)
         graph.write_back()
         return bytes(graph.proto.SerializeToString())
 
+    def widened(self, path: Path) -> Widened | None:
+        values = (value for scope in self._graph.scopes for value in scope.values.values())
+        has_halves = any(value.fact.dtype == "float16" for value in values)
+        return Widened(path) if has_halves else None
+
+    def node_names(self, pad: Pad) -> list[str]:
+        node = pad.handle.node
+        return [node.proto.name or node.output.name]
+
     @staticmethod
-    def runner(source: Path | bytes) -> Runner:
+    def runner(source: Path | bytes | Widened) -> Runner:
         return runtime.runner(source)
 
 

@@ -15,7 +15,7 @@ from tensorpad.models.pads import Shape
 
 def disputed_axes(node: onnx.NodeProto, inputs: Sequence[Fact | None], result: Shape) -> list[int]:
     """Return the axes on which a runtime may not give the inferred shape `result`."""
-    disagree = _OPERATORS.get(node.op_type)
+    disagree = DISPUTED.get(node.op_type)
     source = inputs[0].shape if inputs and inputs[0] else None
     if disagree is None or source is None or len(source) != len(result):
         return []
@@ -82,7 +82,7 @@ def _entry(node: onnx.NodeProto, name: str, index: int, default: int) -> int:
     return values[index] if values else default
 
 
-_OPERATORS = {
+DISPUTED = {
     "AveragePool": _pooling,
     "LpPool": _pooling,
     "MaxPool": _pooling,

@@ -14,6 +14,7 @@ from onnx import numpy_helper
 
 from tensorpad.models.formats.onnx.graph import attribute
 from tensorpad.models.formats.onnx.static_info import (
+    HALVES,
     MAX_CONSTANT,
     Array,
     Fact,
@@ -195,6 +196,7 @@ _OTHERS: dict[str, Operator] = {
     "ReduceSum": _reduction(np.sum),
 }
 _READ_SHAPES = ("Shape", "Size")
+_FOLDED_IN_HALVES = ("Cast", "CastLike", "Max", "Min", "Round")
 OPERATORS = frozenset([*_MOVES, *_ELEMENTWISE, *_OTHERS, *_READ_SHAPES, "CastLike"])
 
 
@@ -211,6 +213,40 @@ def evaluate(node: onnx.NodeProto, inputs: Sequence[Fact | None]) -> Fact | None
     if result is None or result.data is None or result.data.size > MAX_CONSTANT:
         return None
     return result
+
+
+def with_unrounded(node: onnx.NodeProto, inputs: Sequence[Fact | None], result: Fact) -> Fact:
+    """Return `result` together with what it would be if nothing were rounded to 16 bits."""
+    facts = filter(None, (*inputs, result))
+    if not any(fact.unrounded is not None or fact.elem_type in HALVES for fact in facts):
+        return result
+    wide = [fact and _widened(fact) for fact in inputs]
+    if node.op_type.startswith("Cast") and result.elem_type in HALVES:
+        node = onnx.helper.make_node("Cast", [], [], to=onnx.TensorProto.FLOAT)
+        wide = wide[:1]
+    other = (evaluate(node, wide) or result).data
+    assert other is not None and result.data is not None
+    return result if np.array_equal(other, result.data) else result._replace(unrounded=other)
+
+
+def _widened(fact: Fact) -> Fact:
+    data = fact.data if fact.unrounded is None else fact.unrounded
+    if data is None:
+        return fact
+    return from_array(data.astype(np.float32) if fact.elem_type in HALVES else data, fact.holes)
+
+
+def onnxruntime_folds(op: str, inputs: Sequence[Fact | None], result: Fact) -> bool:
+    """Whether onnxruntime knows `result` too, when it hands nodes to an accelerator.
+
+    It leaves quantized values as they are, has few float16 kernels, and needs whole shapes.
+    """
+    facts = list(filter(None, inputs))
+    if op in _READ_SHAPES:
+        return facts[0].is_static
+    if op == "DequantizeLinear" or any(fact.holes is not None for fact in (*facts, result)):
+        return False
+    return op in _MOVES or op in _FOLDED_IN_HALVES or facts[0].elem_type not in HALVES
 
 
 def _evaluate(node: onnx.NodeProto, first: Fact, inputs: Sequence[Fact | None]) -> Fact | None:

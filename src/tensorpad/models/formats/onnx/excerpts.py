@@ -8,7 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from tensorpad.models.formats.base import Comparison
-from tensorpad.models.formats.onnx.graph import Node, Scope, Value
+from tensorpad.models.formats.onnx.graph import PADS, Node, Value
 from tensorpad.models.formats.onnx.static_info import Fact, to_type
 from tensorpad.models.pads import Input, Pad, Shape
 
@@ -74,7 +74,7 @@ class Excerpt:
                 too_far = depth + len(found) > _MOST_TRACED
                 if node is None or node.op == "Constant" or too_far or not self._traced:
                     return
-            elif node is None or (self._traced and depth and node.op != "Pad"):
+            elif node is None or (self._traced and depth and node.op not in PADS):
                 self._free[value] = any_shape(value)
                 return
             for source in node.inputs:
@@ -108,7 +108,7 @@ class Excerpt:
         for index, value in enumerate(outputs):
             graph.node.append(helper.make_node("Identity", [names[value]], [f"y{index}"]))
             graph.output.add(name=f"y{index}")
-        return bytes(standalone(graph, self._pad.handle.graph).SerializeToString())
+        return bytes(self._pad.handle.graph.model_of(graph).SerializeToString())
 
 
 def _least_size(nodes: Sequence[_Frozen]) -> int:
@@ -118,7 +118,9 @@ def _least_size(nodes: Sequence[_Frozen]) -> int:
         numbers = {entry.name: list(entry.ints) for entry in proto.attribute}
         second = inputs[1].fact if len(inputs) > 1 and inputs[1] else Fact()
         if proto.op_type == "Pad":
-            widths = numbers.get("pads", []) if second.data is None else second.data.tolist()
+            widths = (
+                numbers.get("pads", []) if second.data is None else second.data.ravel().tolist()
+            )
             size += 2 * max(map(abs, widths), default=0)
         elif proto.op_type.endswith(("Conv", "ConvInteger", "Pool")):
             weights = inputs[3] if proto.op_type == "QLinearConv" else None
@@ -126,14 +128,6 @@ def _least_size(nodes: Sequence[_Frozen]) -> int:
             kernel = numbers.get("kernel_shape") or [length or 1 for length in shape[2:]]
             size += max(kernel) * max(numbers.get("dilations") or [1])
     return size
-
-
-def standalone(graph: onnx.GraphProto, scope: Scope) -> onnx.ModelProto:
-    """Return a model of `graph`, with the opsets of `scope`."""
-    domains = {"", *(node.domain for node in graph.node)}
-    opsets = [helper.make_opsetid(name, v) for name, v in scope.opsets.items() if name in domains]
-    ir_version = max(scope.graph.proto.ir_version, 4)
-    return onnx.ModelProto(ir_version=ir_version, opset_import=opsets, graph=graph)
 
 
 def any_shape(value: Value) -> Shape:

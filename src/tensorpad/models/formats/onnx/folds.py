@@ -47,7 +47,7 @@ def fold(pad: Pad) -> Change | None:
     _follow(pad, node, np.stack([fill_of(pad), lowest]), found)
     excerpt = _excerpt(pad, start, found)
     _apply(pad, found)
-    readers = ", ".join(f"{reader.op} {reader.name}" for reader in found.readers)
+    readers = " and ".join(dict.fromkeys(reader.op for reader in found.readers))
     # Even a maximum may differ in its bits, between 0.0 and -0.0.
     exact = all(reader.op in ("ConvInteger", "QLinearConv") for reader in found.readers)
     return Change(pad.label, f"folded into {readers}", exact, excerpt.comparison())

@@ -11,10 +11,11 @@ from typing import Any
 import onnx
 
 from tensorpad.core.errors import PadError
-from tensorpad.models.formats.onnx.static_info import UNKNOWN, Fact, from_type
+from tensorpad.models.formats.onnx.static_info import UNKNOWN, Fact, from_type, to_type
 
 MAX_DEPTH = 24  # of subgraphs, and of calls; protobuf itself stops at about 32 subgraphs
 STANDARD = ("", "ai.onnx")
+PADS = ("Pad", "com.microsoft.Pad")
 
 
 @dataclass(eq=False, slots=True)
@@ -50,6 +51,10 @@ class Node:
     successors: list["Node"] | None = None  # the nodes in its place, once it is replaced
     origin: "Node | None" = None  # the node of the file that it stands for
     modes: tuple[str, ...] = ()  # of a Pad in a function whose callers set the mode
+    # Of a Pad of the file: what `causes` found out about it.
+    traits: frozenset[str] = frozenset()
+    why_dynamic: str = ""
+    why_not_constant: str = ""
 
     @property
     def name(self) -> str:
@@ -112,6 +117,7 @@ class Scope:
         self.values: dict[str, Value] = {}
         self.edited = False
         self.removed: set[str] = set()
+        self.stated: dict[str, Fact] = {}  # shapes to declare
         graph.scopes.append(self)
         self._declare_inputs()
         self.nodes = [self._declare(node) for node in proto.node]
@@ -176,6 +182,13 @@ class Scope:
             return False
         return value.name in self.values or self.parent.hides(value)
 
+    def model_of(self, graph: onnx.GraphProto) -> onnx.ModelProto:
+        """Return a model of `graph` alone, with this scope's opsets."""
+        domains = {"", *(node.domain for node in graph.node)}
+        opsets = [onnx.helper.make_opsetid(d, v) for d, v in self.opsets.items() if d in domains]
+        ir_version = max(self.graph.proto.ir_version, 4)
+        return onnx.ModelProto(ir_version=ir_version, opset_import=opsets, graph=graph)
+
     def live_nodes(self) -> Iterator[Node]:
         pending = self.nodes[::-1]
         while pending:
@@ -189,7 +202,12 @@ class Scope:
         protos = [named(node.proto, node.inputs, node.outputs) for node in self.live_nodes()]
         del self.proto.node[:]
         self.proto.node.extend(protos)
-        _drop_named(self.proto.value_info, self.removed)
+        _drop_named(self.proto.value_info, self.removed | self.stated.keys())
+        outputs = {info.name: info for info in self.proto.output if not isinstance(info, str)}
+        for name, fact in self.stated.items():
+            if name not in self.removed:
+                info = outputs[name] if name in outputs else self.proto.value_info.add(name=name)
+                info.type.CopyFrom(to_type(fact))
         if isinstance(self.proto, onnx.GraphProto):
             _drop_named(self.proto.initializer, self.removed)
 
@@ -210,8 +228,8 @@ class Graph:
             for body in proto.functions
         }
 
-    def nodes(self, op: str) -> list[Node]:
-        return [node for scope in self.scopes for node in scope.live_nodes() if node.op == op]
+    def pads(self) -> list[Node]:
+        return [node for scope in self.scopes for node in scope.live_nodes() if node.op in PADS]
 
     def fresh_name(self, stem: str) -> str:
         name = stem
@@ -271,7 +289,7 @@ def named(
 
 def _is_dead(node: Node) -> bool:
     """A custom operator or a subgraph may do more than make its outputs, so it stays."""
-    if node.successors is not None or node.subgraphs or "." in node.op:
+    if node.successors is not None or node.subgraphs or ("." in node.op and node.op not in PADS):
         return False
     return not any(value.readers or value.is_output for value in node.outputs if value)
 

@@ -6,7 +6,8 @@ evaluate the first, so it is asked node by node, with evaluation in between.
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, cached_property
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -14,10 +15,11 @@ import onnx
 from onnx import numpy_helper
 
 from tensorpad.core.errors import PadError
-from tensorpad.models.formats.onnx import evaluation
+from tensorpad.models.formats.onnx import evaluation, runtime
 from tensorpad.models.formats.onnx.disputed_sizes import disputed_axes
 from tensorpad.models.formats.onnx.graph import (
     MAX_DEPTH,
+    PADS,
     STANDARD,
     Graph,
     Node,
@@ -34,33 +36,49 @@ from tensorpad.models.formats.onnx.static_info import (
     from_type,
     to_type,
 )
+from tensorpad.models.worker import isolated
 
 _MOST_VISITS = 2_000_000  # calls within calls can multiply without end
 _HIGHEST_RANK = 64
 _SHAPED_BY_INPUT = ("ConstantOfShape", "Expand", "Reshape")
-_SAME_SHAPE = ("Relu", "LeakyRelu", "Clip", "Sigmoid", "Tanh", "Erf", "Sin", "Sqrt", "Softmax")
-# onnxruntime's own, for 16-bit integers before opset 21. They mean the same.
-ALIASES = {f"com.microsoft.{op}": op for op in ("QuantizeLinear", "DequantizeLinear")}
+_SAME_SHAPE = (
+    *("Relu", "LeakyRelu", "Clip", "Sigmoid", "Tanh", "Erf", "Sin", "Sqrt", "Softmax"),
+    *(f"com.microsoft.{kind}Gelu" for kind in ("", "Fast", "Bias", "Quick")),
+)
+# onnxruntime's own, which mean the same as those of opset 21.
+ALIASES = {f"com.microsoft.{op}": op for op in ("QuantizeLinear", "DequantizeLinear", "Pad")}
 
 Attributes = Mapping[str, onnx.AttributeProto]
 
 
 class Inference:
-    """Sets `fact` on every value. In a function, it is what holds for all calls."""
+    """Finds a fact for every value. In a function, it is what holds for all calls.
 
-    def __init__(self, graph: Graph, read_tensor: Callable[[onnx.TensorProto], Array]) -> None:
+    `like_onnxruntime` finds only what that knows before it hands nodes to an accelerator.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        read_tensor: Callable[[onnx.TensorProto], Array],
+        like_onnxruntime: bool = False,
+    ) -> None:
         self._graph, self._read_tensor = graph, read_tensor
+        self._like_onnxruntime = like_onnxruntime
         self._dynamism = max((_dynamism(v.declared) for v in graph.main.inputs), default=0)
         self._trusts_declared = True  # until a declared size may be wrong
-        self._seen: set[Value] = set()
         self._results: dict[object, Sequence[Fact]] = {}
         self._visits = self._depth = 0
+        self.facts: dict[Value, Fact] = {}
+        self.rounded: set[Value] = set()  # the integers that depend on how a runtime rounds
+        self.outdid_onnxruntime = False
 
-    def run(self) -> None:
+    def run(self) -> dict[Value, Fact]:
         self._visit(self._graph.main, [], {}, {})
         for body in self._graph.functions.values():
-            if not self._seen.intersection(body.outputs):
+            if not any(value in self.facts for value in body.outputs):
                 self._visit(body, [], {}, {})
+        return self.facts
 
     def _visit(
         self,
@@ -74,7 +92,7 @@ class Inference:
         for value in scope.values.values():
             if value.producer is None and value not in facts:
                 self._learn(facts, value, self._stored(value))
-        for node in _in_order(scope):
+        for node in in_order(scope):
             inputs = [facts.get(value, UNKNOWN) if value else None for value in node.inputs]
             results = self._outputs(node, inputs, facts, attributes)
             for index, output in enumerate(node.outputs):
@@ -93,10 +111,12 @@ class Inference:
             # Inputs are often resized or made dynamic by hand, which leaves other shapes stale.
             stale = not self._trusts_declared or _dynamism(declared) < self._dynamism
             is_fed = value.producer is None and value.scope is self._graph.main
-            fact = fact.completed_by(declared.without_sizes() if stale and not is_fed else declared)
-        facts[value] = fact
-        value.fact = value.fact.join(fact) if value in self._seen else fact
-        self._seen.add(value)
+            is_believed = is_fed or not stale or self._like_onnxruntime
+            fact = fact.completed_by(declared if is_believed else declared.without_sizes())
+        facts[value], agreed = fact, fact.agreed
+        if agreed is not fact:
+            self.rounded.add(value)
+        self.facts[value] = self.facts[value].join(agreed) if value in self.facts else agreed
 
     def _stored(self, value: Value) -> Fact:
         # From IR version 4, an initializer that is also an input is only its default.
@@ -119,14 +139,19 @@ class Inference:
             return inputs[:1]  # type: ignore[return-value]
         if node.scope is not self._graph.main and node.has_references:
             proto = _bound(proto, given)
-            if op == "Pad":
+            if op in PADS:
                 node.modes = tuple({*node.modes, attribute(proto, "mode", "constant")})
         if op == "Constant":
             return [self._constant(proto)]
         if node.subgraphs:
             return self._control_flow(node, inputs, facts, given)
         if op in evaluation.OPERATORS and (result := evaluation.evaluate(proto, inputs)):
-            return [result]
+            folds = evaluation.onnxruntime_folds(op, inputs, result)
+            self.outdid_onnxruntime |= not folds
+            if not folds and self._like_onnxruntime:
+                return [Fact(result.elem_type, result.shape)]
+            return [evaluation.with_unrounded(proto, inputs, result)]
+        inputs = [fact and fact.agreed for fact in inputs]
         functions = self._graph.functions
         body = functions.get((proto.domain, proto.op_type, proto.overload)) if functions else None
         key = (
@@ -143,10 +168,29 @@ class Inference:
 
     def _infer(self, node: Node, proto: onnx.NodeProto, inputs: list[Fact | None]) -> list[Fact]:
         results = _ask_onnx(node, proto, inputs)
+        if results and results[0].shape is None and self._is_worth_asking(node, inputs):
+            results = _ask_onnxruntime(node, proto, inputs) or results
         if results and (axes := disputed_axes(proto, inputs, results[0].shape or ())):
             self._trusts_declared = False  # they come from the same inference
             return [fact.without_sizes(axes) for fact in results]
         return results
+
+    def _is_worth_asking(self, node: Node, inputs: list[Fact | None]) -> bool:
+        """Starting onnxruntime takes longer than all the rest, so it must be able to help."""
+        if node.proto.domain != "com.microsoft" or not inputs or not inputs[0]:
+            return False
+        typed = all(fact.elem_type for fact in inputs if fact)
+        return typed and _dynamism(inputs[0]) < 2 and node in self._before_pads
+
+    @cached_property
+    def _before_pads(self) -> set[Node]:
+        found, pending = set(), self._graph.pads()
+        while pending:
+            for value in pending.pop().inputs:
+                if value and value.producer and value.producer not in found:
+                    found.add(value.producer)
+                    pending.append(value.producer)
+        return found
 
     def _constant(self, proto: onnx.NodeProto) -> Fact:
         for entry in proto.attribute:
@@ -218,7 +262,7 @@ def _bound(proto: onnx.NodeProto, given: Attributes) -> onnx.NodeProto:
     return bound
 
 
-def _in_order(scope: Scope) -> Sequence[Node]:
+def in_order(scope: Scope) -> Sequence[Node]:
     """Files should list their nodes in order, but runtimes also take those that do not."""
     done: set[Node] = set()
     for node in scope.nodes:
@@ -253,7 +297,7 @@ def _ask_onnx(node: Node, proto: onnx.NodeProto, inputs: Sequence[Fact | None]) 
         if rank > _HIGHEST_RANK:
             return []  # ONNX would make that many axes
     data = {
-        name: numpy_helper.from_array(fact.constant)
+        name: numpy_helper.from_array(fact.constant.ravel() if node.op in PADS else fact.constant)
         for name, fact in named.items()
         if fact.constant is not None and _shapes_may_depend_on(fact)
     }
@@ -269,9 +313,30 @@ def _ask_onnx(node: Node, proto: onnx.NodeProto, inputs: Sequence[Fact | None]) 
     return results
 
 
+def _ask_onnxruntime(
+    node: Node, proto: onnx.NodeProto, inputs: Sequence[Fact | None]
+) -> list[Fact]:
+    """Only onnxruntime has the shape inference of its own operators."""
+    body = onnx.GraphProto(name="node", node=[proto])
+    for name, fact in dict(zip(proto.input, inputs, strict=True)).items():
+        if fact and fact.constant is not None:
+            body.initializer.append(numpy_helper.from_array(fact.constant, name))
+        elif fact:
+            body.input.add(name=name, type=to_type(fact))
+    body.output.extend(onnx.ValueInfoProto(name=name) for name in proto.output if name)
+    with suppress(PadError):
+        found = isolated(runtime.output_facts, node.scope.model_of(body).SerializeToString())
+        return [found.get(name, UNKNOWN) for name in proto.output]
+    return []
+
+
 @cache
 def _schema(op: str, opset: int, domain: str) -> onnx.defs.OpSchema:
-    return onnx.defs.get_schema(op, opset, domain)
+    schema = onnx.defs.get_schema(op, opset, domain)
+    # Some, such as GreaterOrEqual, got their inference only in a later opset.
+    return (
+        schema if schema.has_type_and_shape_inference_function else onnx.defs.get_schema(op, domain)
+    )
 
 
 def _from_shape_input(op: str, data: Fact, shape: Fact) -> Fact:

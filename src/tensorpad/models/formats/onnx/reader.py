@@ -18,7 +18,6 @@ QUANTIZE = ("QuantizeLinear", "com.microsoft.QuantizeLinear")
 DEQUANTIZE = ("DequantizeLinear", "com.microsoft.DequantizeLinear")
 WIDTHS, FILL, AXES = 1, 2, 3  # the inputs, from opset 11
 _ELEMENTWISE = ("Relu", "LeakyRelu", "Clip", *QUANTIZE, *DEQUANTIZE)
-_MOST_TRACED = 256
 
 
 def read_pad(node: Node) -> Pad:
@@ -36,7 +35,8 @@ def read_pad(node: Node) -> Pad:
         None,
         data.shape,
         next(filter(None, types), None),
-        traits=frozenset(_traits(node, modes[-1])),
+        node.op,
+        node.traits.union(_traits(node, modes[-1])),
         quantization=quantization_of(dequantize) if dequantize else None,
         scope=node.scope.label,
         readers=(
@@ -44,12 +44,13 @@ def read_pad(node: Node) -> Pad:
             *["output"] * node.output.is_output,
         ),
         handle=Site(node.scope, node, node.source),
+        why_dynamic=(node.origin or node).why_dynamic,
     )
     if len(modes) > 1 or any(e.ref_attr_name and e.name != "mode" for e in node.proto.attribute):
         return replace(pad, obstacle="the callers of its function set its attributes")
     widths, axes = _widths(node), node.constant(AXES)
     if widths is None:
-        return replace(pad, obstacle=_why_not_constant(node))
+        return replace(pad, obstacle=node.why_not_constant)
     if node.input(AXES) and (axes is None or data.shape is None):
         return replace(pad, obstacle="the axes or the rank are known only at run time")
     count = len(widths) // 2
@@ -73,8 +74,12 @@ def read_pad(node: Node) -> Pad:
     return replace(pad, spec=spec)
 
 
+def _has_attributes(node: Node) -> bool:
+    return node.scope.opset < 11 and node.op == "Pad"
+
+
 def _widths(node: Node) -> list[int] | None:
-    if node.scope.opset < 11:
+    if _has_attributes(node):
         return list(node.attribute("pads") or node.attribute("paddings", ()))
     if node.input(WIDTHS) is None:
         raise PadError(f"the Pad {node.name} has no widths")
@@ -83,7 +88,7 @@ def _widths(node: Node) -> list[int] | None:
 
 
 def _fill(node: Node, dtype: str | None) -> Any:
-    if node.scope.opset < 11:
+    if _has_attributes(node):
         return np.array(node.attribute("value", 0.0)).astype(dtype or np.float32)
     fill = node.constant(FILL)
     if fill is not None and fill.size > 1:
@@ -93,7 +98,7 @@ def _fill(node: Node, dtype: str | None) -> Any:
 
 def _traits(node: Node, mode: str) -> Iterator[str]:
     widths, fill, axes = (node.input(index) for index in (WIDTHS, FILL, AXES))
-    if node.scope.opset < 11:
+    if _has_attributes(node):
         yield "attribute_widths"
     if widths and is_computed(widths):
         yield "computed_widths"
@@ -101,9 +106,14 @@ def _traits(node: Node, mode: str) -> Iterator[str]:
         yield "raw_widths"
     if fill and fill.fact.constant is None and mode == "constant":
         yield "runtime_fill"
-    # A dequantized fill is how a quantized model stores one.
-    elif fill and fill.fact.constant is not None and not fill.made_by(*DEQUANTIZE):
-        yield from ["computed_fill"] * is_computed(fill)
+    elif fill and fill.fact.constant is not None and is_computed(fill):
+        yield from [] if has_quantized_fill(node) else ["computed_fill"]
+    if node.source.made_by(*DEQUANTIZE) and any(r.op in QUANTIZE for r in node.output.readers):
+        yield "qdq_group"
+    if node.op != "Pad":
+        yield "nonstandard"
+    if node.origin and "settled_shape" in node.origin.traits:
+        yield "settled_shape"
     if axes:
         yield "axes_input"
         if axes.fact.constant is None:
@@ -124,6 +134,11 @@ def _beside_convolution(node: Node) -> bool:
     return any(each and ("Conv" in each.op or each.op.endswith("Pool")) for each in (before, after))
 
 
+def has_quantized_fill(node: Node) -> bool:
+    """A quantized Pad reads its fill through a DQ, as it does its input."""
+    return all(value and value.made_by(*DEQUANTIZE) for value in (node.source, node.input(FILL)))
+
+
 def is_computed(value: Value) -> bool:
     """Whether it comes from other nodes or from a caller, rather than from the file."""
     if value.producer is None:
@@ -134,29 +149,6 @@ def is_computed(value: Value) -> bool:
 def _is_raw(value: Value) -> bool:
     tensor = value.producer.attribute("value") if value.producer else value.tensor
     return tensor is not None and not tensor.int64_data
-
-
-def _why_not_constant(node: Node) -> str:
-    pending = [node.input(WIDTHS)]
-    seen: set[Value] = set()
-    reason = ""
-    while pending and len(seen) < _MOST_TRACED:
-        value = pending.pop()
-        if value is None or value in seen or value.fact.constant is not None:
-            continue
-        seen.add(value)
-        if value.tensor is not None:
-            return f"its widths come from {value.name}, which the model lists as an input"
-        is_argument = value.is_input and value.scope in node.scope.graph.functions.values()
-        if is_argument or (value.producer and value.producer.has_references):
-            return "the callers of its function do not all give it the same constant widths"
-        if value.producer is None:
-            return ""
-        if value.producer.op in ("Shape", "Size"):
-            reason = "its widths follow from shapes that are not fixed; --shape may fix them"
-        else:
-            pending += value.producer.inputs
-    return reason
 
 
 def quantization_of(node: Node) -> Quantization | None:

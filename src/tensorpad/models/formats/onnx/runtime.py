@@ -1,15 +1,18 @@
 """A model on onnxruntime, with nothing optimized and nothing left to chance."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import onnx
+from onnx import numpy_helper
 from onnx.helper import make_attribute
 
 from tensorpad.core.errors import import_extra
-from tensorpad.models.formats.base import Runner
+from tensorpad.models.formats.base import Feed, Runner
+from tensorpad.models.formats.onnx.static_info import HALVES, Fact, dtype_of
 from tensorpad.models.formats.onnx.storage import OnnxFile
 
 _RANDOM = frozenset(
@@ -24,7 +27,49 @@ _RANDOM = frozenset(
 )
 
 
-def runner(source: Path | bytes) -> Runner:
+class Widened(NamedTuple):
+    """A model that is to run with float32 in the place of 16-bit floats."""
+
+    path: Path
+
+
+def runner(source: Path | bytes | Widened) -> Runner:
+    """The CPU has hardly any bfloat16 kernels, so that type always runs as float32."""
+    path = source.path if isinstance(source, Widened) else source
+    file = OnnxFile(path) if isinstance(path, Path) else None
+    model = file.model if file else onnx.ModelProto.FromString(path)
+    types = {getattr(message, field) for message, field in _type_fields(model)}
+    declared = {info.name: info.type.tensor_type.elem_type for info in model.graph.output}
+    widens = isinstance(source, Widened) or onnx.TensorProto.BFLOAT16 in types
+    if widens:
+        session = _session(_widened(onnx.load(path) if isinstance(path, Path) else model))
+    else:
+        session = _session(path if file is None else _prepared(file, path), path)
+    names = [output.name for output in session.get_outputs()]
+
+    def run(feed: Feed) -> dict[str, Any]:
+        if widens:
+            feed = {k: v.astype("f") if "float16" in v.dtype.name else v for k, v in feed.items()}
+        return {
+            name: value.astype(dtype_of(declared[name])) if declared[name] in HALVES else value
+            for name, value in zip(names, session.run(None, feed), strict=True)
+        }
+
+    return run
+
+
+def output_facts(model: bytes) -> dict[str, Fact]:
+    """Return what onnxruntime infers for the outputs. It shows an unknown rank as rank 0."""
+    return {
+        output.name: Fact(
+            getattr(onnx.TensorProto, output.type.removeprefix("tensor(")[:-1].upper(), 0),
+            tuple(size if isinstance(size, int) else None for size in output.shape) or None,
+        )
+        for output in _session(model).get_outputs()
+    }
+
+
+def _session(model: Path | bytes, origin: Path | bytes = b"") -> Any:
     ort = import_extra("onnxruntime", "onnx")
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -32,24 +77,49 @@ def runner(source: Path | bytes) -> Runner:
     options.enable_cpu_mem_arena = False
     options.enable_mem_reuse = False  # it believes the names of sizes, which exporters get wrong
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    model: str | bytes
-    if isinstance(source, bytes):
-        model, options.intra_op_num_threads = source, 1
-    else:
-        model = _prepared(source, options)
-    session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    return lambda feed: session.run(None, feed)
+    if isinstance(origin, bytes):
+        options.intra_op_num_threads = 1
+    elif isinstance(model, bytes):
+        key = "session.model_external_initializers_file_folder_path"
+        options.add_session_config_entry(key, str(origin.absolute().parent))
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def _prepared(path: Path, options: Any) -> str | bytes:
-    file = OnnxFile(path)
+def _prepared(file: OnnxFile, path: Path | bytes) -> Path | bytes:
     # onnxruntime's shape inference fails on widths that lie in another file.
-    inlined = file.inline_small()
-    if not inlined + sum(_seed(body.node) for body in (file.model.graph, *file.model.functions)):
-        return str(path)
-    key = "session.model_external_initializers_file_folder_path"
-    options.add_session_config_entry(key, str(path.absolute().parent))
-    return file.serialize()
+    return file.serialize() if file.inline_small() + _seed_all(file.model) else path
+
+
+def _widened(model: onnx.ModelProto) -> bytes:
+    for message, field in _type_fields(model):
+        if getattr(message, field) not in HALVES:
+            continue
+        if isinstance(message, onnx.TensorProto):
+            values = numpy_helper.to_array(message).astype(np.float32)
+            message.CopyFrom(numpy_helper.from_array(values, message.name))
+        else:
+            setattr(message, field, onnx.TensorProto.FLOAT)
+    _seed_all(model)
+    return bytes(model.SerializeToString())
+
+
+def _type_fields(message: Any) -> Iterator[tuple[Any, str]]:
+    """Yield each message that names an element type, and the field in which it does."""
+    if isinstance(message, onnx.TensorProto):
+        yield message, "data_type"
+    elif isinstance(message, onnx.TypeProto.Tensor):
+        yield message, "elem_type"
+    elif isinstance(message, onnx.AttributeProto) and message.name in ("to", "dtype"):
+        yield message, "i"
+    else:
+        for field, value in message.ListFields():
+            if field.message_type:
+                for each in [value] if hasattr(value, "ListFields") else value:
+                    yield from _type_fields(each)
+
+
+def _seed_all(model: onnx.ModelProto) -> int:
+    return sum(_seed(body.node) for body in (model.graph, *model.functions))
 
 
 def _seed(nodes: Iterable[onnx.NodeProto]) -> int:

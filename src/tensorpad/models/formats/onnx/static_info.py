@@ -12,15 +12,20 @@ from tensorpad.models.pads import Shape
 Array: TypeAlias = NDArray[Any]
 # Widths, shapes and quantization parameters are small. Weights are never decoded.
 MAX_CONSTANT = 4096
+HALVES = (onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16)
 
 
 class Fact(NamedTuple):
-    """`data` holds the elements, of which those marked in `holes` are not known."""
+    """`data` holds the elements, of which those marked in `holes` are not known.
+
+    `unrounded` is what a runtime gets that does float16 arithmetic in float32, if that differs.
+    """
 
     elem_type: int = onnx.TensorProto.UNDEFINED
     shape: Shape | None = None
     data: Array | None = None
     holes: Array | None = None
+    unrounded: Array | None = None
 
     @property
     def constant(self) -> Array | None:
@@ -33,6 +38,13 @@ class Fact(NamedTuple):
     @property
     def dtype(self) -> str | None:
         return dtype_of(self.elem_type).name if self.elem_type else None
+
+    @property
+    def agreed(self) -> "Fact":
+        """This fact, without integers that depend on how a runtime rounds."""
+        if self.unrounded is None or self.unrounded.dtype.kind == "f":
+            return self
+        return Fact(self.elem_type, self.shape)
 
     def key(self) -> tuple[object, ...]:
         arrays = (None if array is None else array.tobytes() for array in (self.data, self.holes))
@@ -67,7 +79,7 @@ class Fact(NamedTuple):
             shape = known
         elif known is not None and len(shape) == len(known):
             shape = tuple(b if a is None else a for a, b in zip(shape, known, strict=True))
-        return Fact(self.elem_type or other.elem_type, shape, self.data, self.holes)
+        return Fact(self.elem_type or other.elem_type, shape, *self[2:])
 
 
 UNKNOWN = Fact()

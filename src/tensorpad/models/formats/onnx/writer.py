@@ -12,7 +12,7 @@ from tensorpad.core.spec import PadSpec
 from tensorpad.models import steps as kinds
 from tensorpad.models.formats.base import Site
 from tensorpad.models.formats.onnx.graph import Node, Scope, Value
-from tensorpad.models.formats.onnx.reader import DEQUANTIZE, FILL
+from tensorpad.models.formats.onnx.reader import FILL, has_quantized_fill
 from tensorpad.models.formats.onnx.static_info import Array, Fact, from_array
 from tensorpad.models.formats.step_writer import StepWriter
 from tensorpad.models.pads import Pad, Shape
@@ -79,7 +79,7 @@ class Builder:
         final = self.nodes[-1]
         final.outputs, output.producer = [output], final
         # The node's name and metadata go to the Pad that remains, or else to the last node.
-        heir = next((node for node in reversed(self.nodes) if node.op == self.node.op), final)
+        heir = next((node for node in reversed(self.nodes) if node.op == "Pad"), final)
         heir.proto.name = self.node.proto.name or heir.proto.name
         heir.proto.metadata_props.extend(self.node.proto.metadata_props)
         if self.node.proto.doc_string:
@@ -145,7 +145,7 @@ class Writer(StepWriter[Value], Builder):
         if fill.fact.constant is None:
             return "runtime_fill" in self.pad.traits
         is_same = fill.fact.constant.tobytes() == fill_of(self.pad).tobytes()
-        return is_same and fill.made_by(*DEQUANTIZE) is not None
+        return is_same and has_quantized_fill(self.node)
 
     def _block(self, sources: list[Value], shape: Shape, fact: Fact) -> Value:
         fill = fill_of(self.pad)

@@ -34,11 +34,12 @@ def runner(source: Path | tuple[str, bytes]) -> Runner:
         config.switch_ir_optim(False)
         predictor = inference.create_predictor(config)
 
-    def run(feed: Feed) -> list[Any]:
+    def run(feed: Feed) -> dict[str, Any]:
         for name, array in feed.items():
             predictor.get_input_handle(name).copy_from_cpu(array)
         predictor.run()
-        return [predictor.get_output_handle(n).copy_to_cpu() for n in predictor.get_output_names()]
+        names = predictor.get_output_names()
+        return {name: predictor.get_output_handle(name).copy_to_cpu() for name in names}
 
     return run
 

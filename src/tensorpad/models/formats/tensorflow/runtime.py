@@ -102,7 +102,8 @@ def runner(source: Path | bytes) -> Runner:
     outputs = [tensor for each in found for tensor in getattr(each, "outputs", [each])]
     if not outputs:
         raise PadError("it has no outputs")
-    return lambda feed: session.run(outputs, {entries[name].tensor: feed[name] for name in feed})
+    named = {tensor.name: tensor for tensor in outputs}
+    return lambda feed: session.run(named, {entries[name].tensor: feed[name] for name in feed})
 
 
 def _as_text(array: Any) -> Any:

@@ -110,6 +110,14 @@ class TfliteModel(Model):
         site = Site(graph, schema.OperatorT(0, [0], [1]), 0)
         return storage.excerpt(graph, writer.write_steps(site, pad, steps), [0], [1])
 
+    def node_names(self, pad: Pad) -> list[str]:
+        graph, last, source = pad.handle
+        operators = [last]
+        for operator in operators:  # a composed Pad has several
+            moved = operator.inputs[: None if graph.kind(operator) == "CONCATENATION" else 1]
+            operators += [graph.producers[i] for i in moved if i != source and i in graph.producers]
+        return [text(graph.tensors[operator.outputs[0]].name) for operator in operators]
+
     @staticmethod
     def runner(source: Path | bytes) -> Runner:
         return runtime.runner(source)

@@ -18,13 +18,15 @@ def runner(source: Path | bytes) -> Runner:
     indices = {name: entry["index"] for name, entry in zip(names, inputs, strict=True)}
     signatures = interpreter.get_signature_list()
 
-    def run(feed: Feed) -> list[Any]:
+    def run(feed: Feed) -> dict[str, Any]:
         _invoke(interpreter, {index: feed[name] for name, index in indices.items()})
-        outputs = [interpreter.get_tensor(e["index"]) for e in interpreter.get_output_details()]
+        ends = interpreter.get_output_details()
+        values = [interpreter.get_tensor(entry["index"]) for entry in ends]
+        outputs = dict(zip(unique_names([entry["name"] for entry in ends]), values, strict=True))
         for key, signature in signatures.items():
             given = {name: feed.get(f"{key}/{name}") for name in signature["inputs"]}
             if given and all(array is not None for array in given.values()):
-                outputs.append(interpreter.get_signature_runner(key)(**given))
+                outputs[f"{key}/"] = interpreter.get_signature_runner(key)(**given)
         return outputs
 
     return run

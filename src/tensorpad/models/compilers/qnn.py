@@ -1,0 +1,33 @@
+"""Qualcomm's HTP compiler, through onnxruntime's QNN provider. It needs no device."""
+
+from pathlib import Path
+
+from tensorpad.core.errors import import_extra
+from tensorpad.models.compilers.placement import CpuOperator
+
+
+def version() -> str:
+    return f"onnxruntime-qnn {import_extra('onnxruntime_qnn', 'qnn').__version__}"
+
+
+def place(model: Path, accelerator: str) -> tuple[int, tuple[CpuOperator, ...]]:
+    """`accelerator` is Qualcomm's number for the chip: 43 is the SM8550, with HTP v73."""
+    plugin = import_extra("onnxruntime_qnn", "qnn")
+    ort = import_extra("onnxruntime", "qnn")
+    ort.register_execution_provider_library(plugin.EP_NAME, plugin.get_library_path())
+    options = ort.SessionOptions()
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    options.add_provider_for_devices(
+        [device for device in ort.get_ep_devices() if device.ep_name == plugin.EP_NAME],
+        {
+            "backend_path": plugin.get_qnn_htp_path(),
+            "soc_model": accelerator or "43",
+            "offload_graph_io_quantization": "0",
+        },
+    )
+    # Otherwise a failure would only be printed, and the whole model given to the CPU.
+    session = ort.InferenceSession(model, options, enable_fallback=False)
+    pieces = session.get_provider_graph_assignment_info()
+    others = [piece for piece in pieces if piece.ep_name != plugin.EP_NAME]
+    on_cpu = (CpuOperator(node.op_type, node.name) for each in others for node in each.get_nodes())
+    return len(pieces) - len(others), tuple(on_cpu)
