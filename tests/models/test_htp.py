@@ -11,6 +11,8 @@ from click.testing import CliRunner
 if "TENSORPAD_REAL_MODELS" not in os.environ:
     pytest.skip("needs the compilers and models of .ci/parts/npu", allow_module_level=True)
 
+import onnx
+
 from support import toolchain_cases as cases
 from support.onnx_graphs import Net, operators
 from tensorpad.cli import main
@@ -78,12 +80,16 @@ def test_piper_is_lowered(tmp_path):
     assert (result.pads_before, len(result.pads), len(result.refused)) == (58, 46, 7)
 
 
-def test_the_compiler_overrules_a_profile_both_ways(tmp_path):
+@pytest.mark.parametrize("has_names", [True, False])
+def test_the_compiler_overrules_a_profile_both_ways(tmp_path, has_names):
     profile, output = tmp_path / "backwards.toml", tmp_path / "out.onnx"
     profile.write_text('compiler = "qnn"\n[modes.wrap]')
     net = Net(cases.SHAPE)
     padded = net.pad(net.add("Neg", net.pad("x", cases.TWO, "wrap")), cases.TWO, "reflect")
-    source = net.save(tmp_path / "in.onnx", padded)
+    scaled, source = net.add("Mul", padded, np.ones((4, 16, 18), "f")), tmp_path / "in.onnx"
+    for node in () if has_names else net.graph.node:
+        node.ClearField("name")
+    onnx.save(net.model(scaled), source, save_as_external_data=True)
     found = inspect(source, profile, compile=True)
     assert [pad.mode for pad in found.refused] == ["wrap"]
     assert all(pad.overruled for pad in found.pads)

@@ -47,6 +47,7 @@ CASES = {
     "widths through Q and DQ": (computed("float32", quantized=True), False),
     "a shape through float16": (reshaped_by_float16, False),
     "a dequantized fill": (dequantized_fill, False),
+    "a size that runtimes dispute": (disputed_size, True),
     "after Gelu": (after("Gelu"), True),
     "com.microsoft's Pad": (lambda net, x: net.add("Pad", x, FLAT, domain="com.microsoft"), False),
     "a wide wrap": (lambda net, x: net.pad(x, spatial((0, 0), (90, 90)), "wrap"), False),

@@ -1,6 +1,7 @@
 """Qualcomm's HTP compiler, through onnxruntime's QNN provider. It needs no device."""
 
 from pathlib import Path
+from typing import Any
 
 from tensorpad.core.errors import import_extra
 from tensorpad.models.compilers.placement import CpuOperator
@@ -26,8 +27,23 @@ def place(model: Path, accelerator: str) -> tuple[int, tuple[CpuOperator, ...]]:
         },
     )
     # Otherwise a failure would only be printed, and the whole model given to the CPU.
-    session = ort.InferenceSession(model, options, enable_fallback=False)
+    session = ort.InferenceSession(_with_names(model, options), options, enable_fallback=False)
     pieces = session.get_provider_graph_assignment_info()
     others = [piece for piece in pieces if piece.ep_name != plugin.EP_NAME]
     on_cpu = (CpuOperator(node.op_type, node.name) for each in others for node in each.get_nodes())
     return len(pieces) - len(others), tuple(on_cpu)
+
+
+def _with_names(model: Path, options: Any) -> Path | bytes:
+    """Placements go by a node's name, so one without gets that of its output, as in reports."""
+    file = import_extra("tensorpad.models.formats.onnx.storage", "qnn").OnnxFile(model)
+    nodes = file.model.graph.node
+    taken = {node.name for node in nodes}
+    if "" not in taken:
+        return model
+    for node in nodes:
+        if not node.name and node.output and node.output[0] not in taken:
+            node.name = node.output[0]
+    key = "session.model_external_initializers_file_folder_path"
+    options.add_session_config_entry(key, str(model.parent))
+    return bytes(file.serialize())

@@ -60,7 +60,7 @@ class OnnxModel(Model):
             value.fact = fact
         if not all(pad.source.fact.is_static and pad.constant(1) is not None for pad in pads):
             causes.explain(graph, inference.rounded)
-        if inference.outdid_onnxruntime and any(map(unfolded.is_possible, pads)):
+        if inference.outdid_onnxruntime and unfolded.are_possible(pads):
             theirs = Inference(graph, self._file.read, like_onnxruntime=True).run()
             for pad in pads:
                 pad.traits |= set(unfolded.traits(pad, theirs))

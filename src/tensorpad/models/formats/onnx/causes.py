@@ -64,6 +64,8 @@ class _Tracer:
                 size, content = self._worst, _CALLERS
             self._learn(value, size, content)
         for node in in_order(scope):
+            if node.op not in PADS and all(v.fact.constant is not None for v in node.outputs if v):
+                continue
             content = _worst(self._contents, node.inputs)
             if node.op in ("Shape", "Size"):
                 content = _worst(self._sizes, node.inputs)
@@ -106,5 +108,8 @@ class _Tracer:
 
 
 def _worst(causes: dict[Value, _Cause], values: Iterable[Value | None]) -> _Cause:
-    found = (causes[value] for value in values if value in causes)
-    return max(found, key=lambda cause: cause.weight, default=_NONE)
+    worst = _NONE
+    for value in values:
+        if value in causes and causes[value].weight > worst.weight:
+            worst = causes[value]
+    return worst

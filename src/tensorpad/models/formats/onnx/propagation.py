@@ -146,10 +146,11 @@ class Inference:
         if node.subgraphs:
             return self._control_flow(node, inputs, facts, given)
         if op in evaluation.OPERATORS and (result := evaluation.evaluate(proto, inputs)):
-            folds = evaluation.onnxruntime_folds(op, inputs, result)
-            self.outdid_onnxruntime |= not folds
-            if not folds and self._like_onnxruntime:
-                return [Fact(result.elem_type, result.shape)]
+            is_of_interest = self._like_onnxruntime or not self.outdid_onnxruntime
+            if is_of_interest and not evaluation.onnxruntime_folds(op, inputs, result):
+                self.outdid_onnxruntime = True
+                if self._like_onnxruntime:
+                    return [Fact(result.elem_type, result.shape)]
             return [evaluation.with_unrounded(proto, inputs, result)]
         inputs = [fact and fact.agreed for fact in inputs]
         functions = self._graph.functions

@@ -1,17 +1,28 @@
 """What is known here of a Pad, but not to onnxruntime when it hands nodes to an accelerator."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import onnx
 
 from tensorpad.models.formats.onnx import reader
 from tensorpad.models.formats.onnx.graph import Node, Value
-from tensorpad.models.formats.onnx.static_info import Fact
+from tensorpad.models.formats.onnx.static_info import HALVES, Fact
 
 
-def is_possible(pad: Node) -> bool:
-    operands = [value for value in pad.inputs[1:] if value and value.fact.constant is not None]
-    return pad.source.fact.is_static or any(map(reader.is_computed, operands))
+def are_possible(pads: Sequence[Node]) -> bool:
+    """Whether it is worth finding out what onnxruntime knows."""
+    if any(pad.source.producer and pad.source.fact.is_static for pad in pads):
+        return True
+    pending = [value for pad in pads for value in pad.inputs[1:] if value]
+    pending, seen = [value for value in pending if value.fact.constant is not None], set()
+    while pending:
+        value = pending.pop()
+        if value.producer and value not in seen:
+            if value.made_by("Shape", "Size", *reader.DEQUANTIZE) or value.fact.elem_type in HALVES:
+                return True
+            seen.add(value)
+            pending += filter(None, value.producer.inputs)
+    return False
 
 
 def traits(pad: Node, theirs: Mapping[Value, Fact]) -> Iterator[str]:
