@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from ml_dtypes import bfloat16
 
 import tensorpad as tp
 from support.reference import assert_same
@@ -241,7 +242,62 @@ def test_nd4j_fill_tensor_must_match():
     with pytest.raises(PadError, match="dtype float32, not float64"):
         nd4j.pad(ROW, [[1, 0]], 0, np.array(7.0))
     with pytest.raises(PadError, match="scalar fill"):
-        nd4j.pad(ROW, [[1, 0]], 0, np.float32([7, 8]))
+        nd4j.pad(ROW, [[1, 0]], 0, np.float32([]))
+
+
+@pytest.mark.parametrize("fill", [[7, 8], [[7]], [[[7, 8], [9, 10]]]])
+def test_nd4j_reads_the_first_element_of_any_fill_tensor(fill):
+    for value in (fill, np.float32(fill)):
+        assert nd4j.pad(ROW, [[1, 0]], 0, value).tolist() == [7, 1, 2, 3]
+    tensor = pytest.importorskip("torch").tensor
+    assert nd4j.pad(tensor(ROW), [[1, 0]], 0, tensor(np.float32(fill))).tolist() == [7, 1, 2, 3]
+
+
+@pytest.mark.parametrize(("dtype", "step"), [("float16", 2**-10), (bfloat16, 2**-7)])
+def test_nd4j_rounds_a_fill_of_16_bits_through_float32(dtype, step):
+    x, fill = counting((1,), dtype), 1 + step / 2 + 2**-30
+    assert nd4j.pad(x, [[1, 0]], 0, fill)[0] == 1
+    assert nd4j.pad(x, [[1, 0]], 0, fill, strict=False)[0] == 1 + step
+    assert nd4j.emit(PadSpec([(1, 0)], fill=fill), dtype=dtype)["value"] == 1 + step
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "written"),
+    [
+        (bfloat16, 2.7, 2.6875),
+        (bfloat16, -2.7, -2.6875),
+        ("float16", 1.0009, 1),
+        ("float16", 1e-7, 2**-24),
+        ("bool", 0.5, False),
+        ("bool", -5, True),
+    ],
+)
+def test_migraphx_truncates_its_fill(dtype, fill, written):
+    assert migraphx.pad(counting((1,), dtype), [1, 0], 0, fill)[0] == written
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "value"),
+    [(bfloat16, 2.7, 2.703125), ("float16", 1e-40, 0), ("int32", 2**31 - 1, np.finfo("f4").max)],
+)
+def test_migraphx_is_given_the_value_that_it_converts_to_the_fill(dtype, fill, value):
+    assert migraphx.emit(PadSpec([(1, 0)], fill=fill), dtype=dtype)["value"] == value
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect", "edge"])
+def test_migraphx_is_reported_to_ignore_modes(mode):
+    spec = PadSpec([(1, 1)], mode)
+    for report in ("".join(migraphx.emit(spec, (3,)).notes), render(spec, "migraphx")):
+        assert ("ignores the mode" in report) == (mode != "constant")
+
+
+def test_mnn_takes_its_own_modes_and_widths():
+    expr = pytest.importorskip("MNN").expr
+    paddings = expr.const([2, 1], [1, 2], expr.NCHW, expr.int)
+    for name in ("CONSTANT", "REFLECT", "SYMMETRIC"):
+        assert_same(mnn.pad(ROW, paddings, getattr(expr, name)), np.pad(ROW, (2, 1), name.lower()))
+    with pytest.raises(PadError, match="has no mode"):
+        mnn.pad(ROW, paddings, expr.NCHW)
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -108,6 +108,10 @@ def last_axis(widths, *mode, **keywords):
         (PadSpec(1, "reflect", rank=4), "mnn", {}, "last three"),
         (PadSpec(1, rank=8), "megengine", {}, "rank 1 to 7"),
         (PadSpec(1, "wrap", axes=(2, 3), rank=4), "paddle_lite", {}, "pad2d.*no wrap"),
+        (PadSpec({3: (-1, 1)}, rank=4), "paddle_lite", {}, "on Arm, a negative width"),
+        (PadSpec({3: 2}, "edge", rank=4), "paddle_lite", {"shape": (1, 1, 4, 2)}, "on Arm, edge"),
+        (last_axis(1), "migraphx", {"shape": (1, 0, 2)}, "may abort"),
+        (last_axis((1, -1)), "migraphx", {}, "write outside"),
     ],
 )
 def test_a_refusal_names_the_reason(spec, target, about, reason):

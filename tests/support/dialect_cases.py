@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
+import ml_dtypes  # noqa: F401  (it names bfloat16)
 import numpy as np
 from hypothesis import strategies as st
 
@@ -134,6 +135,15 @@ def megengine(draw):
         "constant_value": draw(st.sampled_from(FILLS)),
     }
     return Case(x, "pad", arguments, code_of("megengine.functional.nn.pad", X, **arguments))
+
+
+@st.composite
+def migraphx(draw):
+    x = draw(arrays([2, 1, 3, 4, 5], [*DTYPES, "bfloat16", "int8", "uint32", "uint64"]))
+    extremes = [1.0009, 3e-5, 0.5, 2**31 - 1, np.inf, np.finfo("float32").max.item()]
+    value = draw(st.sampled_from([fill for fill in FILLS if fill == fill] + extremes))
+    arguments = {"pads": numbers(draw, 2 * x.ndim), "mode": 0, "value": value}
+    return Case(x, "pad", arguments, code_of("migraphx.op", "pad", **arguments))
 
 
 @st.composite

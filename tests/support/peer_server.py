@@ -1,4 +1,4 @@
-"""Runs in a peer's own environment, on Python 3.9 too: evaluates pads for test_heavy_peers.py.
+"""Runs in a peer's own environment, on Python 3.9 too: evaluates code for `peers.Peer`.
 
 Each line of input holds code and the array `x`. Each line of output holds the result, or null.
 """
@@ -7,9 +7,12 @@ import base64
 import io
 import json
 import os
+import runpy
+import signal
 import struct
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,11 +22,12 @@ import numpy as np
 def encode(array):
     buffer = io.BytesIO()
     np.save(buffer, array)
-    return base64.b64encode(buffer.getvalue()).decode()
+    return [base64.b64encode(buffer.getvalue()).decode(), array.dtype.name]
 
 
-def decode(text):
-    return np.load(io.BytesIO(base64.b64decode(text)))
+def decode(encoded):
+    text, dtype = encoded  # the format of `np.save` has no bfloat16
+    return np.load(io.BytesIO(base64.b64decode(text))).view(dtype)
 
 
 def tensorflow_peer(folder):
@@ -158,6 +162,19 @@ def paddle_lite_peer(folder):
     return lambda code, x: eval(code, {"paddle_lite": calls, "x": x})
 
 
+def migraphx_peer(folder):
+    import resource
+
+    api = runpy.run_path(str(Path(__file__).with_name("migraphx_api.py")))
+    resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))  # it reads some widths as unsigned
+
+    def run(code, x):
+        operators = SimpleNamespace(op=partial(api["run_operator"], x))
+        return eval(code, {"migraphx": operators, "run_file": api["run_file"], "x": x})
+
+    return run
+
+
 def answer(peer, request):
     try:
         return json.dumps(encode(peer(request["code"], decode(request["x"]))))
@@ -167,10 +184,11 @@ def answer(peer, request):
 
 
 def answer_in_child(peer, request):
-    """For the peers that abort, or write out of bounds, where others raise."""
+    """For the peers that abort, hang or write out of bounds, where others raise."""
     source, sink = os.pipe()
     child = os.fork()
     if not child:
+        signal.alarm(20)
         with open(sink, "w") as pipe:
             pipe.write(answer(peer, request))
         os._exit(0)
@@ -185,7 +203,7 @@ def main(name):
     os.dup2(2, 1)  # the peers print
     with tempfile.TemporaryDirectory() as folder:
         peer = globals()[f"{name}_peer"](Path(folder))
-        respond = answer_in_child if name in ("mnn", "paddle_lite") else answer
+        respond = answer_in_child if name in ("migraphx", "mnn", "paddle_lite") else answer
         for line in sys.stdin:
             print(respond(peer, json.loads(line)), file=replies, flush=True)
 

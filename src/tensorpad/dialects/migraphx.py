@@ -1,15 +1,32 @@
 """The `pad` operator of AMD's MIGraphX, and its reading of TensorFlow's widths."""
 
+import math
+from collections.abc import Iterator
 from typing import Any, Unpack
 
-from tensorpad.core.limits import Limits, ModeLimits
+from tensorpad.core.dtypes import FLOATS, INTEGERS, dtype_name, rounded
+from tensorpad.core.limits import Limits, ModeLimits, Problem
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects import tensorflow
 from tensorpad.dialects.common.call import Call, code_of
 from tensorpad.dialects.common.casts import clamp
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes
+from tensorpad.dialects.common.problems import empty_axes
 from tensorpad.dialects.common.runner import runner
 from tensorpad.dialects.common.widths import as_halves, in_halves, integers
+
+_IGNORED_MODE = "MIGraphX ignores the mode and pads with the value, up to ROCm 7.2.4"
+_LARGEST_WIDE_INTEGERS = [high for _, high in INTEGERS.values() if high > 2**24]
+
+
+def _defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
+    if spec.mode != "constant":
+        yield Problem("defect", _IGNORED_MODE, certain=False)  # it depends on the release
+    elif any(min(pair) < 0 for pair in spec.widths):
+        yield Problem("defect", "a negative width makes it write outside its output")
+    for axis in empty_axes(sizes) if spec.rank > 1 else ():
+        yield Problem("defect", "it may abort on an empty input", axis)
+
 
 LIMITS = Limits(dict.fromkeys(("constant", "reflect", "edge"), ModeLimits(negative=True)))
 OPERATOR = Operator(
@@ -22,13 +39,14 @@ OPERATOR = Operator(
         "edge": (2, "edge", "edge_pad"),
     },
     LIMITS,
+    _defects,
     convert_fill=clamp,
     fill_carrier="float32",
 )
 
 
 def pad(x: Any, pads: Any, mode: int | str = 0, value: Any = 0.0, *, strict: bool = True) -> Any:
-    """Pad as MIGraphX's `pad` does. The fill saturates to the dtype, even from infinity."""
+    """Pad as MIGraphX's `pad` does. The fill is truncated, and saturates even from infinity."""
     return _run(x, strict, pads, mode, value)
 
 
@@ -40,9 +58,21 @@ def parse(pads: Any, mode: int | str = 0, value: Any = 0.0, **context: Unpack[Co
 def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
     """Return `spec` as the operator's attributes, or raise if MIGraphX cannot express it."""
     spec, mode, fill, notes = OPERATOR.express(spec, shape, dtype)
-    value = 0.0 if fill is None else float(fill)
+    value = 0.0 if fill is None else _value_for(fill, None if dtype is None else dtype_name(dtype))
     arguments = {"pads": as_halves(spec.widths), "mode": mode, "value": value}
-    return Call(pad, arguments, code_of("migraphx.op", "pad", **arguments), notes)
+    code = code_of("migraphx.op", "pad", **arguments)
+    # Whoever gets only the code must learn that it may run and give other values.
+    remark = f"  # {_IGNORED_MODE}" if _IGNORED_MODE in notes else ""
+    return Call(pad, arguments, code + remark, notes)
+
+
+def _value_for(fill: float, dtype: str | None) -> float:
+    """Steer clear of the two ranges in which MIGraphX's conversion overflows."""
+    if dtype not in FLOATS and fill in _LARGEST_WIDE_INTEGERS:
+        return FLOATS["float32"].largest  # the nearest float32 is one too large, and wraps around
+    if dtype == "float16" and rounded(fill, dtype) == 0:
+        return math.copysign(0.0, fill)  # far below float16's range, it writes stray bits
+    return float(fill)
 
 
 def from_tf(paddings: Any, nhwc: bool = True) -> dict[str, Any]:

@@ -77,6 +77,8 @@ def parse(
     """Return the pad that `pad` applies. Like MNN, it ignores numbers beyond the rank."""
     if paddings is None:
         raise PadError("paddings that are known only at run time describe no pad")
+    if hasattr(paddings, "read_as_tuple"):  # MNN's own `Var`, which NumPy cannot read
+        paddings = paddings.read_as_tuple()
     numbers, rank = flattened(paddings, "paddings"), rank_in(context)
     widths = in_pairs(numbers if rank is None else numbers[: 2 * rank], "paddings")
     return OPERATOR.spec(widths, mode, constant_value, context)

@@ -9,7 +9,7 @@ from tensorpad.core.arguments import as_int
 from tensorpad.core.limits import Limits, ModeLimits
 from tensorpad.core.spec import PadSpec
 from tensorpad.dialects.common.call import Call, X, code_of
-from tensorpad.dialects.common.casts import cast
+from tensorpad.dialects.common.casts import cast_halves_via_float32
 from tensorpad.dialects.common.operator import Context, Keywords, Operator, Sizes, rank_in
 from tensorpad.dialects.common.problems import no_reflecting_empty
 from tensorpad.dialects.common.runner import runner
@@ -27,9 +27,10 @@ OPERATOR = Operator(
     LIMITS,
     no_reflecting_empty,
     ignores_case=True,
-    convert_fill=cast,
+    convert_fill=cast_halves_via_float32,
     fill_carrier="float64",
-    fill_rank=1,
+    fill_rank=_RANKS[-1],
+    reads_first_of_fill=True,
 )
 MIRROR_PAD = replace(
     OPERATOR,
@@ -41,7 +42,10 @@ OTHER_OPERATORS = (MIRROR_PAD,)
 
 
 def pad(x: Any, paddings: Any, mode: int | str = 0, value: Any = 0, *, strict: bool = True) -> Any:
-    """Pad as libnd4j's `pad` does. `value` is a number, or a tensor of the dtype of `x`."""
+    """Pad as libnd4j's `pad` does.
+
+    `value` is a number, or a tensor of the dtype of `x`, of which only the first element counts.
+    """
     return _run(x, strict, paddings, mode, value)
 
 

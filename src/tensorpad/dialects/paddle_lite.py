@@ -27,6 +27,17 @@ def _reflection_limit(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterato
         yield from length_problems("reflect", (before, after), axis, sizes[axis], needed)
 
 
+def _arm_defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
+    """Those of the Arm kernel of `pad2d`, which the host kernel does not have."""
+    if any(min(pair) < 0 for pair in spec.widths):
+        yield Problem("defect", "on Arm, a negative width makes it write outside its output")
+    spatial = spatial_widths(spec) if spec.mode == "edge" and spec.rank == 4 else None
+    # It holds the widths against axes 2 and 3, whatever the data format.
+    for axis, pair in enumerate(spatial[0] if spatial else (), 2):
+        if (widest := max(pair)) or sizes[axis] == 0:
+            yield from length_problems("on Arm, edge", widest, axis, sizes[axis], widest + 1)
+
+
 def _pad3d_defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
     if spec.mode == "constant" and any(min(pair) < 0 for pair in spec.widths):
         yield Problem("defect", "a negative width crashes it in constant mode")
@@ -56,6 +67,7 @@ PAD2D = Operator(
         max_width=_INT32_MAX,
         dtypes=frozenset({"float32"}),
     ),
+    _arm_defects,
     convert_fill=cast_from_float32,
     fill_carrier="float32",
 )
@@ -89,7 +101,7 @@ OPERATOR = replace(
     more_problems=_pad_defects,
 )
 OTHER_OPERATORS = (PAD2D, PAD3D)
-# The host kernel is right a little beyond the limit that every kernel keeps, and `emit` with them.
+# The call follows the host kernel, which is right more often. `emit` keeps to what Arm does too.
 _HOST_PAD2D = replace(
     PAD2D,
     limits=replace(

@@ -30,6 +30,11 @@ def cast(value: Any, dtype: str) -> Any:
     return (int(value) - low) % (high - low + 1) + low
 
 
+def cast_halves_via_float32(value: Any, dtype: str) -> Any:
+    """`cast`, but a float of 16 bits is made from a float32, which rounds twice."""
+    return cast(_as_float32_for(value, dtype) if dtype in FLOATS else value, dtype)
+
+
 def wrap_integers(value: Any, dtype: str) -> Any:
     """TensorFlow's rule: an integer wraps around, and a fraction is an error."""
     return cast(value, dtype) if isinstance(value, int) and dtype in INTEGERS else value
@@ -46,31 +51,43 @@ def checked_cast(value: Any, dtype: str) -> Any:
         raise misfit(value, dtype)
     if dtype in FLOATS and value == value and FLOATS[dtype].largest < abs(value) < math.inf:
         raise misfit(value, dtype)
-    return cast(_as_float32_for(value, dtype) if dtype in FLOATS else value, dtype)
+    return cast_halves_via_float32(value, dtype)
 
 
 def clamp(value: Any, dtype: str) -> Any:
-    """MIGraphX's rule: saturate, and read float32's extremes as those of the dtype."""
+    """MIGraphX's rule: saturate, truncate, and read float32's extremes as those of the dtype."""
+    if dtype == "bool":
+        return clamp(value, "int8") != 0
     if dtype in FLOATS:
         low, high = -FLOATS[dtype].largest, FLOATS[dtype].largest
-    elif dtype in INTEGERS or dtype == "bool":
-        low, high = INTEGERS.get(dtype, (False, True))
+    elif dtype in INTEGERS:
+        low, high = INTEGERS[dtype]
     else:
         return value
     is_extreme = abs(rounded(value, "float32")) == FLOATS["float32"].largest
     if is_extreme or value < low or value > high:
         return high if value > 0 else low
-    return cast_from_float32(value, dtype)
+    value = cast_from_float32(value, dtype)
+    return _toward_zero(value, dtype) if dtype in ("float16", "bfloat16") else value
 
 
 def saturate(value: Any, dtype: str) -> Any:
     """OpenCV's rule: round to the nearest integer, ties to even, and saturate."""
     if dtype not in INTEGERS:
-        return cast(_as_float32_for(value, dtype) if dtype in FLOATS else value, dtype)
+        return cast_halves_via_float32(value, dtype)
     if isinstance(value, float) and math.isnan(value):
         raise misfit(value, dtype)
     low, high = INTEGERS[dtype]
     return round(min(max(value, low), high))
+
+
+def _toward_zero(value: float, dtype: str) -> float:
+    """Drop the digits that a float dtype has no room for."""
+    if value != value:
+        return value
+    digits, least_exponent = FLOATS[dtype][:2]
+    step = math.ldexp(1, max(math.frexp(value)[1], least_exponent) - digits)
+    return math.copysign(abs(value) // step * step, value)
 
 
 def _as_float32_for(value: Any, dtype: str) -> Any:

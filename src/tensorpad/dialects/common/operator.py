@@ -88,6 +88,7 @@ class Operator:
     convert_fill: FillRule = exact
     fill_carrier: str | None = None  # the type in which the real system passes the fill
     fill_rank: int | None = None  # the highest, if the fill may be a tensor of the data's dtype
+    reads_first_of_fill: bool = False  # whether that tensor may have more elements than one
     convert_numpy_fill: FillRule | None = None  # if a NumPy value may have another dtype
     fill_per_channel: bool = False
 
@@ -97,6 +98,8 @@ class Operator:
             spelling = spelling.decode(errors="replace")
         elif type(spelling) is not int and hasattr(spelling, "__index__"):
             spelling = as_int(spelling, self.keywords.mode or "mode")
+        elif type(spelling) not in (int, str):  # a member of an enumeration, such as MNN's
+            spelling = _member_name(spelling) or spelling
         for mode, known in self.spellings.items():
             if any(self._spells(entry, spelling) for entry in known):
                 return mode
@@ -163,27 +166,34 @@ class Operator:
             )
         return problems
 
-    def check_fill_tensor(self, fill: Any, dtype: Any) -> None:
+    def element_of(self, fill: Any, dtype: Any) -> Any:
+        """Return the element that the system reads from a fill tensor, or raise where it would."""
         if self.fill_rank is not None and dtype is not None:
             own, wanted = dtype_name(backend_for(fill).dtype(fill)), dtype_name(dtype)
             if own != wanted and not own.startswith(("str", "bytes")):
                 raise PadTypeError(f"{self.name} needs a fill of dtype {wanted}, not {own}")
-        if len(fill.shape) > (self.fill_rank or 0) or any(size != 1 for size in fill.shape):
-            raise PadError(f"{self.name} needs a scalar fill, not one of shape {tuple(fill.shape)}")
+        shape = tuple(fill.shape)
+        if len(shape) > (self.fill_rank or 0) or not all(map(self._is_fill_length, shape)):
+            raise PadError(f"{self.name} needs a scalar fill, not one of shape {shape}")
+        return fill[(0,) * len(shape)] if shape else fill
+
+    def _is_fill_length(self, length: int) -> bool:
+        return length != 0 if self.reads_first_of_fill else length == 1
 
     def _converted(self, fill: Any, dtype: Any, used: bool) -> Any:
         if self.fill_per_channel and isinstance(fill, tuple):
             return tuple(self._converted(entry, dtype, used) for entry in fill)
+        for _ in range(self.fill_rank or 0):
+            if is_sequence(fill) and self._is_fill_length(len(fill)):
+                fill = fill[0]
         if is_sequence(fill):
-            if len(fill) != 1 or not self.fill_rank:
-                raise PadError(f"{self.name} needs a scalar fill, not {reprlib.repr(fill)}")
-            fill = fill[0]
+            raise PadError(f"{self.name} needs a scalar fill, not {reprlib.repr(fill)}")
         if not isinstance(fill, int) and hasattr(fill, "dtype"):
-            self.check_fill_tensor(fill, None if self.convert_numpy_fill else dtype)
+            fill = self.element_of(fill, None if self.convert_numpy_fill else dtype)
             if self.convert_numpy_fill and dtype is not None and _needs_cast(fill, dtype):
                 return self.convert_numpy_fill(fill.item(), dtype_name(dtype))
             if self.fill_rank is not None:
-                return fill[0] if fill.ndim else fill
+                return fill
             fill = fill.item() if hasattr(fill, "item") else backend_for(fill).to_numpy(fill).item()
         if not used or not isinstance(fill, (int, float)):
             return fill
@@ -288,6 +298,12 @@ class Expressed(NamedTuple):
     mode: str | int
     fill: Any
     notes: list[str]
+
+
+def _member_name(value: Any) -> str | None:
+    """Return REFLECT for a value that prints as Mode.REFLECT, where Mode is its class."""
+    owner, _, name = str(value).partition(".")
+    return name if owner == type(value).__name__ else None
 
 
 def _needs_cast(fill: Any, dtype: Any) -> bool:

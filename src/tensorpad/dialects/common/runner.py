@@ -76,7 +76,7 @@ def runner(
             # It may be traced or need a gradient, so it stays out of the PadSpec.
             tensor, arguments[fill_at] = arguments[fill_at], None
             if strict:
-                operator.check_fill_tensor(backend_for(tensor).as_array(tensor), dtype)
+                tensor = operator.element_of(backend_for(tensor).as_array(tensor), dtype)
         spec = parse(*arguments, shape=shape, dtype=dtype, strict=strict, traced=True)
         fill = (spec.fill if tensor is None else tensor) if spec.uses_fill else None
         interior = spec.interior if any(spec.interior) else 0
