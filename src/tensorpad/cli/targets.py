@@ -67,6 +67,8 @@ def _details(target: Target) -> Iterator[tuple[str, str]]:
         yield "rewrites", "a Gather takes the place of many slices"
     if not target.dynamic_fill:
         yield "rewrites", "a block of fill must have a fixed size"
+    if target.fill_dtypes:
+        yield "rewrites", f"a block of fill must be {', '.join(target.fill_dtypes)}"
     yield from ((rule.effect, rule.message) for rule in target.rules)
     yield from (("note", note) for note in target.notes)
 

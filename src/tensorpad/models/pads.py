@@ -1,11 +1,13 @@
 """A Pad as a model file holds it, in terms that belong to no format."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from tensorpad.core.dtypes import FLOATS, kind_of, rounded
 from tensorpad.core.modes import reach
 from tensorpad.core.spec import PadSpec
 
@@ -15,11 +17,17 @@ Shape: TypeAlias = tuple[int | None, ...]  # None: known only at run time
 TRAITS = (
     "dynamic_shape",
     "empty_input",
+    "feeds_max_pool",
     "fill_beyond_float32",
+    "fill_beyond_six_digits",
+    "fill_never_wins",
     "fill_out_of_range",
+    "infinite_fill",
+    "misfolds_into_conv",
     "mixed_signs",
     "negative",
     "nonzero_fill",
+    "one_element_axis",
     "overwide",
     "quantized",
     "runtime_fill",
@@ -39,6 +47,15 @@ class Quantization(NamedTuple):
         limits = np.iinfo(self.dtype)
         low, high = limits.min - self.zero_point, limits.max - self.zero_point
         return low * self.scale, high * self.scale
+
+
+class Window(NamedTuple):
+    """A convolution or pooling that reads a Pad, and into which a compiler may fold it."""
+
+    takes_maximum: bool
+    channels_last: bool = False
+    has_border: bool = True  # of its own, as far as is known
+    room: int = 0  # behind a Relu, the widest Pad that leaves some data under each maximum
 
 
 @dataclass(frozen=True)
@@ -63,6 +80,7 @@ class Pad:
     handle: Any = field(default=None, compare=False, repr=False)  # the format's own
     obstacle: str = ""  # why `spec` is not known, if there is more to say than "run time"
     why_dynamic: str = ""  # where unknown sizes come from, and whether `--shape` can fix them
+    windows: tuple[Window, ...] = ()
 
     @property
     def label(self) -> str:
@@ -112,13 +130,11 @@ class Pad:
         if self.spec is None:
             yield "runtime_widths"
             return
+        yield from self._window_traits(self.spec)
         if not self.fills_with_zero:
             yield "nonzero_fill"
-            if self.dtype in ("float64", "int32", "int64", "uint32", "uint64"):
-                with np.errstate(over="ignore"):
-                    exact = np.asarray(self.fill).item()
-                    if np.isfinite(exact) and float(np.float32(exact)) != exact:
-                        yield "fill_beyond_float32"
+            if kind_of(self.dtype or "") in ("integer", "float"):
+                yield from _digit_traits(np.asarray(self.fill).item(), self.dtype or "")
             if self.quantization and self.quantization.dtype != self.dtype:
                 low, high = self.quantization.range
                 slack = self.quantization.scale / 2
@@ -131,10 +147,38 @@ class Pad:
             if narrowest < 0 < widest:
                 yield "mixed_signs"
             size, mode = self.shape[axis] if self.shape else None, self.spec.modes[axis]
+            if size == 1:
+                yield "one_element_axis"
             if size is not None and widest > 0 and mode in ("reflect", "symmetric", "wrap"):
                 cut = min(narrowest, 0) if self.spec.crop_first else 0
                 if widest > reach(mode, size + cut):
                     yield "overwide"
+
+    def _window_traits(self, spec: PadSpec) -> Iterator[str]:
+        """What a compiler would lose by making the widths a window's border, and no more."""
+        harmless = []
+        for window in self.windows:
+            channels = spec.rank - 1 if window.channels_last else 1
+            is_spatial = {0, channels}.isdisjoint(spec.padded_axes)
+            if window.takes_maximum:
+                widest = max(map(max, spec.widths), default=0)
+                harmless.append(is_spatial and widest <= window.room and self.fill <= 0)
+            elif window.has_border or not is_spatial or not self.fills_with_zero:
+                yield "misfolds_into_conv"
+        if harmless:
+            yield from ["feeds_max_pool", *["fill_never_wins"] * all(harmless)]
+
+
+def _digit_traits(fill: float, dtype: str) -> Iterator[str]:
+    if math.isinf(fill):
+        yield "infinite_fill"
+    elif not math.isnan(fill):
+        if dtype != "float32" and rounded(fill, "float32") != fill:
+            yield "fill_beyond_float32"
+        short = float(f"{fill:.6g}")
+        is_extreme = dtype == "float32" and abs(fill) == FLOATS[dtype].largest  # it has a name
+        if not is_extreme and fill != (rounded(short, dtype) if dtype in FLOATS else short):
+            yield "fill_beyond_six_digits"
 
 
 class Input(NamedTuple):

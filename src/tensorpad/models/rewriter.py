@@ -167,6 +167,8 @@ class Rewriter:
         for target in self.targets:
             if isinstance(step, Fill) and None in step.shape and not target.dynamic_fill:
                 return False
+            if isinstance(step, Fill) and pad.dtype not in (target.fill_dtypes or [pad.dtype]):
+                return False
             too_high = target.max_rank is not None and len(step.shape) > target.max_rank
             if too_high and isinstance(step, (Slice, Gather, Concat)):
                 return False

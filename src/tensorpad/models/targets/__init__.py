@@ -34,6 +34,7 @@ _PROFILE_KEYS: dict[str, Any] = {
     "runtime_fill": _ANSWER,
     "nonzero_fill": _ANSWER,
     "dynamic_fill": bool,
+    "fill_dtypes": [str],
     "gather": bool,
     "dynamic_shapes": bool,
     "through_onnxruntime": bool,
@@ -82,6 +83,7 @@ class Target:
     through_onnxruntime: bool = False  # which then folds constants before the target sees them
     compiler: str = ""  # the one that `--compile` runs
     accelerator: str = ""  # and what that compiles for
+    fill_dtypes: tuple[str, ...] = ()  # those that a block of fill may have, if not all
 
 
 def list_targets() -> list[Target]:
@@ -115,7 +117,7 @@ def _parse(table: dict[str, Any], name: str) -> Target:
     profile = _checked(_with_base(table), _PROFILE_KEYS, "")
     if "modes" not in profile:
         raise PadError("it needs a table for each mode that is accepted, such as [modes.constant]")
-    _check_dtypes(profile.get("dtypes", ()))
+    _check_dtypes(profile.get("dtypes", ()) + profile.get("fill_dtypes", ()))
     limits = Limits(
         {mode: _mode_limits(mode, entry) for mode, entry in profile.pop("modes").items()},
         nonzero_fill=profile.pop("nonzero_fill", None),

@@ -10,11 +10,12 @@ from tensorpad.models.formats.base import Site
 from tensorpad.models.formats.mnn import schema
 from tensorpad.models.formats.mnn.graph import Graph, Op
 from tensorpad.models.formats.mnn.runtime import Fact
-from tensorpad.models.pads import Pad, Shape
+from tensorpad.models.pads import Pad, Shape, Window
 from tensorpad.models.rules import Rule
 
 WIDTHS, FILL = 1, 2
 _MEASURES = ("Shape", "Rank", "Size")
+_WINDOWS = ("Convolution", "ConvolutionDepthwise", "Pooling")
 _MOST_OPERATORS = 256
 
 _OUTER = "MNN's CPU back end mirrors and fills only the last three groups of axes"
@@ -71,6 +72,7 @@ def read_pad(graph: Graph, op: Op) -> Pad:
         scope=graph.scope,
         readers=tuple(readers + ["output"] * (site.output in graph.outputs)),
         handle=site,
+        windows=tuple(Window(k == "Pooling", "nhwc" in traits) for k in readers if k in _WINDOWS),
     )
 
 

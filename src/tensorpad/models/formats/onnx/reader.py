@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,14 @@ from tensorpad.core.spec import PadSpec
 from tensorpad.models.formats.base import Site
 from tensorpad.models.formats.onnx.graph import Node, Value
 from tensorpad.models.formats.onnx.static_info import dtype_of
-from tensorpad.models.pads import Pad, Quantization
+from tensorpad.models.pads import Pad, Quantization, Window
 
 MODES = ("constant", "reflect", "edge", "wrap")
 QUANTIZE = ("QuantizeLinear", "com.microsoft.QuantizeLinear")
 DEQUANTIZE = ("DequantizeLinear", "com.microsoft.DequantizeLinear")
 WIDTHS, FILL, AXES = 1, 2, 3  # the inputs, from opset 11
 _ELEMENTWISE = ("Relu", "LeakyRelu", "Clip", *QUANTIZE, *DEQUANTIZE)
+_MOST_READERS = 256
 
 
 def read_pad(node: Node) -> Pad:
@@ -71,7 +73,7 @@ def read_pad(node: Node) -> Pad:
         )
     except PadError as error:
         raise PadError(f"the Pad {node.name} is not valid: {error}") from error
-    return replace(pad, spec=spec)
+    return replace(pad, spec=spec, windows=tuple(_windows(node) if spec.padded_axes else ()))
 
 
 def _has_attributes(node: Node) -> bool:
@@ -114,6 +116,8 @@ def _traits(node: Node, mode: str) -> Iterator[str]:
         yield "nonstandard"
     if node.origin and "settled_shape" in node.origin.traits:
         yield "settled_shape"
+    if len(node.inputs) > FILL:
+        yield "fill_input"  # even one that is left blank
     if axes:
         yield "axes_input"
         if axes.fact.constant is None:
@@ -122,6 +126,22 @@ def _traits(node: Node, mode: str) -> Iterator[str]:
         yield "feeds_conv"
     if _beside_convolution(node):
         yield "channels_first"
+
+
+def _windows(pad: Node) -> Iterator[Window]:
+    is_rectified, copies = pad.source.made_by("Relu") is not None, [pad.output]
+    readers = (each for value in copies for each in value.readers if each.input(0) is value)
+    for reader in islice(readers, _MOST_READERS):
+        if reader.op == "Identity":
+            copies.append(reader.output)
+        elif reader.op == "Conv" or reader.op.endswith(("MaxPool", "LpPool")):
+            border = max(reader.attribute("pads") or [0])
+            is_same = reader.attribute("auto_pad", "").startswith("SAME")
+            dilation = max(reader.attribute("dilations") or [1])
+            is_plain = dilation == 1 and not is_same and not reader.attribute("ceil_mode")
+            room = min(reader.attribute("kernel_shape") or [0]) - 1 - border
+            has_border = is_same or border > 0
+            yield Window("Max" in reader.op, False, has_border, room * (is_rectified and is_plain))
 
 
 def _beside_convolution(node: Node) -> bool:

@@ -10,7 +10,7 @@ from tensorpad.core.errors import PadError
 from tensorpad.core.spec import PadSpec
 from tensorpad.models.formats.base import Site
 from tensorpad.models.formats.paddle.program import Op, Program, Type, Value, convert
-from tensorpad.models.pads import Pad, Shape
+from tensorpad.models.pads import Pad, Shape, Window
 
 MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 _FORMATS = {"pad2d": ("NCHW", "NHWC"), "pad3d": ("NCDHW", "NDHWC")}
@@ -55,6 +55,11 @@ def read_pad(program: Program, op: Op) -> Pad:
         scope=op.scope,
         readers=tuple(_reader_kinds(program, site.output)),
         handle=site,
+        windows=tuple(
+            Window("pool" in each.kind, str(program.attribute(each, "data_format")).endswith("C"))
+            for each in program.readers[site.output]
+            if each.kind.removeprefix("depthwise_") in ("conv2d", "conv3d", "pool2d", "pool3d")
+        ),
     )
 
 

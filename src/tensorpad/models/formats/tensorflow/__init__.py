@@ -90,7 +90,7 @@ class TensorflowModel(Model):
             return None
         if len(spec.padded_axes) > 2 and spec.rank > 6:  # too many, even with neighbours merged
             return None
-        traits = frozenset(reader.place_traits(pad.handle.graph, pad.handle.node, spec))
+        traits = frozenset(reader.place_traits(pad.handle.graph, spec))
         return replace(pad, operator=writer.operator_for(spec), traits=traits)
 
     def can_write(self, step: Step, pad: Pad) -> bool:

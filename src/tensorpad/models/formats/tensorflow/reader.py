@@ -1,6 +1,7 @@
 """A `Pad`, `PadV2` or `MirrorPad` node as a `Pad`."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from tensorpad.core.spec import PadSpec
 from tensorpad.models.formats.base import Site
 from tensorpad.models.formats.tensorflow import library
 from tensorpad.models.formats.tensorflow.graph import Body, Graph, attribute, node_name
-from tensorpad.models.pads import Pad
+from tensorpad.models.pads import Pad, Window
 
 INT32, INT64 = 3, 9  # TensorFlow's codes
 MIRRORS = {b"REFLECT": "reflect", b"SYMMETRIC": "symmetric"}
-_CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
+_WINDOWS = ("Conv2D", "DepthwiseConv2dNative", "MaxPool")
+_MOST_READERS = 256
 
 
 def read_pad(graph: Graph, body: Body, node: Any, computed: Mapping[str, NDArray[Any]]) -> Pad:
@@ -46,7 +48,7 @@ def read_pad(graph: Graph, body: Body, node: Any, computed: Mapping[str, NDArray
             found = f"{widths.dtype}{list(widths.shape)}"
             raise PadError(f"{node.op} {node.name!r} needs integers [{rank}, 2], not {found}")
         spec = PadSpec(widths.tolist(), mode, fill=fill)
-    traits.update(place_traits(body, node, spec))
+    traits.update(place_traits(body, spec))
     return Pad(
         node.name,
         mode,
@@ -57,23 +59,31 @@ def read_pad(graph: Graph, body: Body, node: Any, computed: Mapping[str, NDArray
         frozenset(traits),
         scope=body.scope,
         readers=readers,
+        windows=tuple(_windows(body, node, source)),
         handle=Site(body, node, source),
     )
 
 
-def place_traits(body: Body, node: Any, spec: PadSpec | None) -> Iterator[str]:
-    """What an importer minds about a Pad with these widths in the place of `node`."""
+def place_traits(body: Body, spec: PadSpec | None) -> Iterator[str]:
+    """What an importer minds about a Pad with these widths in `body`."""
     if body.function:
         yield "in_function"
     if spec and spec.rank > 4 and len(set(spec.widths[1:4])) > 1:
         yield "unlike_middle_axes"  # so a move from NHWC to NCHW changes the widths
-    for reader in (body.nodes[name] for name in body.readers[node.name]):
-        if reader.op == "MaxPool":
-            yield "feeds_max_pool"
-        elif spec and reader.op in _CONVOLUTIONS and node_name(reader.input[0]) == node.name:
-            plane = (2, 3) if attribute(reader, "data_format").s == b"NCHW" else (1, 2)
-            if attribute(reader, "padding").s != b"VALID" or set(spec.padded_axes) - set(plane):
-                yield "misfolds_into_conv"
+
+
+def _windows(body: Body, pad: Any, source: str) -> Iterator[Window]:
+    before, names = body.nodes.get(body.origin(source)), list(body.readers[pad.name])
+    is_rectified = before is not None and before.op in ("Relu", "Relu6")
+    for reader in (body.nodes[name] for name in islice(names, _MOST_READERS)):
+        if reader.op in ("Identity", "StopGradient"):
+            names += body.readers[reader.name]
+        elif reader.op in _WINDOWS and body.origin(reader.input[0]) == pad.name:
+            is_last = attribute(reader, "data_format").s != b"NCHW"
+            has_border = attribute(reader, "padding").s != b"VALID"
+            kernel = min(attribute(reader, "ksize").list.i[2 - is_last : 4 - is_last], default=0)
+            room = kernel - 1 if is_rectified and not has_border else 0
+            yield Window(reader.op == "MaxPool", is_last, has_border, room)
 
 
 def _storage_traits(node: Any, tensor: Any, widths: NDArray[Any] | None) -> Iterator[str]:

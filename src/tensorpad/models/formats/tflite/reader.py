@@ -9,10 +9,12 @@ from tensorpad.models.formats.base import Site
 from tensorpad.models.formats.tflite.composed_pads import recognise
 from tensorpad.models.formats.tflite.evaluation import value
 from tensorpad.models.formats.tflite.graph import Graph, Operator
-from tensorpad.models.pads import Pad, Shape
+from tensorpad.models.pads import Pad, Shape, Window
 
 MIRRORS = ("reflect", "symmetric")  # by their codes
 WIDTHS, FILL = 1, 2
+_WINDOWS = ("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "MAX_POOL_2D")
+_SAME = 0  # its code
 
 
 def read_pads(graph: Graph) -> list[Pad]:
@@ -89,4 +91,9 @@ def _pad(site: Site, mode: str, spec: PadSpec | None, traits: frozenset[str]) ->
         graph.scope,
         tuple(readers + ["output"] * (output in graph.outputs)),
         site,
+        windows=tuple(
+            Window(kind == "MAX_POOL_2D", True, getattr(each.builtinOptions, "padding", 0) == _SAME)
+            for each, kind in zip(graph.readers[output], readers, strict=True)
+            if kind in _WINDOWS
+        ),
     )
