@@ -155,6 +155,8 @@ def with_pad2d(path, paddings, mode, data_format):
         ([3, 0, 0, 1], "edge", "NCHW", "on Arm"),
         ([0, 3, 0, 0], "edge", "NHWC", "on Arm"),
         ([0, 0, 1, 5], "reflect", "NCHW", "reads outside"),
+        ([1, -1, 0, 1], "constant", "NCHW", "on Arm, a negative"),
+        ([0, 0, -1, 2], "reflect", "NHWC", "on Arm, a negative"),
     ],
 )
 def test_pad2d(copy, paddings, mode, data_format, problem):

@@ -51,6 +51,11 @@ def write_graph(call, shape=IMAGE.shape, dtype="float32", name="m.pb", text=Fals
     return name
 
 
+def zeros_only():
+    Path("zeros.toml").write_text("nonzero_fill = false\n[modes.constant]")
+    return "zeros.toml"
+
+
 def read_graph(path):
     return v1.GraphDef.FromString(Path(path).read_bytes())
 
@@ -115,7 +120,7 @@ def test_saved_models_keep_their_outputs(name):
 def test_any_pad_keeps_its_output(data):
     shape = data.draw(st.lists(st.integers(1, 4), min_size=1, max_size=5))
     mode = data.draw(st.sampled_from(["CONSTANT", "REFLECT", "SYMMETRIC"]))
-    dtype = data.draw(st.sampled_from(["float32", "float16", "float64", "int32", "int64", "uint8"]))
+    dtype = data.draw(st.sampled_from(["float32", "float16", "float64", "int32", "int64", "int8"]))
     widths = [[data.draw(st.integers(0, n - (mode == "REFLECT"))) for _ in "ab"] for n in shape]
     declared = [data.draw(st.sampled_from([size, size, None])) for size in shape]
     x = np.arange(np.prod(shape)).reshape(shape).astype(dtype)
@@ -136,8 +141,23 @@ def test_any_pad_keeps_its_output(data):
 )
 def test_other_types(dtype, mode, fill):
     write_graph(lambda x: tf.pad(x, AROUND, mode, fill), (None, 4, 5, 3), dtype)
-    result = lower("m.pb", "out.pb", "migraphx")
+    result = lower("m.pb", "out.pb", zeros_only())
     assert not result.refused and "bit for bit" in result.verification
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "bfloat16", "uint32", "uint64", "bool"])
+def test_fills_that_migraphx_cannot_read_are_left(dtype):
+    write_graph(lambda x: tf.pad(x, AROUND, constant_values=tf.ones((), dtype)), dtype=dtype)
+    result = lower("m.pb", "out.pb", "migraphx")
+    assert len(result.refused) == 1 and not result.changes
+
+
+@pytest.mark.parametrize("shape", [IMAGE.shape, (None, 4, 5, 3)])
+def test_a_fill_is_stored_as_a_vector(shape):
+    """MIGraphX transposes constants of rank 4, and aborts on a float64 of rank 0."""
+    lower(write_graph(CALLS["fill"], shape, "float64"), "out.pb", "migraphx")
+    tensors = [node.attr["value"].tensor for node in read_graph("out.pb").node]
+    assert {len(each.tensor_shape.dim) for each in tensors if each.dtype == tf.float64} == {1}
 
 
 def test_what_inspect_reports():
@@ -352,20 +372,35 @@ def test_a_model_without_variables_needs_no_checkpoint():
 
 def test_an_empty_input():
     write_graph(CALLS["fill"], (2, 0, 5, 3))
-    assert "bit for bit" in lower("m.pb", "out.pb", "migraphx").verification
+    assert lower("m.pb", "out.pb", "migraphx").refused
+    assert "bit for bit" in lower("m.pb", "out.pb", zeros_only()).verification
     assert_same(run_graph("out.pb", IMAGE[:, :0]), CALLS["fill"](IMAGE[:, :0]))
 
 
-@pytest.mark.parametrize(
-    ("channels", "padding", "warns"), [(0, "VALID", False), (0, "SAME", True), (1, "VALID", True)]
-)
-def test_the_warning_of_a_wrong_fold_into_a_convolution(channels, padding, warns):
-    def call(x):
-        padded = tf.pad(x, [*AROUND[:3], [0, channels]])
-        return tf.nn.conv2d(padded, tf.ones([3, 3, 3 + channels, 2]), 1, padding)
+def convolve(x, padding):
+    return tf.nn.conv2d(x, tf.ones([3, 3, x.shape[3], 2]), 1, padding)
 
-    (pad,) = inspect(write_graph(call), "migraphx").pads
-    assert not pad.problems and bool(pad.warnings) == warns
+
+@pytest.mark.parametrize("shape", [IMAGE.shape, (None, None, None, 3)])
+@pytest.mark.parametrize(
+    ("call", "misfolds"),
+    [
+        (lambda x: convolve(tf.pad(x, AROUND), "VALID"), False),
+        (lambda x: convolve(tf.pad(x, AROUND), "SAME"), True),
+        (lambda x: convolve(tf.identity(tf.pad(x, AROUND)), "SAME"), True),
+        (lambda x: convolve(tf.pad(x, [*AROUND[:3], [0, 1]]), "VALID"), True),
+        (lambda x: convolve(tf.pad(x, [[1, 0], *AROUND[1:]]), "VALID"), True),
+        (lambda x: tf.nn.max_pool2d(tf.pad(x, AROUND), 3, 2, "VALID"), True),
+        (lambda x: tf.nn.max_pool2d(tf.pad(tf.nn.relu(x), AROUND), 3, 2, "VALID"), False),
+        (lambda x: tf.nn.max_pool2d(tf.pad(tf.nn.relu(x), AROUND), 2, 2, "VALID"), True),
+        (lambda x: tf.nn.avg_pool2d(tf.pad(x, AROUND), 3, 2, "VALID"), False),
+    ],
+)
+def test_pads_that_migraphx_would_fold_wrongly_are_rewritten(call, misfolds, shape):
+    (pad,) = inspect(write_graph(call, shape), "migraphx").pads
+    assert any("folds the Pad" in problem for problem in pad.problems) == misfolds
+    result = lower("m.pb", "out.pb", "migraphx")
+    assert not result.refused and ("bit for bit" in result.verification) == misfolds
 
 
 @pytest.mark.skipif("TENSORPAD_SHARED" not in os.environ, reason="needs third-party models")

@@ -1,5 +1,6 @@
 """Steps as TensorFlow nodes, all of which MIGraphX's importer has a parser for."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,7 +40,9 @@ def can_write(step: Step, pad: Pad) -> bool:
     if isinstance(step, Fill) and None in step.shape:
         # Its zeros come from a Pad, which above rank 4 may in turn need a reshape.
         can_reshape = len(step.shape) <= 4 or (pad.sizes or ()).count(None) <= 1
-        return can_reshape and pad.dtype not in ("bool", "object") and not pad.fills_with_zero
+        # For zeros that gains nothing, except that it keeps the Pad away from a window.
+        has_use = not pad.fills_with_zero or bool(pad.windows)
+        return can_reshape and has_use and pad.dtype not in ("bool", "object")
     return len(step.shape) <= _MOST_MASK_BITS
 
 
@@ -79,8 +82,7 @@ class _Writer(StepWriter[str]):
             case Fill():
                 return self._fill(x, step, self.input_shape)
             case Reshape():
-                sizes = self._ints([-1 if size is None else size for size in step.shape])
-                return self._add("Reshape", [x, sizes], Tshape={"type": INT32})
+                return self._reshape(x, step.shape)
             case Unsqueeze():
                 for _ in range(step.count):
                     x = self._add("ExpandDims", [x, self._ints(0)], Tdim={"type": INT32})
@@ -129,16 +131,27 @@ class _Writer(StepWriter[str]):
         inputs = [x, *map(self._ints, (starts, stops, [1] * rank))]
         return self._add("StridedSlice", inputs, Index={"type": INT32}, **attributes)
 
+    def _reshape(self, x: str, shape: Shape) -> str:
+        sizes = self._ints([-1 if size is None else size for size in shape])
+        return self._add("Reshape", [x, sizes], Tshape={"type": INT32})
+
     def _fill(self, x: str, step: Fill, shape: Shape) -> str:
         if None not in step.shape:
-            return self._block(step.shape)
+            if len(step.shape) != 4:
+                return self._block(step.shape)
+            # With is_nhwc, MIGraphX transposes every constant of rank 4.
+            flat = self._block((math.prod(size or 0 for size in step.shape),))
+            return self._reshape(flat, step.shape)
         # MIGraphX has no Fill. So zeros of the right sizes are cut from a Pad, and the fill added.
         axis, rank, length = step.axis, len(shape), step.shape[step.axis]
         slab = self._slice(x, rank, [(axis, 0, 1)])
         slab_shape = resized(shape, axis, shape[axis] and 1)
         padded = self._native(slab, PadSpec({axis: (length, 0)}, rank=rank), slab_shape)
         zeros = self._slice(padded, rank, [(axis, 0, length)])
-        return self._add("Mul" if self.pad.fill == 0 else "AddV2", [zeros, self._block(())])
+        if self.pad.fills_with_zero:
+            return zeros
+        fill = self._block((1,))  # MIGraphX aborts on a float64 of rank 0
+        return self._add("Mul" if self.pad.fill == 0 else "AddV2", [zeros, fill])
 
     def _block(self, shape: Shape) -> str:
         tensor = library.scalar_tensor(self.pad.fill, self._type)
