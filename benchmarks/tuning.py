@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -81,7 +82,11 @@ def calls_by_threshold(tp):
         arrays = [ones(64, 3, n) for n in (16, 256, 1024, 8192)]
         return [partial(tp.pad, x, 20, mode, axes=1) for x in arrays for mode in ("edge", "wrap")]
 
-    small = partial(pads, (2 * K, 128 * K), (4, 64))
+    def in_turn(calls):
+        """A thread keeps its last table, so the cost of making one shows only as shapes change."""
+        return [lambda pair=pair: [call() for call in pair] for pair in pairwise(calls)]
+
+    small = lambda: in_turn(pads((2 * K, 128 * K), (4, 64)))  # noqa: E731
     middling = partial(pads, (32 * K, M))
     cropped = partial(pads, sides=(4, 32), kinds=["cropped planes"])
     deep = partial(pads, sides=(8, 128), kinds=["channels-last"])
@@ -92,7 +97,7 @@ def calls_by_threshold(tp):
         "kMinStreamedBytes": huge,
         "kMinStreamedRowBytes": partial(pads, (32 * M, 64 * M), (64, 128), ["rows"], 15),
         "kMinFramedRows": partial(pads, (2 * K, 128 * K), (16, 128), ["planes"]),
-        "kMaxTabledRowVectors": partial(pads, sides=(8, 64)),
+        "kTabledVectorsPerPiece": partial(pads, sides=(8, 64)),
         **dict.fromkeys(["kTableCost", "kPlaneCost", "kOutputsPerTable"], small),
         "kGroupBytes": partial(pads, sides=(4, 12), kinds=["rows", "planes"]),
         "kMaxGapBytes": cropped,
@@ -103,9 +108,10 @@ def calls_by_threshold(tp):
         "kMinLibraryCopyBytes": long_rows,
         "kMinAlignedVectors": partial(pads, (128 * K, M), (64, 256), ["planes"]),
         **dict.fromkeys(["kMaxPrefetchedRowBytes", "kPrefetchBytes"], far),
-        **dict.fromkeys(["kFramedRowCost", "kBytesPerThread", "kMinTaskBytes"], middling),
+        **dict.fromkeys(["kPieceCost", "kBytesPerThread", "kMinTaskBytes"], middling),
         **dict.fromkeys(["kTasksPerThread", "kMaxTaskBytes"], pads),
         "kItemsPerThread": partial(batches, (3, 100 * K), (9, 30 * K), (40, 10 * K)),
+        "kMinItemTaskBytes": partial(batches, (256, 500), (1024, 1500), (256, 8000)),
         "kRowCostBytes": lambda: windows(2, [3000, 9000]) + windows(5, [500, 1500]),
         "kMaxBoxNumbers": gradients,
         "kMinPlannedWindowBytes": lambda: [c for n in (80, 160, 400) for c in windows(n, [32])],

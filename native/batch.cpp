@@ -171,7 +171,7 @@ void Batch::write(int max_threads) const noexcept {
     for (Index item = 0; item < count(); ++item) write_item(item, data_[item], max_threads);
     return;
   }
-  const Index per_task = std::max<Index>(tuning::kMinTaskBytes / item_bytes(), 1);
+  const Index per_task = std::max<Index>(tuning::kMinItemTaskBytes / item_bytes(), 1);
   parallel_for((count() + per_task - 1) / per_task, threads, bytes, [&](Index task) {
     const Index end = std::min((task + 1) * per_task, count());
     for (Index item = task * per_task; item < end; ++item) write_item(item, data_[item], 1);

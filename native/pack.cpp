@@ -101,7 +101,7 @@ void Packing::write(Byte* out, int max_threads) const noexcept {
     for (Index item = 0; item < items; ++item) write_item(item, out, max_threads);
     return;
   }
-  const Index per_task = tuning::kMinTaskBytes / (bytes / items + 1) + 1;
+  const Index per_task = tuning::kMinItemTaskBytes / (bytes / items + 1) + 1;
   parallel_for((items + per_task - 1) / per_task, threads, bytes, [&](Index task) {
     const Index end = std::min((task + 1) * per_task, items);
     for (Index item = task * per_task; item < end; ++item) write_item(item, out, 1);

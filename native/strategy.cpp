@@ -51,14 +51,14 @@ Strategy::Strategy(const Plan& plan, const Kernels& kernels, Index bytes, Index 
     frame = find_frame(plan, kernels);
     if (frame) rows = find_stripes(plan, plan.row_level - 1);
   }
-  if (frame && row_bytes >= kMaxTabledRowVectors * vector) return;
+  if (frame && row_bytes >= frame->count * kTabledVectorsPerPiece * vector) return;
 
   // A table saves a pass over each row for each of its segments. Beside a frame it saves less.
   const Index passes = std::min(whole_row.passes(), Shuffles::kMaxBytes);
   const bool has_short_rows = row_bytes < (rows ? 1 : passes) * vector;
-  const Index per_row = rows ? kFramedRowCost * vector / row_bytes : has_short_rows ? passes : 0;
+  const Index per_row = rows ? kPieceCost * frame->count : has_short_rows ? passes : 0;
   const Index budget = table_budget(plan, bytes, rows ? kPlaneCost / 8 : kPlaneCost, per_row);
-  table = TileTable::build(*this, budget, has_short_rows);
+  table = TileTable::find(*this, budget, has_short_rows);
   if (!table) return;
   rows.reset();
   if (table->is_single()) tiles = find_stripes(plan, table->level);

@@ -23,7 +23,7 @@ struct Strategy {
   const bool streaming;
 
   // The walker takes the first of these that is set and suits the level where it is.
-  std::unique_ptr<TileTable> table;  // small planes or short rows, as whole vectors of shuffles
+  const TileTable* table = nullptr;  // small planes or short rows, as whole vectors of shuffles
   std::optional<Stripes> tiles;      // with these, the table writes whole volumes
   std::optional<Frame> frame;        // one row after the other
   std::optional<Stripes> rows;       // with these, it goes through whole planes

@@ -1,6 +1,8 @@
 #include "tile_table.hpp"
 
 #include <cstdlib>
+#include <cstring>
+#include <iterator>
 #include <new>
 
 #include "walker.hpp"
@@ -67,7 +69,8 @@ Index tiles_per_group(const Level& level, const Tile& tile, Index vector, Index 
   Index tiles = enough_for(std::min(tuning::kGroupBytes, budget), level.slab);
   // A few more are worth it if they end on a whole vector, or give one to read.
   const Index whole = vector / std::min(level.slab & -level.slab, vector);
-  if (tiles > 1 && whole <= 2 * tiles) tiles = enough_for(tiles, whole) * whole;
+  const bool has_many = whole * level.slab <= budget && level.map.size >= 32 * whole;
+  if (has_many || (tiles > 1 && whole <= 2 * tiles)) tiles = enough_for(tiles, whole) * whole;
   const Index readable = enough_for(std::max<Index>(vector - tile.in_bytes, 0), step) + 1;
   if (readable * level.slab <= budget) tiles = std::max(tiles, readable);
   return std::min(
@@ -99,7 +102,55 @@ void replicate(Index tiles, Index in_stride, Index out_bytes, std::uint16_t* sou
   }
 }
 
+// All that a table depends on, as numbers.
+struct Key {
+  static constexpr int kMaxLevels = 6;
+
+  // False if the plan has too many levels, or a fill that is more than a word.
+  bool set(const Plan& plan, const Kernels& kernels, Index budget, bool of_rows) {
+    if (plan.row_level >= kMaxLevels || plan.fill_unit > 8 || plan.fill_varies(plan.row_level))
+      return false;
+    const auto add = [this](std::initializer_list<Index> more) {
+      assert(count + more.size() <= std::size(numbers));
+      for (const Index number : more) numbers[count++] = number;
+    };
+    add({Index(reinterpret_cast<std::intptr_t>(&kernels)), budget, of_rows, plan.element,
+         plan.fill_unit, plan.dense_level});
+    for (int at = 0; at <= plan.row_level; ++at) {
+      const Level& level = plan.levels[at];
+      const AxisMap& map = level.map;
+      add({map.size, map.before, map.after, Index(map.mode), map.interior});
+      add({level.in_stride, level.out_stride, level.priority});
+      for (const Byte* fill : level.fill) {
+        Index word = 0;
+        if (fill && map.uses_fill()) std::memcpy(&word, fill, plan.fill_unit);
+        add({word});
+      }
+    }
+    return true;
+  }
+
+  bool operator==(const Key& other) const {
+    return std::equal(numbers, numbers + count, other.numbers, other.numbers + other.count);
+  }
+
+  std::size_t count = 0;
+  Index numbers[6 + 10 * kMaxLevels];
+};
+
 }  // namespace
+
+const TileTable* TileTable::find(const Strategy& plain, Index budget, bool of_rows) {
+  if (budget < plain.plan.levels[plain.plan.row_level - 1].slab) return nullptr;
+  thread_local Key last_key;
+  thread_local std::unique_ptr<TileTable> last;
+  Key key;
+  if (!key.set(plain.plan, plain.kernels, budget, of_rows) || !(key == last_key)) {
+    last = build(plain, budget, of_rows);
+    last_key = key;
+  }
+  return last.get();
+}
 
 std::unique_ptr<TileTable> TileTable::build(const Strategy& plain, Index budget, bool of_rows) {
   const Plan& plan = plain.plan;

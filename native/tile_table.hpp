@@ -21,7 +21,8 @@ struct TileTable {
 
   // The table for the largest tile within `budget` bytes of output, or null if there is none. A
   // single row counts as a tile only with `of_rows`. It is learnt from what `plain` writes.
-  static std::unique_ptr<TileTable> build(const Strategy& plain, Index budget, bool of_rows);
+  // It lasts until the thread asks for another, since a loop mostly pads one shape again and again.
+  static const TileTable* find(const Strategy& plain, Index budget, bool of_rows);
 
   // Whether it takes one tile at a time, straight from the input.
   bool is_single() const { return tiles == 1 && in_bytes == shuffles.in_bytes; }
@@ -34,6 +35,7 @@ struct TileTable {
   bool try_write(const Kernels& kernels, const Rows& run) const;
 
  private:
+  static std::unique_ptr<TileTable> build(const Strategy& plain, Index budget, bool of_rows);
   void write_groups(const Kernels& kernels, const Rows& groups) const;
 };
 

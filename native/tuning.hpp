@@ -12,10 +12,10 @@ constexpr Index KiB = 1 << 10, MiB = 1 << 20;
 constexpr Index kMinStreamedBytes = 24 * MiB;
 constexpr Index kMinStreamedRowBytes = 512;
 constexpr Index kMinFramedRows = 128;
-constexpr Index kMaxTabledRowVectors = 2;
+constexpr Index kTabledVectorsPerPiece = 2;
 constexpr Index kTableCost = 2048;
 constexpr Index kPlaneCost = 128;
-constexpr Index kFramedRowCost = 2;
+constexpr Index kPieceCost = 3;
 constexpr Index kOutputsPerTable = 4;
 constexpr Index kGroupBytes = 512;
 constexpr Index kMaxGapBytes = 512;
@@ -36,9 +36,10 @@ constexpr Index kPrefetchBytes = 2048;
 
 // Sharing work
 
-constexpr Index kBytesPerThread = 96 * KiB;
+constexpr Index kBytesPerThread = 64 * KiB;
 constexpr Index kTasksPerThread = 8;
-constexpr Index kMinTaskBytes = 32 * KiB;
+constexpr Index kMinTaskBytes = 512 * KiB;
+constexpr Index kMinItemTaskBytes = 32 * KiB;
 constexpr Index kMaxTaskBytes = 1 * MiB;
 constexpr Index kItemsPerThread = 4;
 constexpr Index kInPlaceDiscount = 8;

@@ -133,3 +133,20 @@ def test_a_table_for_rows_that_are_cropped_first():
     array = noise(np.random.default_rng(0), (2000, 5), "u1")
     result = tp.pad(array, (-2, 7), "reflect", axes=1, crop_first=True)
     assert_same(result, np.pad(array[:, 2:], ((0, 0), (0, 7)), "reflect"))
+
+
+def test_a_kept_table_serves_only_the_same_pad():
+    whole = np.arange(4000 * 8 * 8, dtype="i2").reshape(4000, 8, 8)
+    first = {"array": whole[:, :4, :4], "pad_width": ((0, 0), (1, 2), (2, 1))}
+    changes = [
+        {"constant_values": 7},
+        {"constant_values": (7, 0)},
+        {"mode": "wrap"},
+        {"pad_width": ((0, 0), (2, 1), (1, 2))},
+        {"array": whole[:, ::2, :4]},
+        {"array": whole[:, :4, 3::-1]},
+        {"array": whole[:, :4, :4].transpose(0, 2, 1)},
+        {"array": whole.view("u1")[:, :4, :8:2]},
+    ]
+    for call in (first | change for other in changes for change in ({}, {}, other)):
+        np.testing.assert_array_equal(tp.pad(**call), np.pad(**call))
