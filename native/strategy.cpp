@@ -57,7 +57,7 @@ Strategy::Strategy(const Plan& plan, const Kernels& kernels, Index bytes, Index 
   const Index passes = std::min(whole_row.passes(), Shuffles::kMaxBytes);
   const bool has_short_rows = row_bytes < (rows ? 1 : passes) * vector;
   const Index per_row = rows ? kPieceCost * frame->count : has_short_rows ? passes : 0;
-  const Index budget = table_budget(plan, bytes, rows ? kPlaneCost / 8 : kPlaneCost, per_row);
+  const Index budget = table_budget(plan, bytes, rows ? kStripedPlaneCost : kPlaneCost, per_row);
   table = TileTable::find(*this, budget, has_short_rows);
   if (!table) return;
   rows.reset();

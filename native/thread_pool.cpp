@@ -28,8 +28,6 @@ using namespace tuning;
 using Microseconds = std::chrono::microseconds;
 
 constexpr int kDefaultMaxThreads = 16;  // more than it takes to fill the memory bus
-constexpr auto kMaxWakeTime = 100us;    // a longer one is an accident
-constexpr auto kMaxFirstPause = 100ms, kMaxPause = 800ms;
 
 int count_usable_cpus() {
 #ifdef __linux__
@@ -125,11 +123,13 @@ class Pool {
   void settle(Clock::duration saved, Clock::time_point waiting_since) {
     const auto now = Clock::now();
     const Clock::duration allowance = Microseconds(kAllowanceMicroseconds);
-    balance_ = std::min(balance_ + saved - (now - waiting_since), 4 * allowance);
-    if (balance_ == 4 * allowance || now > alone_until_ + kMaxPause) pause_ = 0ms;
+    const Clock::duration most = Microseconds(kMaxSavingsMicroseconds);
+    balance_ = std::min(balance_ + saved - (now - waiting_since), most);
+    if (balance_ == most || now > alone_until_ + kMaxPauseMilliseconds * 1ms) pause_ = 0ms;
     if (balance_ >= -allowance) return;
-    const auto first = std::min<Clock::duration>(-balance_ * kLossPenalty, kMaxFirstPause);
-    pause_ = std::clamp<Clock::duration>(2 * pause_, first, kMaxPause);
+    const auto first =
+        std::min<Clock::duration>(-balance_ * kLossPenalty, kMaxFirstPauseMilliseconds * 1ms);
+    pause_ = std::clamp<Clock::duration>(2 * pause_, first, kMaxPauseMilliseconds * 1ms);
     alone_until_ = now + pause_;
     balance_ = 0ms;
   }
@@ -144,7 +144,10 @@ class Pool {
     const auto start = Clock::now();
     std::unique_lock<std::mutex>(mutex_).unlock();  // a helper is now asleep, or will see the job
     wakeup_.notify_all();
-    wake_time_ += (std::min<Clock::duration>(Clock::now() - start, kMaxWakeTime) - wake_time_) / 4;
+    wake_time_ +=
+        (std::min<Clock::duration>(Clock::now() - start, Microseconds(kMaxWakeMicroseconds)) -
+         wake_time_) /
+        4;
     burst_bytes_ = 0;
   }
 

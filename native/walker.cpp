@@ -34,7 +34,8 @@ void Walker::write(int at_level, const Cursor& cursor, Index begin, Index end) c
     const Cursor first = enter(level, cursor, at, run);
     const bool alike =
         first.in_border() ? !level.fill_stride && !is_one_value(at_level, first) : !run.step;
-    if (repeats && alike && run.length > 4 && level.slab <= tuning::kMaxRepeatedBytes) {
+    if (repeats && alike && run.length >= tuning::kMinRepeatedRun &&
+        level.slab <= tuning::kMaxRepeatedBytes) {
       write_run(at_level, first, 0, 1);
       repeat_from(at, 1, run.length);
     } else {

@@ -80,6 +80,13 @@ def test_a_very_wide_border_gets_longer_chunks(mode, keywords, chunks):
     assert_same(result.compute(), tp.pad(array, (2, 10**5), mode, **keywords))
 
 
+def test_wide_interior_padding_gets_longer_chunks():
+    array = counting((10,))
+    result = tp.pad(da.from_array(array, 5), 0, interior=10**4)
+    assert result.npartitions <= 32
+    assert_same(result.compute(), tp.pad(array, 0, interior=10**4))
+
+
 @pytest.mark.parametrize("mode", [*MODES, "mean"])
 @pytest.mark.parametrize("crop_first", [False, True])
 def test_longer_chunks_stay_within_the_configured_size(mode, crop_first):

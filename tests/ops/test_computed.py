@@ -213,7 +213,7 @@ def test_a_ramp_that_cannot_be_computed_is_a_pad_error():
 
 
 @pytest.mark.parametrize("mode", ["mean", "median", "maximum", "linear_ramp"])
-@pytest.mark.parametrize("widths", [(5000, -5001), (-5004, 5005)])
+@pytest.mark.parametrize("widths", [(9, -10), (50000, -50001), (-50004, 50005)])
 def test_a_window_far_out_in_a_computed_border(mode, widths):
     array = np.array([[1.0, 5, 2], [7, 0, 4]])
     whole = np.pad(array, ((1, 1), tuple(max(width, 0) for width in widths)), mode)

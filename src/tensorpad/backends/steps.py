@@ -1,5 +1,6 @@
 """A pad that computes its borders, split into steps that each only move data or only add some."""
 
+import math
 from collections.abc import Sequence
 
 from tensorpad.core.geometry import Geometry
@@ -7,7 +8,8 @@ from tensorpad.core.modes import FILL_MODES, STATISTICS
 from tensorpad.core.request import Settings
 from tensorpad.core.sizes import is_fixed, larger, smaller
 
-_FAR = 4096  # a window this close to the data is cut from the whole border, as NumPy would round it
+# NumPy rounds a ramp by what lies beside it, so up to this many elements are computed and cut off.
+_FEW = 2**16
 
 
 def drawn_in(
@@ -20,9 +22,11 @@ def drawn_in(
     widths, ends = list(geometry.widths), list(settings)
     for axis in () if geometry.crop_first else geometry.computed_axes:
         (before, after), size, mode = widths[axis], shape[axis], geometry.modes[axis]
-        if not all(map(is_fixed, (before, after, size))) or min(before, after) > -size - _FAR:
+        if not all(map(is_fixed, (before, after, *shape))) or min(before, after) >= -size:
             continue
         if mode == "linear_ramp":
+            if (-size - min(before, after)) * math.prod(shape) <= _FEW * size:
+                continue
             front, back = ends[axis]
             ends[axis] = front._replace(steps=before), back._replace(steps=after)
         elif mode not in STATISTICS:

@@ -76,6 +76,8 @@ def _join_threadpoolctl(threadpoolctl: Any) -> None:
             return _native.settings()["threads"]
 
         def set_num_threads(self, threads: int) -> None:
+            if threads == self.get_num_threads():
+                return
             set_num_threads(None)  # the default goes on following the affinity, so it is preferred
             if threads != self.get_num_threads():
                 set_num_threads(max(threads, 1))

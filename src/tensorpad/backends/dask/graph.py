@@ -57,6 +57,8 @@ def chunk_limits(array: Any, maps: Sequence[AxisMap]) -> list[int]:
     limits = [max(chunks) or m.length or 1 for chunks, m in zip(array.chunks, maps, strict=True)]
     for axis in reversed(range(array.ndim)):
         longest, width = limits[axis], max(borders(maps[axis]))
+        if maps[axis].interior:  # each chunk of the input is spread out to this
+            width = max(width, longest * (maps[axis].interior + 1))
         room = elements * longest // math.prod(limits)
         if repeats_often(maps[axis], array.chunks[axis], width) and array.shape[axis] <= room:
             longest = array.shape[axis]

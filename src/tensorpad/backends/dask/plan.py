@@ -108,9 +108,10 @@ class _Planner:
             yield from self.runs(0, self.map.length)
             return
         yield from self.runs(0, position + before)
+        longest = self._part(self.longest * stride)
         while position < end:
             block, _ = self._locate(position // stride)
-            stop = min(position + self.longest, self.starts[block + 1] * stride, end)
+            stop = min(position + longest, self.starts[block + 1] * stride, end)
             first, last = -(-position // stride), (stop - 1) // stride
             if first > last:
                 yield from self._fills(stop - position, side=1)

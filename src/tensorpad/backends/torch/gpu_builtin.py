@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tensorpad.backends.numpy.kernel import kernel_maps
 from tensorpad.backends.operators import resized
 from tensorpad.backends.torch.memory import allocate, as_words, dense_of, resolved
 from tensorpad.backends.torch.operators import OPERATORS, TorchOperators, in_order, without_autocast
@@ -48,7 +49,9 @@ _WITH_OWN_MODES = _WithOwnModes()
 
 
 def pad(tensor: Tensor, geometry: Geometry, fill: Fill, out: Tensor | None = None) -> Tensor:
-    fits = math.prod(geometry.output_shape(tensor.shape)) <= _MOST_ELEMENTS
+    fits = (
+        math.prod(kernel_maps(geometry, tuple(tensor.shape), tensor.itemsize)[1]) <= _MOST_ELEMENTS
+    )
     fill = fill.map(lambda value: value.detach() if isinstance(value, Tensor) else value)
     arguments = resolved(tensor).detach(), geometry, fill, out
     try:
