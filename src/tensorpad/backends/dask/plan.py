@@ -114,7 +114,7 @@ class _Planner:
             stop = min(position + longest, self.starts[block + 1] * stride, end)
             first, last = -(-position // stride), (stop - 1) // stride
             if first > last:
-                yield from self._fills(stop - position, side=1)
+                yield Piece(stop - position, None, widths=(0, stop - position))
             else:
                 window = slice(first - self.starts[block], last + 1 - self.starts[block])
                 widths = (first * stride - position, stop - 1 - last * stride)
