@@ -47,14 +47,14 @@ Strategy::Strategy(const Plan& plan, const Kernels& kernels, Index bytes, Index 
 
   const Index row_bytes = plan.levels[plan.row_level - 1].slab, vector = kernels.vector_bytes;
   const Index longest_framed = streaming ? kMinStreamedRowBytes : kMinLibraryCopyBytes;
-  if (bytes / row_bytes >= kMinFramedRows && row_bytes < longest_framed) {
+  const Index passes = std::min(whole_row.passes(), Shuffles::kMaxBytes);
+  if (passes > 1 && bytes / row_bytes >= kMinFramedRows && row_bytes < longest_framed) {
     frame = find_frame(plan, kernels);
     if (frame) rows = find_stripes(plan, plan.row_level - 1);
   }
   if (frame && row_bytes >= frame->count * kTabledVectorsPerPiece * vector) return;
 
   // A table saves a pass over each row for each of its segments. Beside a frame it saves less.
-  const Index passes = std::min(whole_row.passes(), Shuffles::kMaxBytes);
   const bool has_short_rows = row_bytes < (rows ? 1 : passes) * vector;
   const Index per_row = rows ? kPieceCost * frame->count : has_short_rows ? passes : 0;
   const Index budget = table_budget(plan, bytes, rows ? kStripedPlaneCost : kPlaneCost, per_row);
