@@ -386,3 +386,21 @@ def test_verification_accepts_every_fold(tmp_path_factory, case):
         assume(False)
     report = lower(source, folder / "out.onnx", inputs={"x": data(shape)})
     assert report.verification.startswith("outputs agree" if report.changes else "unchanged")
+
+
+@pytest.mark.parametrize("fill", [False, True])
+def test_a_bool_fill_folds_into_a_maximum_only_if_it_is_false(tmp_path, fill):
+    net, shape = Net((1, 1, 3, 3), "bool"), (1, 1, 3, 3)
+    padded = net.add("Cast", net.pad("x", spatial((1, 1), (1, 1)), fill=np.bool_(fill)), to=1)
+    source = net.save(tmp_path / "in.onnx", net.add("MaxPool", padded, kernel_shape=[2, 2]))
+    assert len(lower(source, tmp_path / "out.onnx", verify=False).pads) == fill
+    assert_same_outputs(source, tmp_path / "out.onnx", np.zeros(shape, bool))
+
+
+def test_dequantized_int4_can_be_negative(tmp_path):
+    net, shape = Net((1, 1, 3, 3), opset=21), (1, 1, 3, 3)
+    stored = net.add("QuantizeLinear", "x", np.float32(1), output_dtype=onnx.TensorProto.INT4)
+    padded = net.pad(net.add("DequantizeLinear", stored, np.float32(1)), spatial((1, 1), (1, 1)))
+    source = net.save(tmp_path / "in.onnx", net.add("MaxPool", padded, kernel_shape=[2, 2]))
+    assert lower(source, tmp_path / "out.onnx", verify=False).pads
+    assert_same_outputs(source, tmp_path / "out.onnx", np.full(shape, -3, "f"))

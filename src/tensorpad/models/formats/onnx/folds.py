@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from tensorpad.core.dtypes import INTEGERS
 from tensorpad.models.formats.base import Change, NoFoldError
 from tensorpad.models.formats.onnx.evaluation import evaluate
 from tensorpad.models.formats.onnx.excerpts import Excerpt, any_shape
@@ -110,7 +111,8 @@ def _lower_bound(value: Value, dtype: np.dtype[Any]) -> tuple[Value, Array]:
 
 
 def _lowest(dtype: np.dtype[Any]) -> Array:
-    return np.array(np.iinfo(dtype).min if dtype.kind in "iu" else -np.inf).astype(dtype)
+    lowest = INTEGERS[dtype.name][0] if dtype.name in INTEGERS else -np.inf
+    return np.array(False if dtype.kind == "b" else lowest).astype(dtype)
 
 
 def _excerpt(pad: Pad, start: Value, found: _Fold) -> Excerpt:
