@@ -190,6 +190,8 @@ def test_a_big_model_gets_each_message_once_and_short_names():
     assert len({line.split()[0] for line in lines[1:31]}) == 30 and max(map(len, lines)) < 120
     for message in ("no float32", "no rewrite changes", "quantize this model first"):
         assert sum(message in line for line in lines) == 1
+    both = tensorpad("inspect", "m.onnx", "-t", "ethos-u55", "-t", "ethos-u85", status=1)
+    assert both.count("quantize this model first") == 1
 
 
 def test_a_shape_by_the_name_of_an_axis():

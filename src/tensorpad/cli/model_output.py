@@ -2,7 +2,6 @@
 
 import json
 import math
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, is_dataclass
@@ -16,6 +15,7 @@ from tensorpad.models import Inspection, PadReport, Placement
 
 _WIDEST_ALIGNED = 48  # one long name must not push every row aside
 _LONGEST_NAME = 40
+_LONGEST_LINE = 93
 
 
 def echo(line: str) -> None:
@@ -52,11 +52,21 @@ def echo_groups(entries: Iterable[tuple[str, str]]) -> None:
     groups: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for message, name in entries:
         groups[message][name] = None
-    wrapper = textwrap.TextWrapper(96, break_long_words=False, break_on_hyphens=False)
     for message, names in groups.items():
         echo(message)
-        for line in wrapper.wrap(printable(", ".join(names))):
-            echo(f"    {line}")
+        _echo_list(names)
+
+
+def _echo_list(entries: Iterable[str]) -> None:
+    """Print them indented, and break lines only between them."""
+    line = ""
+    for entry in map(printable, entries):
+        if line and len(line) + len(entry) > _LONGEST_LINE:
+            echo(f"    {line},")
+            line = ""
+        line = f"{line}, {entry}" if line else entry
+    if line:
+        echo(f"    {line}")
 
 
 def echo_findings(reports: Sequence[PadReport], names: dict[str, str]) -> None:
@@ -80,8 +90,7 @@ def echo_placements(placements: Sequence[Placement], when: str = "") -> None:
     for placement in placements:
         echo(f"{placement.target}{when}, by {placement.compiler}: {placement}")
         counts = Counter(each.operator for each in placement.on_cpu).most_common()
-        for line in textwrap.wrap(", ".join(f"{n} {operator}" for operator, n in counts), 96):
-            echo(f"    {line}")
+        _echo_list(f"{n} {operator}" for operator, n in counts)
 
 
 def verdicts(found: Inspection) -> str:

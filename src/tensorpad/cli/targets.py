@@ -58,7 +58,7 @@ def _details(target: Target) -> Iterator[tuple[str, str]]:
     if target.max_opset is not None:
         yield "opsets", f"up to {target.max_opset}"
     if target.max_rank is not None:
-        yield "rewrites", f"Slice and Concat up to rank {target.max_rank}"
+        yield "rewrites", f"Slice, Gather and Concat up to rank {target.max_rank}"
     if not target.dynamic_shapes:
         yield "sizes", "must be fixed"
     if target.compiler:

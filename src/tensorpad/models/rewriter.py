@@ -47,15 +47,16 @@ class Rewriter:
 
     def notes(self, pads: Sequence[Pad]) -> Iterator[str]:
         """What the user should know about the model as a whole."""
-        floats = {pad.dtype for pad in pads if "float" in (pad.dtype or "")}
         for target in self.targets:
             if target.formats and self.model.format not in target.formats:
                 formats, actual = " and ".join(target.formats), self.model.format
                 yield f"the limits of {target.name} are for {formats} models, not {actual}"
             if target.source and not target.confirmed:
                 yield f"the limits of {target.name} were read from its source, never run"
-            if floats and not any("float" in dtype for dtype in target.limits.dtypes or ["float"]):
-                yield f"{target.name} takes no floats: quantize this model first"
+        names = [t.name for t in self.targets if "float" not in str(t.limits.dtypes or "float")]
+        if names and any("float" in (pad.dtype or "") for pad in pads):
+            verb = "take" if names[1:] else "takes"
+            yield f"{' and '.join(names)} {verb} no floats: quantize this model first"
 
     def problems(self) -> Iterator[Finding]:
         """What keeps the model off a target, and is no matter of one Pad that it now has."""
