@@ -121,3 +121,17 @@ def test_openvino_and_its_telemetry(tmp_path, monkeypatch):
     assert second.exit_code == 0 and found["placements"][0]["partitions"] == 1
     assert "no compiler to run for rknn" in found["notes"][0] and not operators(output)["Pad"]
     assert not (tmp_path / "sent").exists()
+
+
+def test_uint8_without_q_and_dq_stays_on_the_cpu(tmp_path):
+    source = cases.write(cases.of_type("uint8"), tmp_path / "in.onnx")
+    (placement,) = inspect(source, "qnn-htp", compile=True).placements
+    refused = sorted(pad.name for pad in inspect(source, "qnn-htp").refused)
+    assert refused and refused == pads_on_cpu(placement)
+
+
+def test_an_empty_input_makes_htp_fail(tmp_path):
+    net = Net((1, 4, 0, 8))
+    source = net.save(tmp_path / "in.onnx", net.pad(net.add("Sigmoid", "x"), cases.TWO))
+    assert inspect(source, "qnn-htp", compile=True).placements[0].error
+    assert not inspect(source, "qnn-htp").ok

@@ -55,6 +55,28 @@ def test_onnx(changes, problem, tmp_path):
     np.testing.assert_allclose(run(result, case.input())[0], case.output(), 1e-6)
 
 
+@pytest.mark.parametrize("between", ["Sum", "Max", "Dropout"])
+def test_a_node_that_vanishes_does_not_keep_a_pad_from_its_pooling(between, tmp_path):
+    pytest.importorskip("onnxruntime")
+    from support.onnx_graphs import Net
+
+    net = Net(IMAGE)
+    pooled = net.add("MaxPool", net.add(between, net.pad("x", PLANE)), kernel_shape=[3, 3])
+    (pad,) = inspect(net.save(tmp_path / "model.onnx", pooled), "migraphx").pads
+    assert "into max pooling" in pad.problems[0]
+
+
+def test_a_pad_in_an_onnx_function_is_refused(tmp_path):
+    onnx = pytest.importorskip("onnx")
+    model = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["": 19, "own": 1]>
+        net (float[4] x) => (float[6] y) <int64[2] p = {1, 1}> { y = own.Border(x, p) }
+        <domain: "own", opset_import: ["": 19]>
+        Border (x, p) => (y) { y = Pad(x, p) }""")
+    onnx.save(model, tmp_path / "model.onnx")
+    assert "no functions" in inspect(tmp_path / "model.onnx", "migraphx").pads[0].problems[0]
+
+
 @pytest.mark.parametrize(("channels", "is_wrong"), [((0, 0), False), ((0, 1), True)])
 def test_the_rules_about_folds_hold_for_tflite(channels, is_wrong, tmp_path):
     pytest.importorskip("ai_edge_litert")

@@ -89,7 +89,8 @@ def test_any_pad_for_any_target(tmp_path_factory, no_pads, axes, mode, fill, dty
     assert len(inspect(result, target or no_pads).refused) == len(report.refused)
     for pad in report.refused:
         is_dynamic = all("sizes must be fixed" in problem for problem in pad.problems)
-        assert is_dynamic or any(word in pad.plan for word in ("type", "Concat", "Slice"))
+        is_bare = target == "qnn-htp" and dtype == "uint8"  # it needs its DQ and Q
+        assert is_dynamic or is_bare or any(w in pad.plan for w in ("type", "Concat", "Slice"))
 
 
 @pytest.mark.parametrize("target", ["qnn-htp", "rknn", "openvino", "tensorrt", "webnn", None])

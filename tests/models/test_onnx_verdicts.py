@@ -33,6 +33,18 @@ def test_a_pad_is_judged_as_the_toolchain_sees_it(source, result, name):
     assert_same_outputs(source, result, data(SHAPE), tolerance=1e-5)
 
 
+def test_uint8_without_q_and_dq_is_reported_and_left(source, result):
+    found = lower(cases.write(cases.of_type("uint8"), source), result, "qnn-htp")
+    assert not found.ok and not found.changes and "QuantizeLinear" in found.refused[0].problems[0]
+
+
+@pytest.mark.parametrize("target", ["qnn-htp", "nnapi", "coreml"])
+def test_a_pad_in_a_branch_is_in_doubt(source, target):
+    cases.write(lambda net, x: cases.in_branches(net, x, net.input("c", (), "bool")), source)
+    first, _ = inspect(source, target).pads
+    assert any("If, Loop or Scan" in doubt for doubt in first.unknowns + first.warnings)
+
+
 def test_other_toolchains_may_fold_more(source):
     cases.write(cases.computed("float16"), source)
     assert inspect(source, "rknn").ok and not inspect(source, "rknn", strict=True).ok

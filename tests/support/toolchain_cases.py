@@ -1,6 +1,7 @@
 """Models whose Pads look fine once folded, and whether Qualcomm's HTP takes them as they stand."""
 
 import numpy as np
+from onnx.helper import np_dtype_to_tensor_dtype
 
 from support.onnx_graphs import Net, data, spatial, widths_from_length
 
@@ -40,6 +41,27 @@ def disputed_size(net, x):
     )
 
 
+def of_type(dtype):
+    def build(net, x):
+        elem_type = np_dtype_to_tensor_dtype(np.dtype(dtype))
+        padded = net.pad(net.add("Cast", x, to=elem_type), TWO, "edge")
+        return net.add("Cast", padded, to=1)
+
+    return build
+
+
+def unused_fill(net, x):
+    return net.pad(x, TWO, "reflect", net.add("ReduceMax", x, keepdims=0))
+
+
+def in_branches(net, x, condition):
+    branches = {}
+    for name in ("then_branch", "else_branch"):
+        branch = Net(prefix=name)
+        branches[name] = branch.body(branch.pad(x, TWO, "edge"))
+    return net.add("If", condition, **branches)
+
+
 # Each with whether it is taken.
 CASES = {
     "widths through float32": (computed("float32"), True),
@@ -51,6 +73,12 @@ CASES = {
     "after Gelu": (after("Gelu"), True),
     "com.microsoft's Pad": (lambda net, x: net.add("Pad", x, FLAT, domain="com.microsoft"), False),
     "a wide wrap": (lambda net, x: net.pad(x, spatial((0, 0), (90, 90)), "wrap"), False),
+    "bools": (of_type("bool"), False),
+    "int32": (of_type("int32"), False),
+    "int64": (of_type("int64"), False),
+    "blank axes": (lambda net, x: net.add("Pad", x, FLAT, "", "", mode="edge"), False),
+    "a run-time fill that is not used": (unused_fill, False),
+    "an If that is decided ahead of time": (lambda net, x: in_branches(net, x, True), True),
 }
 
 

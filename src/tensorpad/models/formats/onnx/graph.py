@@ -105,14 +105,16 @@ class Scope:
         graph: "Graph",
         proto: onnx.GraphProto | onnx.FunctionProto,
         label: str = "",
-        parent: "Scope | None" = None,
+        owner: Node | None = None,
     ) -> None:
-        self.graph, self.proto, self.label, self.parent = graph, proto, label, parent
+        self.graph, self.proto, self.label, self.owner = graph, proto, label, owner
+        self.parent = parent = owner.scope if owner else None
+        self.in_function: bool = parent.in_function if parent else bool(label)
         self.depth: int = parent.depth + 1 if parent else 0
         if self.depth > MAX_DEPTH:
             raise PadError(f"subgraphs are nested more than {MAX_DEPTH} deep")
-        owner = proto if isinstance(proto, onnx.FunctionProto) else graph.proto
-        self.opsets: dict[str, int] = parent.opsets if parent else _opsets(owner.opset_import)
+        root = proto if isinstance(proto, onnx.FunctionProto) else graph.proto
+        self.opsets: dict[str, int] = parent.opsets if parent else _opsets(root.opset_import)
         self.opset = self.opsets.get("", 0)
         self.values: dict[str, Value] = {}
         self.edited = False
@@ -165,7 +167,7 @@ class Scope:
             if entry.type in (entry.GRAPH, entry.GRAPHS):
                 label = f"{self.label}/{node.name}.{entry.name}".removeprefix("/")
                 bodies = [entry.g] if entry.HasField("g") else entry.graphs
-                scopes = (Scope(self.graph, body, label, self) for body in bodies)
+                scopes = (Scope(self.graph, body, label, node) for body in bodies)
                 node.subgraphs = [*node.subgraphs, *scopes]
 
     def _find(self, name: str) -> Value:

@@ -19,6 +19,7 @@ QUANTIZE = ("QuantizeLinear", "com.microsoft.QuantizeLinear")
 DEQUANTIZE = ("DequantizeLinear", "com.microsoft.DequantizeLinear")
 WIDTHS, FILL, AXES = 1, 2, 3  # the inputs, from opset 11
 _ELEMENTWISE = ("Relu", "LeakyRelu", "Clip", *QUANTIZE, *DEQUANTIZE)
+_VARIADIC = ("Sum", "Mean", "Max", "Min")  # of one input, they vanish
 _MOST_READERS = 256
 
 
@@ -106,8 +107,8 @@ def _traits(node: Node, mode: str) -> Iterator[str]:
         yield "computed_widths"
     elif widths and _is_raw(widths):
         yield "raw_widths"
-    if fill and fill.fact.constant is None and mode == "constant":
-        yield "runtime_fill"
+    if fill and fill.fact.constant is None:
+        yield "runtime_fill" if mode == "constant" else "unused_runtime_fill"
     elif fill and fill.fact.constant is not None and is_computed(fill):
         yield from [] if has_quantized_fill(node) else ["computed_fill"]
     if node.source.made_by(*DEQUANTIZE) and any(r.op in QUANTIZE for r in node.output.readers):
@@ -122,17 +123,31 @@ def _traits(node: Node, mode: str) -> Iterator[str]:
         yield "axes_input"
         if axes.fact.constant is None:
             yield "runtime_axes"
+    elif len(node.inputs) > AXES:
+        yield "blank_axes"
+    if _is_under_control_flow(node):
+        yield "in_subgraph"
+    if node.scope.in_function:
+        yield "in_function"
     if any(reader.op in ("Conv", "AveragePool") for reader in node.output.readers):
         yield "feeds_conv"
     if _beside_convolution(node):
         yield "channels_first"
 
 
+def _is_under_control_flow(node: Node) -> bool:
+    """An If whose condition is constant does not count, because toolchains dissolve it."""
+    owner = node.scope.owner
+    if owner is None:
+        return False
+    return owner.op != "If" or owner.constant(0) is None or _is_under_control_flow(owner)
+
+
 def _windows(pad: Node) -> Iterator[Window]:
     is_rectified, copies = pad.source.made_by("Relu") is not None, [pad.output]
     readers = (each for value in copies for each in value.readers if each.input(0) is value)
     for reader in islice(readers, _MOST_READERS):
-        if reader.op == "Identity":
+        if reader.op in ("Identity", "Dropout") or (reader.op in _VARIADIC and not reader.input(1)):
             copies.append(reader.output)
         elif reader.op == "Conv" or reader.op.endswith(("MaxPool", "LpPool")):
             border = max(reader.attribute("pads") or [0])
