@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
@@ -11,6 +12,7 @@ import onnx
 from support import toolchain_cases as cases
 from support.onnx_graphs import Net, assert_same_outputs, data, operators, run, widths_from_length
 from support.toolchain_cases import SHAPE, TWO
+from tensorpad.cli import main
 from tensorpad.models import inspect, lower
 
 
@@ -141,3 +143,23 @@ def test_nnapi_misreads_axes_and_takes_no_quantized_pad(source, result):
     padded = net.pad(net.requantize("x", 0.1, np.uint8(9)), TWO)
     net.save(source, net.requantize(padded, 0.1, np.uint8(9)))
     assert "QuantizeLinear" in lower(source, result, "nnapi").refused[0].problems[0]
+
+
+def test_an_empty_output_is_refused(source):
+    net = Net((1, 4, 2, 8))
+    net.save(source, net.pad("x", [(0, 0), (0, 0), (-2, 0), (0, 0)]))
+    assert "empty output" in inspect(source, "qnn-htp").pads[0].problems[0]
+
+
+@pytest.mark.parametrize(("dtype", "is_sure"), [("float32", True), ("float64", False)])
+def test_a_rewrite_hands_on_what_is_unknown_of_the_type(source, result, dtype, is_sure):
+    net = Net(SHAPE, dtype)
+    net.save(source, net.pad("x", TWO, "wrap"))
+    lowered = lower(source, result, "qnn-htp", strict=True)
+    assert not lowered.pads and lowered.ok == is_sure
+    assert any("rewritten Pads too" in note for note in lowered.notes) != is_sure
+
+
+def test_two_lengths_for_one_name_are_refused(source):
+    done = CliRunner().invoke(main, ["inspect", str(source), "--shape", "n=1", "--shape", "n=2"])
+    assert done.exit_code == 2 and "contradicts" in done.output

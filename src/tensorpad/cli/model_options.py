@@ -9,13 +9,15 @@ import click
 def _shapes(
     context: click.Context, option: click.Parameter, values: tuple[str, ...]
 ) -> dict[str, tuple[int, ...]]:
-    shapes = {}
+    shapes: dict[str, tuple[int, ...]] = {}
     for value in values:
         name, _, sizes = value.rpartition("=")
         sizes = sizes.strip(" []()")
         if not re.fullmatch(r"([0-9]{1,18} *([,x] *|$))*", sizes):
             raise click.BadParameter(f"{value!r} is not like image=1,3,224,224")
-        shapes[name] = tuple(int(size) for size in re.findall("[0-9]+", sizes))
+        shape = tuple(int(size) for size in re.findall("[0-9]+", sizes))
+        if shapes.setdefault(name, shape) != shape:
+            raise click.BadParameter(f"{value!r} contradicts an earlier --shape")
     return shapes
 
 

@@ -118,12 +118,18 @@ def summary(
 ) -> Inspection:
     names = tuple(target.name for target in rewriter.targets)
     refusers = {each.target for each in problems}.union(*(pad.refused_by for pad in reports))
-    doubts = strict and any(pad.unknowns or pad.warnings for pad in reports)
+    compiled = {placement.target for placement in placements}
+    handed_on = dict.fromkeys(
+        f"for {each.target}, this holds for the rewritten Pads too: {each.message}"
+        for each in rewriter.doubts()
+        if each.target not in compiled
+    )
+    doubts = strict and (handed_on or any(pad.unknowns or pad.warnings for pad in reports))
     return Inspection(
         rewriter.model.format,
         ", ".join(names) or None,
         reports,
-        (*rewriter.notes(pads), *compilation.notes(rewriter, placements)),
+        (*rewriter.notes(pads), *handed_on, *compilation.notes(rewriter, placements)),
         ok=not (problems or doubts or any(pad.problems for pad in reports)),
         targets=names,
         problems=tuple(problem.message for problem in problems),

@@ -17,6 +17,7 @@ Shape: TypeAlias = tuple[int | None, ...]  # None: known only at run time
 TRAITS = (
     "dynamic_shape",
     "empty_input",
+    "empty_output",
     "feeds_max_pool",
     "fill_beyond_float32",
     "fill_beyond_six_digits",
@@ -130,6 +131,8 @@ class Pad:
         if self.spec is None:
             yield "runtime_widths"
             return
+        if 0 in (self.output_shape or ()) and 0 not in (self.shape or ()):
+            yield "empty_output"
         yield from self._window_traits(self.spec)
         if not self.fills_with_zero:
             yield "nonzero_fill"

@@ -73,6 +73,13 @@ class Rewriter:
                     message = f"{target.name} needs fixed sizes for the rewritten Pads too: {cause}"
                     yield Finding("dynamic", message, target.name)
 
+    def doubts(self) -> Iterator[Finding]:
+        """The unknowns that rewritten Pads hand on to their slices: those of a Pad of nothing."""
+        for pad in dict.fromkeys(pad for pad, steps in self.rewrites if steps and pad.sizes):
+            nothing = PadSpec(0, rank=len(pad.sizes or ()))
+            kept = self._by_profiles(replace(pad, mode="constant", spec=nothing)).unknowns
+            yield from (each for each in self._by_profiles(pad).unknowns if each in kept)
+
     def judge(self, pad: Pad) -> Verdict:
         verdict = self._by_profiles(pad)
         for target, on_cpu in self.placed.get((pad.label, pad), {}).items() if self.placed else ():
