@@ -67,6 +67,9 @@ _XP = Namespace(
     permute_dims=paddle.transpose,
     result_type=_result_type,
     sum=_reduction(paddle.sum),
+    take=lambda tensor, indices, axis: (
+        _widened(tensor).index_select(indices, axis).astype(tensor.dtype)
+    ),
     where=_where,
     zeros=lambda shape, dtype, device: _asarray(0, dtype, device),
 )

@@ -98,7 +98,8 @@ def pad_items(items: Any, request: BatchRequest, offsets: Any = None) -> Results
 
 
 def _listed(arrays: Any) -> list[Any]:
-    if isinstance(arrays, (str, bytes, Mapping)) or not isinstance(arrays, Iterable):
+    is_iterable = isinstance(arrays, Iterable) or hasattr(arrays, "ndim")  # some arrays only index
+    if isinstance(arrays, (str, bytes, Mapping)) or not is_iterable:
         raise PadTypeError(f"arrays must be a sequence of arrays, not {type(arrays).__name__}")
     return backend_for(arrays).items_of(arrays)
 
