@@ -140,6 +140,6 @@ def test_an_empty_input_makes_htp_fail(tmp_path):
 def test_an_empty_output_makes_htp_fail(tmp_path):
     net = Net((1, 4, 2, 8))
     crop = [(0, 0), (0, 0), (-2, 0), (0, 0)]
-    source = net.save(tmp_path / "in.onnx", net.pad(net.add("Sigmoid", "x"), crop))
+    source = net.save(tmp_path / "in.onnx", net.add("Sigmoid", net.pad("x", crop)))
     assert inspect(source, "qnn-htp", compile=True).placements[0].error
     assert not inspect(source, "qnn-htp").ok
