@@ -1,58 +1,22 @@
-import struct
-import zlib
-
 import numpy as np
 import pytest
 
-from support.pad_command import refuses, run, succeeds
+from support.pad_command import refuses, run, succeeds, warns
 from support.reference import assert_same
 
-Image = pytest.importorskip("PIL.Image")
-ImageOps = pytest.importorskip("PIL.ImageOps")
-PngImagePlugin = pytest.importorskip("PIL.PngImagePlugin")
+pytest.importorskip("imagecodecs")
+from PIL import Image, ImageOps, JpegImagePlugin
+
+from support.images import ARTIST, ORIENTATION, load, noise, picture, raw_png
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
-ORIENTATION, ARTIST = 274, 315
-
-
-def picture(kind="RGB", size=(5, 4)):
-    noise = np.random.default_rng(0).integers(0, 128, 4 * size[0] * size[1], "uint8")
-    image = Image.frombytes(kind, size, noise.tobytes())
-    if kind.startswith("P"):
-        image.putpalette(list(range(128)) * 3)
-    return image
-
-
-def load(path):
-    with path.open("rb") as file:
-        image = Image.open(file)
-        image.load()
-    return image
-
-
-def raw_png(depth, colour_type, row, *extra):
-    """A PNG of one pixel, in a kind that Pillow cannot write."""
-    header = struct.pack(">IIBBBBB", 1, 1, depth, colour_type, 0, 0, 0)
-    chunks = [b"IHDR" + header, *extra, b"IDAT" + zlib.compress(b"\0" + row), b"IEND"]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in chunks
-    )
-
-
-def raw_tiff(bits, samples=1, photometric=1, order="<", **more):
-    """A TIFF of one pixel, likewise."""
-    tags = {256: 1, 257: 1, 258: bits, 262: photometric, 273: 8, 277: samples, 278: 1}
-    tags |= {279: samples * bits // 8} | {int(tag[1:]): value for tag, value in more.items()}
-    entries = b"".join(struct.pack(order + "HHIHH", t, 3, 1, tags[t], 0) for t in sorted(tags))
-    header = struct.pack(order + "2sHI", b"II" if order == "<" else b"MM", 42, 24)
-    return header + b"\xfe" * 16 + struct.pack(order + "H", len(tags)) + entries + bytes(4)
 
 
 @pytest.mark.parametrize(
     ("suffix", "kind"),
     [(".png", kind) for kind in ["1", "L", "LA", "P", "RGB", "RGBA", "I;16"]]
     + [(".tif", k) for k in ["1", "L", "LA", "P", "PA", "RGB", "RGBA", "CMYK", "I", "F"]]
+    + [(".bmp", kind) for kind in ["1", "L", "P", "RGB"]]
     + [(".TIFF", "I;16"), (".tif", "I;16B")],
 )
 @pytest.mark.parametrize("mode", ["constant", "reflect"])
@@ -75,13 +39,27 @@ def test_pixels_keep_their_kind(tmp_path, suffix, kind, mode):
         ("--to 6,9", (6, 9, 3)),
         ("--to 6,9,3", (6, 9, 3)),
         ("--to 8", (8, 8, 3)),
+        ("--to square", (5, 5, 3)),
+        ("--to 9x6", (6, 9, 3)),
+        ("--to 9X6 --align centre", (6, 9, 3)),
         ("--multiple 4", (4, 8, 3)),
+        ("--multiple 4x3", (6, 8, 3)),
     ],
 )
-def test_options_describe_height_and_width(tmp_path, options, shape):
-    picture().save(tmp_path / "in.png")
-    succeeds(tmp_path / "in.png", tmp_path / "out.png", *options.split())
-    assert np.shape(load(tmp_path / "out.png")) == shape
+@pytest.mark.parametrize("name", ["in.png", "in.tif"])
+def test_options_describe_height_and_width(tmp_path, name, options, shape):
+    picture().save(tmp_path / name)
+    said = succeeds(tmp_path / name, tmp_path / name, *options.split())
+    assert np.shape(load(tmp_path / name)) == shape
+    assert ("9x6 means width 9 and height 6" in said) == ("9x6" in options.lower())
+
+
+def test_each_image_gets_its_own_square(tmp_path):
+    picture(size=(7, 3)).save(wide := tmp_path / "wide.png")
+    picture(size=(2, 4)).save(tall := tmp_path / "tall.png")
+    succeeds(wide, tall, tmp_path / "out", "--to", "square", "--align", "centre")
+    assert_same(load(tmp_path / "out/wide.png"), np.pad(load(wide), [(2, 2), (0, 0), (0, 0)]))
+    assert_same(load(tmp_path / "out/tall.png"), np.pad(load(tall), [(0, 0), (1, 1), (0, 0)]))
 
 
 @pytest.mark.parametrize(
@@ -92,7 +70,12 @@ def test_options_describe_height_and_width(tmp_path, options, shape):
         ("RGB", "#ff8800", (255, 136, 0)),
         ("RGBA", "white", (255, 255, 255, 255)),
         ("RGBA", "#01020304", (1, 2, 3, 4)),
+        ("RGBA", "transparent", (0, 0, 0, 0)),
         ("LA", "black", (0, 255)),
+        ("LA", "9,9,9", (9, 255)),
+        ("L", "255,255,255", 255),
+        ("L", "255,0,0", 76),
+        ("I;16", "300,300,300", 300),
         ("I;16", "white", 65535),
         ("I;16", "40000", 40000),
         ("1", "white", 255),
@@ -100,10 +83,11 @@ def test_options_describe_height_and_width(tmp_path, options, shape):
         ("P", "3,4,5", 1),
     ],
 )
-def test_fills(tmp_path, kind, fill, corner):
-    picture(kind).save(tmp_path / "in.png")
-    succeeds(tmp_path / "in.png", tmp_path / "out.png", "--width", 1, "--fill", fill)
-    assert load(tmp_path / "out.png").getpixel((0, 0)) == corner
+@pytest.mark.parametrize("name", ["in.png", "in.tif"])
+def test_fills(tmp_path, name, kind, fill, corner):
+    picture(kind).save(tmp_path / name)
+    succeeds(tmp_path / name, tmp_path / name, "--width", 1, "--fill", fill)
+    assert load(tmp_path / name).getpixel((0, 0)) == corner
 
 
 @pytest.mark.parametrize("transparency", [0, b"\x00\x80"])
@@ -119,22 +103,16 @@ def test_a_palette_gains_the_fill_and_keeps_its_transparency(tmp_path, transpare
     assert_same(padded[1:-1, 1:-1], load(tmp_path / "in.png").convert("RGBA"))
 
 
-def test_two_bit_grey_keeps_its_transparent_value(tmp_path):
-    (tmp_path / "in.png").write_bytes(raw_png(2, 0, b"\x40", b"tRNS\0\1"))
-    succeeds(tmp_path / "in.png", tmp_path / "out.png", "--width", "0,1", "--axes", 1)
-    assert np.asarray(load(tmp_path / "out.png").convert("LA")).tolist() == [[[85, 0], [0, 255]]]
-
-
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
 def test_orientation_is_applied_once(tmp_path, suffix, orientation):
     source, output, exif = tmp_path / f"in{suffix}", tmp_path / "out.png", Image.Exif()
     exif[ORIENTATION] = orientation
-    picture("L").save(source, exif=exif)
+    picture().save(source, exif=exif)
     succeeds(source, output, "--width", "[[2,0],[0,0]]")
     upright = ImageOps.exif_transpose(load(source))
     assert upright.size == ((4, 5) if orientation > 4 else (5, 4))
-    assert_same(ImageOps.exif_transpose(load(output)), np.pad(upright, [(2, 0), (0, 0)]))
+    assert_same(ImageOps.exif_transpose(load(output)), np.pad(upright, [(2, 0), (0, 0), (0, 0)]))
 
 
 @pytest.mark.parametrize("kind", ["L", "RGB", "CMYK"])
@@ -151,27 +129,6 @@ def test_a_jpeg_keeps_its_quality_and_metadata(tmp_path, kind):
     assert np.abs(np.asarray(padded, int)[16:-16, 16:-16] - original).mean() < 2
 
 
-def test_a_png_keeps_its_text_and_gamma(tmp_path):
-    chunks = PngImagePlugin.PngInfo()
-    chunks.add_text("Title", "naïve ☃")
-    chunks.add(b"gAMA", struct.pack(">I", 45455))
-    picture().save(tmp_path / "in.png", pnginfo=chunks)
-    succeeds(tmp_path / "in.png", tmp_path / "out.png", "--width", 1)
-    assert load(tmp_path / "out.png").info == {"Title": "naïve ☃", "gamma": 0.45455}
-
-
-@pytest.mark.parametrize(
-    ("kind", "before", "after"),
-    [("I;16", "tiff_lzw", "tiff_lzw"), ("1", "group4", "group4"), ("RGB", "jpeg", "deflate")],
-)
-def test_a_tiff_is_compressed_without_loss(tmp_path, kind, before, after):
-    picture(kind, (16, 16)).save(tmp_path / "in.tif", compression=before)
-    succeeds(tmp_path / "in.tif", tmp_path / "out.tif", "--width", 1)
-    padded = load(tmp_path / "out.tif")
-    assert after in padded.info["compression"]
-    assert_same(np.asarray(padded)[1:-1, 1:-1], load(tmp_path / "in.tif"))
-
-
 def test_the_contents_decide_what_an_input_is(tmp_path):
     picture().save(tmp_path / "photo.jfif", "JPEG")
     picture().save(tmp_path / "misnamed.jpg", "PNG")
@@ -180,63 +137,164 @@ def test_the_contents_decide_what_an_input_is(tmp_path):
 
 
 def test_a_photograph_with_a_preview_is_one_picture(tmp_path):
-    preview = [picture(size=(2, 2))]
-    picture().save(tmp_path / "in.jpg", "MPO", save_all=True, append_images=preview)
-    result = run(tmp_path / "in.jpg", tmp_path / "out.png", "--width", 1)
-    assert result.exit_code == 0
-    assert "previews or gain maps are left out" in result.stderr
-    assert_same(np.asarray(load(tmp_path / "out.png"))[1:-1, 1:-1], load(tmp_path / "in.jpg"))
+    source, preview = tmp_path / "in.jpg", [picture(size=(2, 2))]
+    picture().save(source, "MPO", save_all=True, append_images=preview)
+    assert "previews or gain maps" in warns(source, tmp_path / "out.png", "--width", 1)
+    assert_same(np.asarray(load(tmp_path / "out.png"))[1:-1, 1:-1], load(source))
+    assert "must not replace the input" in refuses(source, source, "--width", 1)
 
 
-def test_widened_samples_are_pointed_out(tmp_path):
-    (tmp_path / "in.tif").write_bytes(raw_tiff(16, t339=2))
-    result = run(tmp_path / "in.tif", tmp_path / "out.tif", "--width", "0,1", "--axes", 1)
-    assert "16-bit samples are written in 32 bits" in result.stderr
-    assert np.asarray(load(tmp_path / "out.tif")).tolist() == [[-258, 0]]
+def test_the_video_of_a_motion_photo_is_not_destroyed(tmp_path):
+    picture().save(source := tmp_path / "in.jpg")
+    still = source.read_bytes()
+    source.write_bytes(still + b"\0\0\0\x18ftypmp42" + bytes(100))
+    assert "video" in warns(source, tmp_path / "out.jpg", "--width", 1)
+    assert "video" in refuses(source, source, "--width", 1)
+    source.write_bytes(still + b"maker's notes")
+    assert "13 bytes after the end" in warns(source, source, "--width", 1)
 
 
-@pytest.mark.parametrize("file_format", ["PNG", "TIFF", "MPO"])
+def test_a_jpeg_keeps_its_other_segments(tmp_path):
+    source, output = tmp_path / "in.jpg", tmp_path / "out.jpg"
+    options = {"xmp": b"<x/>", "comment": b"hello", "extra": b"\xff\xec\0\6mine"}
+    picture(size=(16, 16)).save(source, progressive=True, subsampling=1, **options)
+    succeeds(source, output, "--width", 1)
+    assert sorted(load(output).applist) == sorted(load(source).applist)
+    assert load(output).info["progressive"]
+    assert JpegImagePlugin.get_sampling(load(output)) == 1
+    said = warns(source, tmp_path / "out.bmp", "--width", 1)
+    assert all(part in said for part in ["XMP data", "comment", "APP12 segment"])
+
+
+@pytest.mark.parametrize("sampling", ["440", "411"])
+def test_rare_subsampling_is_named_and_loses_no_chroma(tmp_path, sampling):
+    cv2 = pytest.importorskip("cv2")
+    factor = getattr(cv2, f"IMWRITE_JPEG_SAMPLING_FACTOR_{sampling}")
+    cv2.imwrite(tmp_path / "in.jpg", noise((16, 32, 3)), [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, factor])
+    assert "subsampling" in warns(tmp_path / "in.jpg", tmp_path / "out.jpg", "--width", 8)
+    assert JpegImagePlugin.get_sampling(load(tmp_path / "out.jpg")) == 0
+
+
+@pytest.mark.parametrize("suffix", [".webp", ".bmp", ".png"])
+@pytest.mark.parametrize("channels", [3, 4])
+def test_opencv_reads_back_what_it_wrote(tmp_path, suffix, channels):
+    cv2 = pytest.importorskip("cv2")
+    cv2.imwrite(source := tmp_path / f"in{suffix}", noise((6, 7, channels)))
+    pixels = cv2.imread(source, cv2.IMREAD_UNCHANGED)
+    succeeds(source, source, "--width", "1,2", "--mode", "wrap")
+    expected = np.pad(pixels, [(1, 2), (1, 2), (0, 0)], "wrap")
+    assert_same(cv2.imread(source, cv2.IMREAD_UNCHANGED), expected)
+
+
+def test_a_lossy_webp_keeps_its_decoded_pixels_and_metadata(tmp_path):
+    source, output, exif = tmp_path / "in.webp", tmp_path / "out.webp", Image.Exif()
+    exif[ARTIST] = "someone"
+    picture("RGBA", (20, 20)).save(source, quality=50, exif=exif, icc_profile=b"icc", xmp=b"<x/>")
+    succeeds(source, output, "--width", 1)
+    padded = load(output)
+    assert_same(np.asarray(padded)[1:-1, 1:-1], load(source))
+    assert (padded.info["icc_profile"], padded.info["xmp"]) == (b"icc", b"<x/>")
+    assert padded.getexif()[ARTIST] == "someone"
+
+
+def test_a_bmp_keeps_alpha_that_it_does_not_declare(tmp_path):
+    picture("RGBA").save(source := tmp_path / "in.bmp", dpi=(100, 200))
+    succeeds(source, source, "--width", 1)
+    assert load(source).mode == "RGB"
+    assert "not alpha" in warns(source, tmp_path / "out.png", "--width", -1)
+    assert_same(load(tmp_path / "out.png"), picture("RGBA"))
+    succeeds(tmp_path / "out.png", source, "--width", 0)
+    assert_same(load(source), picture("RGBA"))
+    assert load(source).info["dpi"] == pytest.approx((100, 200), abs=0.02)
+
+
+@pytest.mark.parametrize("before", [".png", ".jpg", ".tif", ".webp", ".bmp"])
+@pytest.mark.parametrize("after", [".png", ".jpg", ".tif", ".webp", ".bmp"])
+def test_a_change_of_format_keeps_or_names_the_metadata(tmp_path, before, after):
+    source, output = tmp_path / f"in{before}", tmp_path / f"out{after}"
+    picture().save(source, dpi=(100, 200), icc_profile=b"icc", xmp=b"<x/>")
+    result = run(source, output, "--width", 1)
+    original, padded = load(source), load(output)
+    if after != ".jpg":
+        assert_same(np.asarray(padded)[1:-1, 1:-1], original)
+    for key, name in {"dpi": "resolution", "icc_profile": "profile", "xmp": "XMP"}.items():
+        if key in original.info and name not in result.stderr:
+            assert padded.info[key] == pytest.approx(original.info[key], abs=0.02)
+        assert key not in padded.info or name not in result.stderr
+
+
+@pytest.mark.parametrize("file_format", ["PNG", "TIFF", "MPO", "WebP"])
 def test_further_frames_are_refused(tmp_path, file_format):
-    picture().save(tmp_path / "in", file_format, save_all=True, append_images=[picture().rotate(9)])
+    picture().save(
+        tmp_path / "in", file_format, save_all=True, append_images=[picture().rotate(180)]
+    )
     assert "2 frames" in refuses(tmp_path / "in", tmp_path / "out.png", "--width", 1)
 
 
 @pytest.mark.parametrize(
     ("contents", "cause"),
     [
-        (raw_png(16, 2, bytes(6)), "16-bit"),
-        (raw_png(16, 4, bytes(4)), "16-bit"),
-        (raw_png(16, 6, bytes(8)), "16-bit"),
-        (raw_tiff(16, 3, photometric=2), "16-bit"),
-        (raw_tiff(8, 4, photometric=2, t338=0), "3 of its 4 channels"),
-        (raw_tiff(8, 4, photometric=2, t338=1), "premultiplied"),
-        (raw_tiff(8, t339=2), "sign"),
-        (raw_tiff(32), "sign"),
-        (raw_tiff(16, photometric=0), "invert"),
-        (raw_tiff(32, order=">", t259=8, t339=3), "swap the bytes"),
-        (raw_tiff(8, 2, t259=8, t284=2, t338=2), "separate plane"),
-        (raw_tiff(8, t259=8), "damaged"),
         (raw_png(8, 2, bytes(3))[:45], "damaged"),
-        (b"", "not a .npy file, nor a PNG"),
-        (b"GIF89a" + bytes(40), "not a .npy file, nor a PNG"),
+        (raw_png(8, 2, bytes(3)).replace(b"IHDR\0", b"IHDR\1"), "wrong checksum"),
+        (b"II*\0" + bytes(40), "damaged"),
+        (b"", "it is empty, not a .npy file, nor a PNG"),
+        (b"BMI, age and weight", "of an unknown kind"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_cannot_be_read_whole_is_refused(tmp_path, capfd, contents, cause):
     (tmp_path / "in").write_bytes(contents)
     assert cause in refuses(tmp_path / "in", tmp_path / "out.tif", "--width", 1)
-    assert capfd.readouterr().err == ""  # where libtiff would write
+    assert capfd.readouterr().err == ""  # where a C library would write
+
+
+def test_a_refusal_names_the_kind_of_file(tmp_path):
+    np.savez(tmp_path / "in.npz", [1])
+    picture().save(tmp_path / "still.gif")
+    picture().save(tmp_path / "moving.gif", save_all=True, append_images=[picture().rotate(180)])
+    (tmp_path / "in.pdf").write_text("%PDF-1.7")
+    kinds = {
+        "in.npz": ".npz archive",
+        "still.gif": "is in GIF format",
+        "moving.gif": "an animation in GIF format",
+        "in.pdf": "application/pdf",
+    }
+    for name, kind in kinds.items():
+        assert kind in refuses(tmp_path / name, tmp_path / "out.png", "--width", 1)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif", ".webp", ".bmp"])
+def test_damaged_files_do_not_end_a_run(tmp_path, capfd, suffix):
+    picture().save(good := tmp_path / f"good{suffix}")
+    whole, rng = np.fromfile(good, "uint8"), np.random.default_rng(0)
+    for number in range(40):
+        damaged = whole[: len(whole) * number // 10].copy()
+        damaged[rng.integers(0, len(whole), 2 * (number >= 10))] ^= 0x11
+        damaged.tofile(tmp_path / f"{number}{suffix}")
+    result = run(*sorted(tmp_path.iterdir()), tmp_path / "out", "--width", 1)
+    assert result.exit_code == 2
+    assert all(line.startswith(("Error: ", "Warning: ")) for line in result.stderr.splitlines())
+    assert len(list((tmp_path / "out").iterdir())) == 41 - result.stderr.count(
+        "Error: " + str(tmp_path)
+    )
+    assert load(tmp_path / "out" / good.name).size == (7, 6)
+    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize(
     ("kind", "name", "options", "cause"),
     [
         ("RGBA", "out.jpg", "--width 1", "JPEG cannot hold pixels of kind RGBA"),
-        ("I;16", "out.jpg", "--width 1", "JPEG cannot hold pixels of kind I;16"),
+        ("I;16", "out.jpg", "--width 1", "JPEG cannot hold pixels of kind 16-bit grey"),
         ("RGB", "out.npy", "--width 1", "must end in one of"),
         ("RGB", "out.png", "--width 1 --axes 2", "channels"),
         ("RGB", "out.png", "--width -2", "not 0 rows of 1 pixels"),
         ("RGB", "out.png", "--width 100000", "1,073,741,824 pixels"),
+        ("RGB", "out.png", "--to 0x40", "width 0 and height 40"),
+        ("RGB", "out.png", "--width 0x40", "goes with --to"),
+        ("RGB", "out.png", "--to 9x6 --axes 1,0", "without --axes"),
+        ("RGB", "out.webp", "--to 4,20000", "16,383"),
+        ("P", "out.bmp", "--width 1 --fill transparent", "transparent colours"),
         ("RGB", "out.jpg", "--to 4,70000", "65,500"),
         ("RGB", "out.png", "--width 1 --fill 1,2", "2 values, but the pixels are of kind RGB"),
         ("RGB", "out.png", "--width 1 --fill blurple", "neither numbers nor a colour"),
@@ -250,13 +308,15 @@ def test_what_cannot_be_written_is_refused(tmp_path, kind, name, options, cause)
     assert cause in refuses(tmp_path / "in.png", tmp_path / name, *options.split())
 
 
-@pytest.mark.parametrize("name", ["in.jpg", "in.tif"])
-def test_the_resolution_turns_with_the_image(tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "output"), [("in.jpg", "out.tif"), ("in.tif", "out.jpg"), ("in.png", "out.png")]
+)
+def test_the_resolution_turns_with_the_image(tmp_path, name, output):
     exif = Image.Exif()
     exif[ORIENTATION] = 6
     picture().save(tmp_path / name, exif=exif, dpi=(100, 200))
-    succeeds(tmp_path / name, tmp_path / "out.tif", "--width", 1)
-    assert load(tmp_path / "out.tif").info["dpi"] == (200, 100)
+    succeeds(tmp_path / name, tmp_path / output, "--width", 1)
+    assert load(tmp_path / output).info["dpi"] == pytest.approx((200, 100), abs=0.02)
 
 
 def test_three_values_are_an_opaque_colour(tmp_path):

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.pad_command import refuses, run, succeeds
+from support.pad_command import refuses, run, succeeds, warns
 from support.reference import assert_same, reference_pad
 from support.strategies import counting, shapes, specs
-from tensorpad.cli import pad_npy
+from tensorpad.cli import blocks
 
 
 @pytest.fixture
@@ -40,6 +40,7 @@ def output(tmp_path):
         ("--width {1:2}", [(0, 0), (2, 2)], {}),
         ("--width 2 --mode mean", 2, {"mode": "mean"}),
         ("--width 3 --mode linear_ramp --axes 1", [(0, 0), (3, 3)], {"mode": "linear_ramp"}),
+        ("--to square", [(0, 1), (0, 0)], {}),
         ("--to 4,4", [(0, 2), (0, 1)], {}),
         ("--to 6 --align center", [(2, 2), (1, 2)], {}),
         ("--to None,5 --align end", [(0, 0), (2, 0)], {}),
@@ -90,7 +91,7 @@ def test_any_cut_into_blocks_gives_the_same_file(tmp_path_factory, data, shape, 
     expected = reference_pad(array, spec.widths, spec.modes)
     np.save(folder / "in.npy", array)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pad_npy, "BLOCK_BYTES", expected.nbytes // data.draw(st.integers(1, 30)))
+        patch.setattr(blocks, "BLOCK_BYTES", expected.nbytes // data.draw(st.integers(1, 30)))
         mode = ",".join(spec.modes) or "edge"
         succeeds(folder / "in.npy", folder / "out.npy", "--width", spec.widths, "--mode", mode)
     padded = np.load(folder / "out.npy")
@@ -99,7 +100,7 @@ def test_any_cut_into_blocks_gives_the_same_file(tmp_path_factory, data, shape, 
 
 
 def test_blocks_get_their_part_of_a_fill_and_whole_axes_for_statistics(source, output, monkeypatch):
-    monkeypatch.setattr(pad_npy, "BLOCK_BYTES", 2)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2)
     succeeds(source, output, "--width", "1,0", "--axes", 0, "--fill", "7,8,9")
     assert np.load(output).tolist() == [[7, 8, 9], [1, 2, 3], [4, 5, 6]]
     succeeds(source, output, "--width", 1, "--axes", 1, "--mode", "maximum")
@@ -132,7 +133,8 @@ def test_a_table_of_many_columns(source, output):
         ("--width 1 --align end", "--align goes with"),
         ("--to 4 --align left", "not 'left'"),
         ("--width wide", "'wide' is not a number"),
-        ("--to 640x480", "'640x480' is not a number"),
+        ("--to 640x480", "in the order of the axes, such as 480,640"),
+        ("--to square --axes 0", "a square has 2 axes, not 1"),
         ("--width 1.5", "integers, not 1.5"),
         ("--width 1,2,3", "a pair for each of 2 axes"),
         ("--width -2", "axis 0 of length 2 gives the negative length -2"),
@@ -215,17 +217,47 @@ def test_a_file_is_replaced_through_its_link_with_its_permissions(source, output
 def test_a_second_array_in_the_file_is_pointed_out(source, output):
     source.write_bytes(source.read_bytes() * 2)
     assert "134 bytes after its first array" in run(source, output, "--width", 1).stderr
+    assert "must not replace the input" in refuses(source, source, "--width", 1)
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 1), (signal.SIGTERM, 143)])
-def test_an_interrupt_leaves_nothing_behind(source, output, monkeypatch, number, status):
-    monkeypatch.setattr(pad_npy, "_release_pages", lambda *_: signal.raise_signal(number))
+@pytest.mark.parametrize(
+    "number",
+    [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")],
+)
+def test_an_interrupt_leaves_nothing_behind(source, output, monkeypatch, number):
+    monkeypatch.setattr(blocks, "release_pages", lambda *_: signal.raise_signal(number))
     output.write_text("precious")
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
-    assert run(source, output, "--width", 1).exit_code == status
-    signal.signal(signal.SIGINT, handler)
+    usual = signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
+    handler = signal.signal(number, usual)  # a shell may ignore it
+    assert run(source, output, "--width", 1).exit_code == 128 + number
+    signal.signal(number, handler)
     assert sorted(source.parent.iterdir()) == [source, output]
     assert output.read_text() == "precious"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="not for Windows, which has no SIGHUP")
+def test_nohup_is_respected(source, output, monkeypatch):
+    monkeypatch.setattr(blocks, "release_pages", lambda *_: signal.raise_signal(signal.SIGHUP))
+    handler = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    succeeds(source, output, "--width", 1)
+    signal.signal(signal.SIGHUP, handler)
+    assert np.load(output).shape == (4, 5)
+
+
+def test_the_next_run_names_what_a_killed_run_left(source, output):
+    script = (
+        "from tensorpad.cli import blocks, main;"
+        "blocks.release_pages = lambda *_: input('writing\\n'); main()"
+    )
+    command = [sys.executable, "-c", script, "pad", source, output, "--width", "1"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        assert other.stdout.readline().strip() == b"writing"
+        if os.name == "posix":  # its lock shows that it still runs
+            succeeds(source, output, "--width", 1)
+        other.kill()
+        other.wait()
+    (stage,) = source.parent.glob(".tensorpad-*")
+    assert f"{stage.name} holds the unfinished output" in warns(source, output, "--width", 1)
 
 
 def test_an_unused_fill_is_pointed_out(source, output):

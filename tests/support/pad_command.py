@@ -15,6 +15,14 @@ def succeeds(*arguments):
     return result.stdout
 
 
+def warns(*arguments):
+    """Check for warnings and status 0, and return them."""
+    result = run(*arguments)
+    assert result.exit_code == 0, result.stderr
+    assert result.stderr.startswith("Warning: ")
+    return result.stderr
+
+
 def refuses(source, output, *options):
     """Check for one line, status 2 and an untouched folder, and return the line."""
 

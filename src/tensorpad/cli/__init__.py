@@ -1,6 +1,10 @@
 """The `tensorpad` command. Each subcommand is a module here that defines `command`."""
 
 import importlib
+import signal
+import sys
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import click
@@ -28,14 +32,26 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        _unwind_when_terminated(ctx)
         try:
             return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(128 + signal.SIGINT)  # click would exit with 1, which means "refused" here
         except BrokenPipeError:
             raise  # click ends quietly when the reader has left
         except click.UsageError as error:
             raise _BadInput(printable(error.format_message())) from error
         except (PadError, OSError, MemoryError) as error:
             raise _BadInput(printable(str(error) or "out of memory")) from error
+
+
+def _unwind_when_terminated(ctx: click.Context) -> None:
+    """Let a time limit or a closed terminal remove the unfinished output, as Ctrl-C does."""
+    for number in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup asks us to ignore SIGHUP
+            with suppress(ValueError):  # outside the main thread
+                signal.signal(number, lambda number, _: sys.exit(128 + number))
+                ctx.call_on_close(partial(signal.signal, number, signal.SIG_DFL))
 
 
 @click.group(cls=_Commands)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tensorpad.cli import model_options as options
 from tensorpad.cli import model_output as report
+from tensorpad.cli.leftovers import warn_of_leftovers
 from tensorpad.cli.model_output import aligned, echo, echo_json, label, pads
 from tensorpad.core.errors import PadError
 from tensorpad.models import Lowering, lower
@@ -53,6 +54,7 @@ def command(
     files = [_named_file(entry) for entry in inputs]
     protect([file for _, file in files], output)
     arrays = {name: array for entry in files for name, array in _load(*entry).items()}
+    warn_of_leftovers(output)
     result = lower(
         model,
         output,

@@ -2,11 +2,9 @@
 
 import dataclasses
 import os
-import signal
-import sys
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +14,18 @@ from rich.console import Console
 from rich.progress import Progress, TaskID
 from rich.text import Text
 
+from tensorpad.cli.blocks import Report, Shape
+from tensorpad.cli.leftovers import warn_of_leftovers
+from tensorpad.cli.losses import LostData
 from tensorpad.cli.pad_npy import pad_npy
-from tensorpad.cli.pad_options import PadOptions, literal
+from tensorpad.cli.pad_options import ImageSize, PadOptions, lengths, literal, target
 from tensorpad.cli.text import printable
 from tensorpad.core.errors import PadError, import_extra
 from tensorpad.core.modes import check_mode
 from tensorpad.core.placement import parse_align
+from tensorpad.files import staged
 
-_FILE_SUFFIXES = (".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff")
+_FILE_SUFFIXES = (".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp")
 
 
 def _names(text: str) -> str | list[str]:
@@ -34,9 +36,14 @@ def _names(text: str) -> str | list[str]:
 @click.command()
 @click.argument("sources", metavar="IN...", nargs=-1, required=True)
 @click.argument("output", metavar="OUT")
-@click.option("--width", type=literal, metavar="W", help="2, or 1,2, or [[1,2],[0,0]] per axis.")
-@click.option("--to", type=literal, metavar="SHAPE", help="A target, such as 480,640 or none,640.")
-@click.option("--multiple", type=literal, metavar="N", help="Round lengths up to a multiple.")
+@click.option("--width", type=lengths, metavar="W", help="2, or 1,2, or [[1,2],[0,0]] per axis.")
+@click.option(
+    "--to",
+    type=target,
+    metavar="SHAPE",
+    help="A target: 480,640 or none,640 (height first), 640x480 (width first), or square.",
+)
+@click.option("--multiple", type=lengths, metavar="N", help="Round lengths up to a multiple.")
 @click.option(
     "--mode",
     type=_names,
@@ -45,24 +52,26 @@ def _names(text: str) -> str | list[str]:
     help="constant (default), edge, reflect, symmetric, wrap, empty, linear_ramp, maximum, "
     "minimum, mean or median; or one per axis, such as edge,wrap.",
 )
-@click.option("--axes", type=literal, metavar="A", help="Default: all; for an image, 0,1.")
+@click.option(
+    "--axes", type=literal, metavar="A", help="Default: all, or an image's height and width."
+)
 @click.option("--fill", metavar="V", help="A number, one per channel, or a colour. Default: 0.")
 @click.option(
     "--align",
-    type=_names,
+    type=lambda text: _names(text.replace("centre", "center")),
     metavar="PLACE",
     help="Where --to and --multiple put the data: start (default), center or end.",
 )
 @click.option("--crop", is_flag=True, help="Let --to cut an axis that is too long.")
 def command(sources: Sequence[str], output: str, **given: Any) -> None:
-    """Pad .npy arrays and PNG, JPEG or TIFF images.
+    """Pad .npy arrays and TIFF, PNG, JPEG, WebP or BMP images.
 
     OUT is a file, or a folder for several inputs. Give one of --width, --to and --multiple.
-    Height comes before width, and negative widths crop.
+    In a list, height comes before width. Negative widths crop.
     """
     options = _checked(given)
-    _unwind_when_terminated()
     into_folder = len(sources) > 1 or os.path.isdir(output) or output.endswith(("/", os.sep))
+    warn_of_leftovers(Path(output), into_folder)
     console = Console(stderr=True)
     hidden = not console.is_terminal
     with Progress(console=console, auto_refresh=False, transient=True, disable=hidden) as progress:
@@ -74,7 +83,8 @@ def command(sources: Sequence[str], output: str, **given: Any) -> None:
             summary = run.pad(Path(sources[0]), Path(output))
             written = bool(summary)
     if summary:
-        click.echo(printable(f"{output}: {summary}"))
+        reading = f"; {options.sizes}" if isinstance(options.sizes, ImageSize) else ""
+        click.echo(printable(f"{output}: {summary}{reading}"))
     if written < len(sources):
         raise click.exceptions.Exit(2)
 
@@ -83,12 +93,16 @@ def _checked(given: dict[str, Any]) -> PadOptions:
     """Check what does not depend on a file, so that a mistake is reported once."""
     if sum(given[name] is not None for name in ("width", "to", "multiple")) != 1:
         raise PadError("give one of --width, --to and --multiple")
+    if isinstance(given["width"], ImageSize):
+        raise PadError("a size such as 640x480 goes with --to; --width takes numbers, such as 1,2")
     if given["crop"] and given["to"] is None:
         raise PadError("--crop goes with --to; a negative --width crops by itself")
     if given["align"] and given["width"] is not None:
         raise PadError("--align goes with --to or --multiple")
     given["align"] = given["align"] or "start"
     options = PadOptions(**given)
+    if isinstance(options.sizes, ImageSize) and 0 in options.sizes:
+        raise PadError(f"{options.sizes}, and neither may be 0")
     for mode in _listed(options.mode):
         check_mode(mode)
     for align in _listed(options.align):
@@ -97,13 +111,6 @@ def _checked(given: dict[str, Any]) -> PadOptions:
         click.echo("Warning: only constant mode uses --fill", err=True)
         return dataclasses.replace(options, fill=None)
     return options
-
-
-def _unwind_when_terminated() -> None:
-    """Let a scheduler's time limit remove the unfinished output, as Ctrl-C does."""
-    with suppress(ValueError):  # outside the main thread
-        previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, previous))
 
 
 def _listed(names: str | list[str]) -> list[str]:
@@ -140,11 +147,12 @@ class _Run:
         self._advance(0)
         try:
             with warnings.catch_warnings(record=True, action="default") as notes:
-                before, after = _pad_file(source, destination, self.options, self._advance)
-        except (PadError, OSError, MemoryError) as error:
-            about_source = isinstance(error, OSError) and error.filename == str(source)
-            reason = getattr(error, "strerror", None) if about_source else str(error)
-            self._say("Error", source, reason or "out of memory")
+                if _identity(source) == _identity(destination):
+                    warnings.simplefilter("error", LostData)
+                with staged(destination) as path:
+                    before, after = _pad_file(source, path, self.options, self._advance)
+        except Exception as error:  # whatever one file does, the others are still padded
+            self._say("Error", source, _reason(error, source))
             return ""
         for note in notes:
             self._say("Warning", source, str(note.message))
@@ -167,16 +175,32 @@ def _identity(path: Path) -> tuple[int, int] | None:
     return (status.st_dev, status.st_ino) if path.is_file() else None
 
 
+def _reason(error: Exception, source: Path) -> str:
+    if isinstance(error, LostData):
+        return f"{error}, so it must not replace the input; write it to another file"
+    if isinstance(error, MemoryError):
+        return str(error) or "out of memory"
+    if isinstance(error, OSError) and error.filename == str(source):
+        return str(error.strerror)
+    if isinstance(error, (PadError, OSError)):
+        return str(error)
+    return f"it cannot be padded ({type(error).__name__}: {error})"
+
+
 def _pad_file(
-    source: Path, destination: Path, options: PadOptions, report: Callable[[float], None]
-) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    source: Path, destination: Path, options: PadOptions, report: Report
+) -> tuple[Shape, Shape]:
+    """Nothing stays open or mapped afterwards, since Windows could not then replace the file."""
     if source.exists() and not source.is_file():
         raise PadError("it is a folder; name its files" if source.is_dir() else "it is not a file")
     with source.open("rb") as file:
-        is_array = file.read(len(MAGIC_PREFIX)) == MAGIC_PREFIX
-    if is_array or source.suffix.lower() == ".npy":
+        start = file.read(32)
+    if start.startswith(b"PK") and zipfile.is_zipfile(source):
+        raise PadError("it is a ZIP or .npz archive; unzip it, and pad the files inside")
+    if start.startswith(MAGIC_PREFIX) or source.suffix.lower() == ".npy":
         return pad_npy(source, destination, options, report)
-    import_extra("PIL", "image")
-    from tensorpad.cli.pad_image import pad_image
+    for library in "PIL", "tifffile", "imagecodecs":
+        import_extra(library, "image")
+    from tensorpad.cli.images import pad_image
 
-    return pad_image(source, destination, options)
+    return pad_image(source, start, destination, options, report)

@@ -1,0 +1,46 @@
+"""What decoders raise and log about a bad file, as our errors and warnings."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tensorpad.cli.losses import lose_data
+from tensorpad.core.errors import PadError, warn
+
+
+@contextmanager
+def as_damage() -> Iterator[None]:
+    try:
+        yield
+    except (PadError, MemoryError):
+        raise
+    except Exception as error:  # decoders raise anything from SyntaxError to KeyError
+        if isinstance(error, OSError) and error.errno:  # the disk's fault, not the file's
+            raise
+        if isinstance(error, NotImplementedError) or re.search(
+            "not supported|Unsupported", str(error)
+        ):
+            raise PadError(f"its encoding cannot be read: {error}") from error
+        raise PadError(f"the image is damaged: {error}") from error
+
+
+@contextmanager
+def logs_as_warnings() -> Iterator[None]:
+    """tifffile only logs what it skips. libpng's remarks, such as on interlacing, are noise."""
+    records: list[logging.LogRecord] = []
+    loggers = [logging.getLogger(name) for name in ("tifffile", "imagecodecs")]
+    hold_back = records.append  # a filter that returns nothing stops the record
+    for logger in loggers:
+        logger.addFilter(hold_back)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(hold_back)  # type: ignore[arg-type]
+    for record in records:
+        message = re.sub(r"<(tifffile\.)?Tiff(File|Page|Frame)[^>]*> ", "", record.getMessage())
+        if record.levelno >= logging.ERROR and "TiffTag" not in message:
+            lose_data(f"a part that tifffile could not read ({message})")
+        elif record.levelno >= logging.WARNING and record.name == "tifffile":
+            warn(message)
