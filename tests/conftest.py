@@ -16,6 +16,10 @@ settings.register_profile("long", settings.get_profile("quick"), max_examples=20
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
+def pytest_configure(config):
+    config.pluginmanager.import_plugin("support.skips")
+
+
 @pytest.fixture(params=libraries.LOADERS, scope="module")
 def library(request):
     return libraries.load(request.param)

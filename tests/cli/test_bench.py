@@ -37,6 +37,14 @@ def invoke(monkeypatch):
     return lambda *options: CliRunner().invoke(main, ["bench", "--rounds=1", *options]).stdout
 
 
+@pytest.mark.parametrize("name", peers._PEERS)
+def test_a_peer_is_found(name):
+    """The tests below leave out a missing peer. This one reports it as skipped."""
+    for module in peers._PEERS[name][0]:
+        pytest.importorskip(module)
+    assert name in peers.installed_peers()
+
+
 def test_every_installed_peer_is_timed(invoke):
     times = json.loads(invoke("--json"))["small"]
     sits_out = {"jax"} if _native.settings()["threads"] == 1 else set()

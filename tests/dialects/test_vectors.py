@@ -45,6 +45,8 @@ def cases():
     yield from load(RECORDED, OURS)
     if shared := os.environ.get("TENSORPAD_SHARED"):
         yield from load(Path(shared, "vectors"), THEIRS)
+    else:
+        yield pytest.param({}, id="shared", marks=pytest.mark.skip(reason="needs TENSORPAD_SHARED"))
 
 
 def run(case, x):

@@ -192,7 +192,7 @@ class TestKernels:
     @pytest.mark.parametrize("fill", [None, 3, np.float32(3), (1, 2, 3)])
     def test_the_bridge_to_cupy(self, fill, public, monkeypatch):
         """Without a GPU, NumPy stands in: CuPy has its interface, DLPack included."""
-        xp = np if INTERPRETED else pytest.importorskip("cupy")
+        xp = np if INTERPRETED else pytest.importorskip("cupy", reason="needs a GPU")
         if INTERPRETED:
             monkeypatch.setattr(cupy, "_DLPACK_GPUS", (1,))
             monkeypatch.setattr(cupy, "_NO_WAIT", None)

@@ -155,7 +155,7 @@ class TestResults:
             tp.pad(x, 20, "edge").backward(upstream)
         assert (x.grad.item(), len(launches)) == (1, 3)
 
-    @pytest.mark.skipif(not SWEEP, reason="TENSORPAD_GPU_SWEEP is not set")
+    @pytest.mark.skipif(not SWEEP, reason="run by .ci/full gpu")
     @settings(max_examples=SWEEP or 1)
     @given(st.data())
     def test_any_pad(self, stand_in, data):

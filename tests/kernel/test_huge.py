@@ -29,7 +29,7 @@ def test_65536_rows():
     assert np.array_equal(tp.pad(array, 1, "reflect"), np.pad(array, 1, "reflect"))
 
 
-huge = pytest.mark.skipif(not os.environ.get("TENSORPAD_HUGE"), reason="needs TENSORPAD_HUGE=1")
+huge = pytest.mark.skipif(not os.environ.get("TENSORPAD_HUGE"), reason="run by .ci/full sanitizers")
 
 
 @huge

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 if "TENSORPAD_REAL_MODELS" not in os.environ:
-    pytest.skip("needs the compilers and models of .ci/parts/npu", allow_module_level=True)
+    pytest.skip("run by .ci/full npu", allow_module_level=True)
 
 import onnx
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 if "TENSORPAD_COMPILERS" not in os.environ:
-    pytest.skip("needs the compilers of .ci/parts/npu", allow_module_level=True)
+    pytest.skip("run by .ci/full npu", allow_module_level=True)
 
 from support.onnx_graphs import Net, spatial
 from tensorpad.models import inspect, lower

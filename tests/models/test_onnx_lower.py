@@ -299,7 +299,7 @@ def test_large_weights_in_the_model_file_are_read_only_to_be_written(source):
         inspect(source)
 
 
-@pytest.mark.skipif("TENSORPAD_HUGE" not in os.environ, reason="writes 2.2 GB; see .ci/parts/npu")
+@pytest.mark.skipif("TENSORPAD_HUGE" not in os.environ, reason="run by .ci/full npu")
 def test_weights_of_over_2_gb(source):
     net, length, row = Net((1, 4)), 550_000_000, np.float32([1, 2, 3, 4])
     table = net.graph.initializer.add(name="table", dims=[length], data_type=onnx.TensorProto.FLOAT)
@@ -316,7 +316,8 @@ def test_weights_of_over_2_gb(source):
         file.unlink()
 
 
-SHARED_MODELS = sorted(Path(SHARED, "models").glob("*.onnx")) if SHARED else []
+NO_MODEL = pytest.param(Path("none"), marks=pytest.mark.skip(reason="needs TENSORPAD_SHARED"))
+SHARED_MODELS = sorted(Path(SHARED, "models").glob("*.onnx")) if SHARED else [NO_MODEL]
 LEFT_BY_ONNXSLIM = {"swin_micro.dynamo": 4, "tf_efficientnet_lite0_w25.script": 0}
 
 

@@ -403,7 +403,7 @@ def test_pads_that_migraphx_would_fold_wrongly_are_rewritten(call, misfolds, sha
     assert not result.refused and ("bit for bit" in result.verification) == misfolds
 
 
-@pytest.mark.skipif("TENSORPAD_SHARED" not in os.environ, reason="needs third-party models")
+@pytest.mark.skipif("TENSORPAD_SHARED" not in os.environ, reason="needs TENSORPAD_SHARED")
 def test_basic_pitch():
     path = Path(os.environ["TENSORPAD_SHARED"], "models", "basic_pitch.saved_model.pb")
     pads = inspect(path).pads

@@ -375,7 +375,7 @@ def test_damaged_files(path):
             inspect(path)
 
 
-@pytest.mark.skipif("TENSORPAD_SHARED" not in os.environ, reason="needs the third-party models")
+@pytest.mark.skipif("TENSORPAD_SHARED" not in os.environ, reason="needs TENSORPAD_SHARED")
 @pytest.mark.parametrize("target", [None, *TARGETS])
 @pytest.mark.parametrize(
     ("name", "count"),

@@ -62,14 +62,17 @@ RARE = {
     "rank 3 reflected": reshaped([8, 8, 8], [(2, 2), (2, 2), NONE], "reflect"),
     "rank 5": reshaped([1, 2, 4, 8, 8], [NONE, NONE, (2, 2), (2, 2), NONE]),
 }
-CASES = COMMON | (RARE if os.environ.get("TENSORPAD_VELA_ALL") else {})
+CASES = COMMON | RARE
+rare = pytest.mark.skipif(not os.environ.get("TENSORPAD_VELA_ALL"), reason="run by .ci/full tflite")
 
 
 def compiler(target):
     _, unit, *release = target.split("-")
     program = PROGRAMS["".join(release)]
-    if not program or not Path(program).exists():
-        pytest.skip("needs Vela")
+    if not release:
+        pytest.importorskip("ethosu.vela")
+    elif not program:
+        pytest.skip("run by .ci/full tflite")
     return lambda path: vela(program, path, ACCELERATORS[unit])
 
 
@@ -80,7 +83,7 @@ def between_convolutions(path, build, shape=SHAPE):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [*COMMON, *(pytest.param(name, marks=rare) for name in RARE)])
 def test_vela_agrees(tmp_path, case, target):
     compile_model = compiler(target)
     path, output = between_convolutions(tmp_path / "m.tflite", CASES[case]), tmp_path / "o.tflite"

@@ -26,7 +26,7 @@ ON_THE_HUB = {
     "gpt2": ("openai-community/gpt2", "left"),
     "t5": ("google-t5/t5-small", "right"),
 }
-needs_hub = pytest.mark.skipif(not os.getenv("TENSORPAD_HUB"), reason="set TENSORPAD_HUB=1")
+needs_hub = pytest.mark.skipif(not os.getenv("TENSORPAD_HUB"), reason="run by .ci/full hub")
 NAMES = ["right", "left", *[pytest.param(name, marks=needs_hub) for name in ON_THE_HUB]]
 
 

@@ -159,7 +159,7 @@ def test_many_rows():
     )
 
 
-@pytest.mark.skipif(not os.environ.get("TENSORPAD_HUGE"), reason="needs TENSORPAD_HUGE=1")
+@pytest.mark.skipif(not os.environ.get("TENSORPAD_HUGE"), reason="run by .ci/full pytorch")
 def test_more_than_two_to_the_31_elements():
     row = torch.arange(2**15).to(torch.uint8)
     result = tp.pad(row.expand(2**16, -1), ((0, 0), (1, 2)), "wrap")

@@ -144,7 +144,7 @@ def test_a_compiled_pad_keeps_channels_last_and_writes_out():
     assert_same(out, tp.pad(x.numpy(), 1, "edge", axes=(2, 3)))
 
 
-@pytest.mark.skipif(not os.environ.get("TENSORPAD_INDUCTOR"), reason="needs TENSORPAD_INDUCTOR=1")
+@pytest.mark.skipif(not os.environ.get("TENSORPAD_INDUCTOR"), reason="run by .ci/full pytorch")
 def test_inductor_builds_both_directions():
     layers = torch.nn.Sequential(module("mixed"), module("crop"), module("colour"))
     compiled = torch.compile(layers, fullgraph=True, dynamic=True)

@@ -161,7 +161,7 @@ def test_starts_are_an_input_in_onnx(dynamo):
     assert_same(runtime.InferenceSession(file.getvalue()).run(None, inputs)[0], Crop()(**inputs))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_nothing_waits_for_the_gpu():
     x, starts = torch.randn(3, 4, 5, device="cuda", requires_grad=True), STARTS.cuda()
     torch.cuda.set_sync_debug_mode("error")

@@ -42,10 +42,10 @@ def _masked(name):
 
 
 def _torch(name):
-    torch = pytest.importorskip("torch")
     device = "cuda" if name == "torch-cuda" else "cpu"
+    torch = pytest.importorskip("torch", reason="needs a GPU" if device == "cuda" else None)
     if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no GPU")
+        pytest.skip("needs a GPU")
     return Library(
         name, lambda a: torch.tensor(a.copy(), device=device), lambda t: t.detach().cpu().numpy()
     )
@@ -83,9 +83,9 @@ def _dask(name):
 
 
 def _cupy(name):
-    cupy = pytest.importorskip("cupy")
+    cupy = pytest.importorskip("cupy", reason="needs a GPU")
     if not cupy.is_available():
-        pytest.skip("no GPU")
+        pytest.skip("needs a GPU")
     return Library(name, cupy.asarray, cupy.asnumpy)
 
 
