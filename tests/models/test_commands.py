@@ -113,7 +113,7 @@ def test_an_unknown_limit_is_neither_a_problem_nor_a_reason_to_rewrite():
         ((6, 0), "reflect", None, "wider than the axis"),
         ((-1, 1), "edge", None, "mixed signs"),
         ((1, 1), "constant", np.float32(-1), "outside the quantized input's range"),
-        ((-4, -4), "constant", None, "no result"),
+        ((-4, -4), "constant", None, "widths are not valid"),
     ],
 )
 def test_warnings(width, mode, fill, warning):
@@ -188,7 +188,7 @@ def test_a_big_model_gets_each_message_once_and_short_names():
     lines = tensorpad("inspect", "m.onnx", "-t", "ethos-u55", status=1).splitlines()
     assert len(set(lines[1:31])) == 30 and len({line.index(" wrap") for line in lines[1:31]}) == 1
     assert len({line.split()[0] for line in lines[1:31]}) == 30 and max(map(len, lines)) < 120
-    for message in ("no float32", "no rewrite changes", "quantize this model first"):
+    for message in ("no float32", "would still have the type", "quantize this model first"):
         assert sum(message in line for line in lines) == 1
     both = tensorpad("inspect", "m.onnx", "-t", "ethos-u55", "-t", "ethos-u85", status=1)
     assert both.count("quantize this model first") == 1
@@ -229,7 +229,7 @@ def test_shape_and_input():
         (["--shape", "y=1,2,5,6"], "no input 'y'; its inputs are x"),
         (["--compile"], "needs a target with a compiler"),
         (["--compile", "-t", "ethos-u55"], "needs a target with a compiler"),
-        (["--shape", "x=big"], "is not like"),
+        (["--shape", "x=big"], "is not a shape"),
         (["--input", "m.onnx"], "not an .npy or .npz file"),
         (["--input", "missing.npy"], "missing.npy"),
         (["-o", "m.onnx"], "would change the input"),

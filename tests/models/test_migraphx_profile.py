@@ -37,8 +37,8 @@ FLOAT32 = np.finfo("float32")
         ({"fill": np.int32(1234567), "dtype": "int32"}, "six digits"),
         ({"fill": np.float64(FLOAT32.min), "dtype": "float64"}, "six digits"),
         ({"fill": np.float16(1 / 3), "dtype": "float16"}, None),
-        ({"mode": "edge", "fill": np.float32(0)}, "the fill's input"),
-        ({"mode": "reflect", "other_storage": True}, "the fill's input"),
+        ({"mode": "edge", "fill": np.float32(0)}, "mistakes the fill input"),
+        ({"mode": "reflect", "other_storage": True}, "mistakes the fill input"),
         ({"mode": "reflect", "shape": (2, 3, 1, 5)}, "length 1"),
     ],
 )

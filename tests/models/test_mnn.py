@@ -103,7 +103,7 @@ def test_an_input_of_unknown_rank(tmp_path):
 def test_a_fill_needs_fixed_sizes(tmp_path):
     path = one_pad(tmp_path, (None, 3, 5, 6), AROUND, fill=2**24 + 1, dtype="int32")
     (left,) = lower(path, tmp_path / "out.mnn", "mnn-hiai").refused
-    assert "not constant" in left.plan
+    assert "fill block with dynamic sizes" in left.plan
     x = data((2, 3, 5, 6), "int32")
     output = lowered(path, shapes={"x": x.shape})
     np.testing.assert_array_equal(run(output, x), tp.pad(x, AROUND, fill=2**24 + 1))
@@ -112,9 +112,9 @@ def test_a_fill_needs_fixed_sizes(tmp_path):
 @pytest.mark.parametrize(
     ("shape", "widths", "mode", "fill", "cause"),
     [
-        ((3, 3, 3, 3), 1, "reflect", None, "three groups"),
-        ((3, 3, 3, 3), 1, "constant", 7, "three groups"),
-        ((3, 3, 3, 3), {0: 2, 2: 1}, "edge", None, "three groups"),
+        ((3, 3, 3, 3), 1, "reflect", None, "last three axes"),
+        ((3, 3, 3, 3), 1, "constant", 7, "last three axes"),
+        ((3, 3, 3, 3), {0: 2, 2: 1}, "edge", None, "last three axes"),
         ((2, 3), {1: (5, 4)}, "reflect", None, "wider than the axis"),
         ((5,), (-1, -1), "constant", None, "negative"),
         ((5,), (-1, 1), "constant", None, "negative"),

@@ -169,7 +169,7 @@ def a_cast_that_wraps_around(net):
 @pytest.mark.parametrize(
     ("build", "reason"),
     [
-        (zero_is_not_minus_infinity, "could win a maximum"),
+        (zero_is_not_minus_infinity, "may be larger than the data"),
         (negative_widths, "negative width"),
         (raw_zero_is_not_the_zero_point, "not the value with which ConvInteger pads"),
         (channels_after_a_transposition, "batch or the channels"),
@@ -179,7 +179,7 @@ def a_cast_that_wraps_around(net):
             lambda net: net.add(
                 "MaxPool", net.pad(net.add("Relu", "x"), BOTH_SIDES), kernel_shape=[1, 1]
             ),
-            "without data",
+            "with no data",
         ),
     ],
 )

@@ -70,13 +70,13 @@ def test_a_size_that_only_the_runtimes_dispute_is_not_dynamic(source):
     [
         (
             lambda n: n.add("Cast", n.add("NonZero", "x"), to=1),
-            "NonZero nonzero0 gives depends on the data",
+            "NonZero nonzero0 depends on the data",
         ),
         (
             lambda n: n.add("Reshape", "x", n.input("to", [2], "int64")),
-            "Reshape reshape0 gives depends on",
+            "Reshape reshape0 depends on",
         ),
-        (lambda n: n.add("Odd", "x", domain="custom"), "custom.Odd odd0 gives; declare it"),
+        (lambda n: n.add("Odd", "x", domain="custom"), "custom.Odd odd0; declare it"),
     ],
 )
 def test_the_node_that_makes_a_size_dynamic_is_named(source, build, cause):
@@ -93,7 +93,7 @@ def test_widths_that_are_also_an_input_get_their_remedy(source):
     padded = net.pad("x", TWO, "edge")
     net.input("c0", [8], "int64")
     (pad,) = inspect(net.save(source, padded), "qnn-htp").refused
-    assert "c0 is stored, but listed as an input too; remove it" in pad.plan
+    assert "c0 is an initializer and also an input; remove it" in pad.plan
 
 
 @pytest.mark.parametrize(("dtype", "length"), [("float16", 4801), ("bfloat16", 961)])
@@ -103,7 +103,7 @@ def test_widths_that_depend_on_rounding_are_left(source, result, dtype, length):
     (pad,) = lower(source, result, verify=False).pads
     assert pad.widths is None and "16-bit floats" in pad.warnings[0]
     assert onnx.load(result) == onnx.load(source)
-    assert "keep that part in float32" in inspect(source, "qnn-htp").refused[0].plan
+    assert "keep that computation in float32" in inspect(source, "qnn-htp").refused[0].plan
 
 
 def test_rounding_that_changes_no_width_is_harmless(source):
@@ -157,7 +157,7 @@ def test_a_rewrite_hands_on_what_is_unknown_of_the_type(source, result, dtype, i
     net.save(source, net.pad("x", TWO, "wrap"))
     lowered = lower(source, result, "qnn-htp", strict=True)
     assert not lowered.pads and lowered.ok == is_sure
-    assert any("rewritten Pads too" in note for note in lowered.notes) != is_sure
+    assert any("also applies to the rewritten Pads" in note for note in lowered.notes) != is_sure
 
 
 def test_two_lengths_for_one_name_are_refused(source):

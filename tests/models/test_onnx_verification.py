@@ -119,11 +119,16 @@ def with_a_custom_operator():
 
 
 def test_a_custom_operator_cannot_be_run(tmp_path):
-    fails(*with_a_custom_operator(), tmp_path, "cannot load.*own check.*--no-verify.*Odd", "rknn")
+    fails(
+        *with_a_custom_operator(),
+        tmp_path,
+        "cannot load.*when run by itself.*--no-verify.*Odd",
+        "rknn",
+    )
 
 
 def test_a_wrong_rewrite_beside_a_custom_operator(tmp_path, wrong_slices):
-    fails(*with_a_custom_operator(), tmp_path, "rewrite of pad0 gives other values", "rknn")
+    fails(*with_a_custom_operator(), tmp_path, "rewrite of pad0 gives different values", "rknn")
 
 
 def test_integer_inputs_are_valid_indices(tmp_path):

@@ -123,7 +123,9 @@ def test_paddle_lite_bears_out_the_verdict(copy, kind, name):
     x, problems = data(case.shape, case.dtype), inspect(path, "paddle-lite").pads[0].problems
     is_right = np.array_equal(on_lite(path, x), expected(case))
     # These two say that the Pad is right only by the luck of the fusion.
-    faults = [each for each in problems if "XShape" not in each and "does not hide" not in each]
+    faults = [
+        each for each in problems if "XShape" not in each and "happens to be fused" not in each
+    ]
     assert is_right == (not faults)
     if problems:
         lower(path, "out.pdmodel", "paddle-lite", verify=False)

@@ -190,7 +190,9 @@ def test_widths_that_stop_early_are_written_out():
     tensor.tensor_content, tensor.int_val[:] = b"", [0, 0, 1]
     Path("m.pb").write_bytes(graph.SerializeToString())
     (pad,) = inspect("m.pb", "migraphx").pads
-    assert pad.widths == ((0, 0), (1, 1), (1, 1), (1, 1)) and "reads zeros" in pad.problems[0]
+    assert (
+        pad.widths == ((0, 0), (1, 1), (1, 1), (1, 1)) and "reads those as zeros" in pad.problems[0]
+    )
     assert not lower("m.pb", "out.pb", "migraphx").refused
 
 

@@ -428,9 +428,9 @@ def test_a_fill_of_zero_needs_no_padv2(tmp_path, dtype, fill, kind):
         ("float32", False, -np.inf, (1, 1), None),
         ("int8", False, -128, (1, 1), None),
         ("int8", True, None, (1, 1), None),
-        ("float32", False, -3e38, (1, 1), "could win"),
-        ("int8", False, None, (1, 1), "could win"),
-        ("float32", True, 1, (1, 1), "could win"),
+        ("float32", False, -3e38, (1, 1), "may be larger than the data"),
+        ("int8", False, None, (1, 1), "may be larger than the data"),
+        ("float32", True, 1, (1, 1), "may be larger than the data"),
         ("float32", True, -3e38, (2, 0), "not those that SAME"),
     ],
 )

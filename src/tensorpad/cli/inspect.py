@@ -19,13 +19,16 @@ _HEADER = ("NAME", "MODE", "WIDTHS", "FILL", "TYPE", "INPUT", "OUTPUT", "READ BY
 @options.target_option
 @options.shape_option
 @click.option(
-    "--as", "dialect", metavar="DIALECT", help="Print each Pad as that system's operator."
+    "--as",
+    "dialect",
+    metavar="DIALECT",
+    help="Print each Pad as a call in this system, such as torch.",
 )
 @click.option(
     "--layout",
     multiple=True,
     metavar="NHWC",
-    help="The model's order of axes. --as then reorders Pads of that rank to channels first.",
+    help="The model's axis order. With it, --as prints Pads of that rank with channels first.",
 )
 @options.strict_option
 @options.compile_option
@@ -42,7 +45,7 @@ def command(
 ) -> None:
     """List a model's Pads, and say which of them a target refuses.
 
-    The exit status is 1 if a target refuses any, or the model as a whole.
+    The exit status is 1 if a target refuses a Pad or the model as a whole.
     """
     found = inspect(
         model,

@@ -20,7 +20,11 @@ from tensorpad.models.lowering import protect
 @click.command("lower")
 @options.model_argument
 @click.option(
-    "--output", "-o", required=True, type=click.Path(path_type=Path), help="Where to write it."
+    "--output",
+    "-o",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="Where to write the result.",
 )
 @options.target_option
 @options.shape_option
@@ -48,8 +52,8 @@ def command(
 ) -> None:
     """Clean up a model's Pads, and rewrite those that a target refuses.
 
-    The exit status is 1 if a refused Pad is left. If verification fails, or the compiler places
-    the result worse, it is 2 and nothing is written.
+    The exit status is 1 if a refused Pad is left. If verification fails, or the result compiles
+    worse than the original, the status is 2 and nothing is written.
     """
     files = [_named_file(entry) for entry in inputs]
     protect([file for _, file in files], output)

@@ -14,7 +14,7 @@ def _shapes(
         name, _, sizes = value.rpartition("=")
         sizes = sizes.strip(" []()")
         if not re.fullmatch(r"([0-9]{1,18} *([,x] *|$))*", sizes):
-            raise click.BadParameter(f"{value!r} is not like image=1,3,224,224")
+            raise click.BadParameter(f"{value!r} is not a shape; write it like image=1,3,224,224")
         shape = tuple(int(size) for size in re.findall("[0-9]+", sizes))
         if shapes.setdefault(name, shape) != shape:
             raise click.BadParameter(f"{value!r} contradicts an earlier --shape")
@@ -32,7 +32,10 @@ target_option = click.option(
 )
 strict_option = click.option("--strict", is_flag=True, help="Fail on unknowns and warnings too.")
 compile_option = click.option(
-    "--compile", "compiles", is_flag=True, help="Ask the target's real compiler, which decides."
+    "--compile",
+    "compiles",
+    is_flag=True,
+    help="Run the target's real compiler, whose verdict overrules the profile.",
 )
 shape_option = click.option(
     "--shape",
@@ -40,6 +43,6 @@ shape_option = click.option(
     multiple=True,
     metavar="[NAME=]1,3,224,224",
     callback=_shapes,
-    help="Fix an input's shape, or a named axis as in frames=64. Repeat it for more.",
+    help="Give an input a fixed shape, or a named axis a size as in frames=64. May be repeated.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -102,7 +102,7 @@ def verdicts(found: Inspection) -> str:
         text += f"; {target} refuses {count or ('the model' if whole else 'none')}"
     doubtful = sum(bool(pad.unknowns and not pad.problems) for pad in found.pads)
     joint = ";" if found.targets[1:] else ", and"
-    return text + f"{joint} for {doubtful} it is unknown" * bool(doubtful)
+    return text + f"{joint} support is unknown for {doubtful}" * bool(doubtful)
 
 
 def echo_remarks(found: Inspection) -> None:

@@ -47,7 +47,10 @@ def _details(target: Target) -> Iterator[tuple[str, str]]:
     yield "target", f"{target.name}: {target.description}".removesuffix(": ")
     yield "formats", ", ".join(target.formats) or "any"
     yield "version", target.version
-    yield "basis", "confirmed by running it" if target.confirmed else "read, never run"
+    yield (
+        "basis",
+        "confirmed by running it" if target.confirmed else "read from its source, never run",
+    )
     yield "source", target.source or "unknown"
     yield from ((mode, _mode_text(limits)) for mode, limits in target.limits.modes.items())
     yield "non-zero fill", _ANSWERS[target.limits.nonzero_fill]
@@ -64,11 +67,11 @@ def _details(target: Target) -> Iterator[tuple[str, str]]:
     if target.compiler:
         yield "--compile", f"{target.compiler} {target.accelerator}".strip()
     if target.gather:
-        yield "rewrites", "a Gather takes the place of many slices"
+        yield "rewrites", "a Gather may replace many slices"
     if not target.dynamic_fill:
-        yield "rewrites", "a block of fill must have a fixed size"
+        yield "rewrites", "a fill block must have a fixed size"
     if target.fill_dtypes:
-        yield "rewrites", f"a block of fill must be {', '.join(target.fill_dtypes)}"
+        yield "rewrites", f"a fill block must be {', '.join(target.fill_dtypes)}"
     yield from ((rule.effect, rule.message) for rule in target.rules)
     yield from (("note", note) for note in target.notes)
 

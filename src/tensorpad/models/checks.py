@@ -14,7 +14,7 @@ from tensorpad.models.targets import Target
 _DISAGREEMENTS = (
     Rule(
         "warning",
-        "the mirror is wider than the axis: NumPy and JAX repeat it, while PyTorch and "
+        "the reflection is wider than the axis: NumPy and JAX repeat it, while PyTorch and "
         "TensorFlow refuse it",
         modes=("reflect", "symmetric"),
         traits=("overwide",),
@@ -27,7 +27,8 @@ _DISAGREEMENTS = (
     ),
     Rule(
         "warning",
-        "mixed signs on one axis: some frameworks refuse them, and others differ on when to crop",
+        "mixed signs on one axis: some frameworks refuse them, and the others disagree on "
+        "whether to crop before or after padding",
         traits=("mixed_signs",),
     ),
     Rule(
@@ -37,7 +38,7 @@ _DISAGREEMENTS = (
     ),
     Rule(
         "warning",
-        "the widths are computed in 16-bit floats, and differ where a runtime uses float32",
+        "the widths are computed in 16-bit floats, and come out differently in float32",
         traits=("rounded_widths",),
     ),
 )
@@ -93,7 +94,7 @@ def judge(pad: Pad, *targets: Target, defects: Sequence[Rule] = ()) -> Verdict:
             message = f"the sizes must be fixed{cause}"
             found["problems"].append(Finding("dynamic", message, target.name))
     if not has_result(pad):
-        message = "the widths give no result on an input of this shape"
+        message = "the widths are not valid for an input of this shape"
         found["warning"].append(Finding("warning", message))
     apply((*defects, *_DISAGREEMENTS))
     return Verdict(*map(tuple, found.values()))
@@ -110,7 +111,9 @@ def overrule(verdict: Verdict, target: str, on_cpu: bool) -> Verdict:
     problems, overruled = verdict.problems, verdict.overruled
     if on_cpu and not said:
         problems += (Finding("compiler", "the compiler leaves it on the CPU", target),)
-        overruled += (Finding("compiler", "it refuses a Pad that the profile takes", target),)
+        overruled += (
+            Finding("compiler", "it refuses this Pad, though the profile accepts it", target),
+        )
     elif said and not on_cpu:
         problems = tuple(problem for problem in problems if problem not in said)
         overruled += tuple(

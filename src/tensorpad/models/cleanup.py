@@ -16,7 +16,7 @@ _RESTATED = {
     "computed_fill": "fill made constant",
     "unfolded_shape": "its input's shape declared",
     "nonstandard": "made a standard Pad",
-    "needless_fill": "written without its fill of zero",
+    "needless_fill": "explicit zero fill removed",
 }
 
 

@@ -24,7 +24,7 @@ def compile_input(rewriter: Rewriter, shapes: Shapes, progress: Progress) -> tup
     if not _compilable(rewriter):
         raise PadError(
             "--compile needs a target with a compiler for the model's format: "
-            "qnn-htp or openvino for ONNX, or an ethos one for TFLite"
+            "qnn-htp or openvino for ONNX, or an ethos target for TFLite"
         )
     with tempfile.TemporaryDirectory(prefix="tensorpad-") as folder:
         path = Path(folder, model.path.name) if rewriter.changes else model.path
@@ -64,9 +64,9 @@ def adopt(
         renamed = [each for each in others if each.operator in _PADS]
         ours = [each for each in others if rewritten & {each.name, each.name.rpartition("/")[0]}]
         faults = {
-            "gives no result": placement.error,
-            "leaves Pads on the CPU, under other names": renamed,
-            "leaves operators of the rewrites on the CPU": ours,
+            "fails": placement.error,
+            "leaves Pads on the CPU, but has renamed them": renamed,
+            "leaves part of a rewritten Pad on the CPU": ours,
         }
         for fault in filter(faults.get, faults):
             problems.append(Finding("compiler", f"the compiler of {target} {fault}", target))
@@ -84,7 +84,7 @@ def notes(rewriter: Rewriter, placements: Sequence[Placement]) -> Iterator[str]:
         if found is None:
             yield f"there is no compiler to run for {target.name}, so its profile decides"
         elif not found.error and found.compiler.split()[1] not in target.version:
-            yield f"{found.compiler} ran, while the profile {target.name} is of {target.version}"
+            yield f"{found.compiler} ran, but the profile {target.name} is for {target.version}"
 
 
 def _compilable(rewriter: Rewriter) -> list[Target]:

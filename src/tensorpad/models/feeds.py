@@ -99,4 +99,4 @@ def sample(
 def as_dtype(name: str) -> np.dtype[Any]:
     with suppress(TypeError):
         return np.dtype(name)
-    raise PadError(f"values of type {name} cannot be made up")
+    raise PadError(f"cannot generate test inputs of type {name}")

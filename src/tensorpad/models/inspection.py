@@ -93,7 +93,7 @@ def inspect(
         PadError: If the model or the profile cannot be read.
     """
     if layout and dialect is None:
-        raise PadError("a layout is for writing Pads in a dialect; name one with --as")
+        raise PadError("a layout only applies when Pads are printed in a dialect; add --as")
     translator = None if dialect is None else Translator(dialect, layout)
     rewriter = Rewriter(model, target, shapes)
     with reading(rewriter.model.path):
@@ -120,7 +120,7 @@ def summary(
     refusers = {each.target for each in problems}.union(*(pad.refused_by for pad in reports))
     compiled = {placement.target for placement in placements}
     handed_on = dict.fromkeys(
-        f"for {each.target}, this holds for the rewritten Pads too: {each.message}"
+        f"for {each.target}, this also applies to the rewritten Pads: {each.message}"
         for each in rewriter.doubts()
         if each.target not in compiled
     )

@@ -109,7 +109,7 @@ def lower(
             problems = compilation.adopt(rewriter, left, placements)
         reports = tuple(
             replace(
-                report(rewriter, pad, reason or "left as it is: the profile takes it"),
+                report(rewriter, pad, reason or "left as it is: only the compiler refuses it"),
                 not_folded=rewriter.cleanup.unfolded.get(pad.label),
             )
             for pad, reason in zip(left, reasons, strict=True)
@@ -138,7 +138,7 @@ def _require_no_worse(before: Sequence[Placement], after: Sequence[Placement]) -
     for old, new in zip(before, after, strict=True):
         if new.is_worse_than(old):
             raise _PlacesWorseError(
-                f"nothing written: {new.target} places the result worse ({new}) "
+                f"nothing written: for {new.target}, the result compiles worse ({new}) "
                 f"than the original ({old})"
             )
 

@@ -65,7 +65,7 @@ class Rewriter:
             if target.max_opset and opset and opset > target.max_opset:
                 message = (
                     f"{target.name} reads opsets up to {target.max_opset}, and this model has "
-                    f"{opset}: export it again with a lower one; --shape cannot cure that"
+                    f"{opset}: export it again with a lower opset"
                 )
                 yield Finding("opset", message, target.name)
             for cause in dict.fromkeys(map(self._why_dynamic, dynamic)):
@@ -151,9 +151,9 @@ class Rewriter:
         if "runtime_fill" in pad.traits and pad.spec.uses_fill:
             return "its fill is known only at run time"
         if not has_result(pad):
-            return "it has no result"
+            return "its widths are not valid for its input"
         if "dtype" in problems:
-            return f"no rewrite changes the type {pad.dtype}"
+            return f"a rewrite would still have the type {pad.dtype}"
         if "lasting" in problems or problems == {"dynamic"}:
             return "a rewrite would be refused for the same reason"
 

@@ -31,7 +31,7 @@ class Translator:
         for layout in map(str.upper, [layouts] if isinstance(layouts, str) else layouts):
             if not 0 < len(layout) == len(set(layout).intersection(_CHANNELS_FIRST)):
                 letters = ", ".join(_CHANNELS_FIRST)
-                raise PadError(f"a layout has different letters of {letters}, unlike {layout!r}")
+                raise PadError(f"layout {layout!r} must consist of distinct letters from {letters}")
             if self._layouts.setdefault(len(layout), layout) != layout:
                 raise PadError(f"give only one layout for rank {len(layout)}")
 

@@ -55,7 +55,7 @@ def require_modest_borders(pads: Sequence[Pad]) -> None:
             if grown - math.prod(sizes) > MAX_BORDER:
                 raise VerificationError(
                     f"{pad.label} adds over {MAX_BORDER} elements, too many to verify; "
-                    "if that is meant, pass --no-verify"
+                    "if that is intended, pass --no-verify"
                 )
 
 
@@ -78,8 +78,8 @@ def verify(
     except _LoadError as error:
         _require_none(_failing_part(model, rewrites, changes))
         raise VerificationError(
-            f"{model.runtime} cannot load the model, with any --input; no changed Pad fails "
-            f"its own check, and --no-verify writes the result: {error}"
+            f"{model.runtime} cannot load the model, so --input cannot help; no changed Pad fails "
+            f"when run by itself, and --no-verify writes the result anyway: {error}"
         ) from error
     part = _failing_part(model, rewrites, changes)
     if found:
@@ -180,17 +180,19 @@ def difference(expected: Any, actual: Any, exact: bool, floor: float = 0) -> str
         expected, actual = list(expected.values()), [actual[key] for key in expected]
     if isinstance(expected, (list, tuple)):
         if not isinstance(actual, (list, tuple)) or len(expected) != len(actual):
-            return "another number of outputs"
+            return "a different number of outputs"
         found = (difference(*pair, exact, floor) for pair in zip(expected, actual, strict=True))
         return next(filter(None, found), None)
     expected, actual = np.asarray(expected), np.asarray(actual)
     if expected.shape != actual.shape or expected.dtype != actual.dtype:
-        return f"{actual.dtype}{list(actual.shape)} for {expected.dtype}{list(expected.shape)}"
+        return (
+            f"{actual.dtype}{list(actual.shape)} instead of {expected.dtype}{list(expected.shape)}"
+        )
     same = expected == actual if expected.dtype.kind == "O" else _same_bits(expected, actual)
     if same.all():
         return None
     if expected.dtype.kind in "OSU":
-        return f"other values in {np.count_nonzero(~same)} of {same.size} elements"
+        return f"different values in {np.count_nonzero(~same)} of {same.size} elements"
     wide = complex if expected.dtype.kind == "c" else float
     with np.errstate(all="ignore"):
         first, second = expected.astype(wide), actual.astype(wide)
@@ -202,8 +204,8 @@ def difference(expected: Any, actual: Any, exact: bool, floor: float = 0) -> str
     if same.all():
         return None
     return (
-        f"other values in {np.count_nonzero(~same)} of {same.size} elements "
-        f"(off by up to {errors[~same].max():.3g}, where the largest is {scale:.3g})"
+        f"different values in {np.count_nonzero(~same)} of {same.size} elements "
+        f"(off by up to {errors[~same].max():.3g}, where the largest value is {scale:.3g})"
     )
 
 
@@ -274,7 +276,7 @@ def _differs(
     for feed, outputs in runs:
         expected, actual = _by_name(outputs), _by_name(run(feed))
         if len(expected) != len(actual):
-            return "another number of outputs"
+            return "a different number of outputs"
         for (name, first), second in zip(expected.items(), actual.values(), strict=True):
             if found := difference(first, actual.get(name, second), exact, floor):
                 return f"{found} in the output {name!r}" if names_output else found

@@ -10,7 +10,7 @@ from tensorpad.models.pads import Shape, padded_shape
 from tensorpad.models.rewrites import slices
 from tensorpad.models.rewrites.program import MAX_NODES, NoRewriteError, Program
 from tensorpad.models.rewrites.ranks import through_rank_four
-from tensorpad.models.steps import NativePad, Step, sources
+from tensorpad.models.steps import Fill, NativePad, Step, sources
 
 _MOST_AXES_SEARCHED = 5  # beyond this, axes go all together or one by one
 _LONGEST_CHAIN = 8
@@ -23,7 +23,7 @@ class Planner:
 
     takes_pad: Callable[[PadSpec, Shape], bool]
     takes_step: Callable[[Step], bool]
-    _obstacle: str = field(default="no form of it fits the target", init=False)
+    _obstacle: str = field(default="the target accepts none of the possible rewrites", init=False)
 
     def plan(self, spec: PadSpec, shape: Shape) -> tuple[Step, ...]:
         """Return the steps, or raise `NoRewriteError`."""
@@ -122,8 +122,9 @@ class Planner:
     def _takes(self, steps: Sequence[Step]) -> bool:
         for step in steps:
             if not isinstance(step, NativePad) and not self.takes_step(step):
-                sizes = "sizes that are not constant" if None in step.shape else "this rank or type"
-                self._obstacle = f"the rewrite needs a {type(step).__name__} at {sizes}"
+                what = "with dynamic sizes" if None in step.shape else "of this rank or type"
+                name = "fill block" if isinstance(step, Fill) else type(step).__name__
+                self._obstacle = f"the rewrite needs a {name} {what}, which is not supported"
                 return False
         return True
 

@@ -149,7 +149,7 @@ def _unfolded(profile: dict[str, Any], subject: str) -> list[Rule]:
     """The target needs the `subject` ahead of time, and only thorough folding makes it so."""
     if "onnx" not in profile.get("formats", ["onnx"]):
         return []
-    way = f"the {subject} through Q/DQ, float16 or a partly dynamic shape"
+    way = f"the {subject} when that involves Q/DQ, float16 or a partly dynamic shape"
     traits = (f"unfolded_{subject}",)
     if profile.get("through_onnxruntime"):
         return [Rule("refused", f"onnxruntime does not work out {way}", traits=traits)]

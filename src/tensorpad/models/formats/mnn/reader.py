@@ -18,14 +18,17 @@ _MEASURES = ("Shape", "Rank", "Size")
 _WINDOWS = ("Convolution", "ConvolutionDepthwise", "Pooling")
 _MOST_OPERATORS = 256
 
-_OUTER = "MNN's CPU back end mirrors and fills only the last three groups of axes"
+_OUTER = (
+    "MNN's CPU back end gets all but zero padding wrong outside the last three axes "
+    "(adjacent unpadded axes count as one)"
+)
 _EMPTY = "MNN's CPU back end pads an empty input with zeros"
 DEFECTS = (
     Rule("wrong", _OUTER, modes=schema.MODES[1:], traits=("outer_axis",)),
     Rule("wrong", _OUTER, traits=("outer_axis", "nonzero_fill")),
     Rule(
         "wrong",
-        "MNN's CPU back end reads outside the input for a mirror wider than the axis",
+        "MNN's CPU back end reads outside the input for a reflection wider than the axis",
         traits=("overwide",),
     ),
     Rule("wrong", "MNN's CPU back end mishandles negative widths", traits=("negative",)),

@@ -22,10 +22,10 @@ class _Cause(NamedTuple):
 
 
 _NONE = _Cause(0)
-_SETTLED = _Cause(1, "runtimes disagree on a size, or the callers of a function do")
+_SETTLED = _Cause(1, "a size differs between runtimes, or between the calls of a function")
 _INPUT_SIZES, _NODE = 2, 3
-_CALLERS = _Cause(4, "the callers of its function do not all give it the same constants")
-_ROUNDING = _Cause(4, "16-bit arithmetic rounds on the way; keep that part in float32")
+_CALLERS = _Cause(4, "the callers of its function do not all pass the same constants")
+_ROUNDING = _Cause(4, "the result depends on 16-bit rounding; keep that computation in float32")
 _DATA = _Cause(5)
 
 
@@ -56,10 +56,14 @@ class _Tracer:
         for value in scope.inputs:
             size, content = self._inputs, _DATA
             if value.tensor is not None:
-                text = f"{value.name} is stored, but listed as an input too; remove it from those"
+                text = (
+                    f"{value.name} is an initializer and also an input; remove it from the inputs"
+                )
                 content = _Cause(4, text)
             elif scope.parent:
-                size = max(size, _Cause(_NODE, "a loop carries it, which --shape cannot fix"))
+                size = max(
+                    size, _Cause(_NODE, "the tensor is a loop variable, so --shape cannot help")
+                )
             elif scope is not self._graph.main:
                 size, content = self._worst, _CALLERS
             self._learn(value, size, content)
@@ -89,7 +93,7 @@ class _Tracer:
         sizing = _worst(self._contents, node.inputs[_SIZING.get(node.op, slice(0))])
         if size.weight >= _NODE:
             return size  # the first is the one to mend
-        subject = f"the size that {node.op} {node.name} gives"
+        subject = f"the output size of {node.op} {node.name}"
         if sizing is _DATA or node.op in _SIZED_BY_DATA:
             return _Cause(_NODE, f"{subject} depends on the data, which --shape cannot fix")
         if sizing.weight > _NODE:

@@ -36,13 +36,13 @@ def fold(pad: Pad) -> Change | None:
     if pad.spec is None or not _feeds_window(node.output):
         return None
     if pad.mode != "constant":
-        raise NoFoldError("only constant mode folds")
+        raise NoFoldError("only constant mode can be folded")
     if "runtime_fill" in pad.traits:
         raise NoFoldError("its fill is known only at run time")
     if min(map(min, pad.spec.widths)) < 0:
         raise NoFoldError("it has a negative width")
     if pad.dtype == "object" or 0 in (pad.sizes or ()):
-        raise NoFoldError("its input holds no numbers")
+        raise NoFoldError("its input is empty or holds strings")
     start, lowest = _lower_bound(node.source, fill_of(pad).dtype)
     found = _Fold(axes={node: tuple(range(pad.spec.rank))})
     _follow(pad, node, np.stack([fill_of(pad), lowest]), found)
@@ -66,9 +66,9 @@ def _follow(pad: Pad, node: Node, fill_and_lowest: Array, found: _Fold) -> None:
     assert pad.spec is not None and pad.sizes is not None
     value, axes = node.output, found.axes[node]
     if value.is_output or not value.readers:
-        raise NoFoldError("its result is needed as it is, too")
+        raise NoFoldError("its result is a graph output, or is never read")
     for reader in value.readers:
-        obstacle = NoFoldError(f"{reader.op} reads it, and has no border that can stand for it")
+        obstacle = NoFoldError(f"{reader.op} reads it, and cannot do the padding itself")
         if value in reader.inputs[1:] or reader.has_references or len(found.axes) > _MOST_PASSED:
             raise obstacle
         if reader.op in CONVOLUTIONS or reader.op in POOLS:

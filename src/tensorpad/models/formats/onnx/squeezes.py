@@ -34,7 +34,7 @@ def collapse_squeezes(pad: Pad, accepts: Callable[[Pad], bool]) -> Change | None
     part = Excerpt(pad, {before.source: data_shape(collapsed)}, [after.output])
     writer = Writer(pad.handle._replace(source=before.source), collapsed)
     writer.finish(writer.write_all([NativePad.of(collapsed)]), after)
-    action = f"joined with its Unsqueeze and Squeeze, at rank {spec.rank}"
+    action = f"merged with its Unsqueeze and Squeeze into a Pad of rank {spec.rank}"
     return Change(pad.label, action, comparison=part.comparison())
 
 

@@ -49,21 +49,23 @@ def absorb(
     own = _windows(reader, [n and n + a + b for n, (a, b) in zip(shape, widths, strict=True)])
     if not _border_is(reader, fill, lowest):
         if reader.op == "MaxPool":
-            raise NoFoldError("its fill could win a maximum, or the maximum's indices are read")
+            raise NoFoldError("its fill may be larger than the data, or MaxPool outputs indices")
         raise NoFoldError(f"its fill is not the value with which {reader.op} pads")
     if own is None:
-        raise NoFoldError(f"the border that {reader.op} adds by itself is not known for certain")
+        raise NoFoldError(f"the padding that {reader.op} itself adds is not known for certain")
     joined = [
         window._replace(size=size, before=window.before + before, after=window.after + after)
         for window, size, (before, after) in zip(own, shape, widths, strict=True)
     ]
     attributes: dict[str, Any] = {"pads": [w.before for w in joined] + [w.after for w in joined]}
     if reader.op in POOLS and not all(_pool_takes(reader, window) for window in joined):
-        raise NoFoldError(f"{reader.op} would get a window without data, or count other windows")
+        raise NoFoldError(
+            f"{reader.op} would get a window with no data, or a different output size"
+        )
     if reader.op == "AveragePool":
         has_border = any(window.before or window.after for window in own)
         if reader.scope.opset < 7 or (has_border and not reader.attribute("count_include_pad")):
-            raise NoFoldError("AveragePool would not count the border")
+            raise NoFoldError("AveragePool would leave the padding out of its averages")
         attributes["count_include_pad"] = 1
     return attributes
 

@@ -73,7 +73,7 @@ class TensorflowModel(Model):
 
     def fix_shapes(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         if self._stored.is_saved_model:
-            raise PadError("a SavedModel's functions are traced for their shapes: export it again")
+            raise PadError("--shape cannot change a SavedModel: export it again with fixed shapes")
         static_shapes.declare_shapes(self._stored.proto, shapes)
         self._infer(shapes)
 

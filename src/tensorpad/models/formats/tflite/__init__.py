@@ -25,7 +25,7 @@ class TfliteModel(Model):
         Rule("refused", "LiteRT takes no negative width", traits=("negative",)),
         Rule(
             "refused",
-            "LiteRT takes no mirror wider than the axis",
+            "LiteRT takes no reflection wider than the axis",
             operators=("MIRROR_PAD",),
             traits=("overwide",),
         ),

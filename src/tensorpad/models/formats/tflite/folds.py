@@ -81,7 +81,7 @@ def _require_same(pad: Pad) -> None:
     """Raise `NoFoldError` unless SAME in each of its readers would do just what `pad` does."""
     graph, output = pad.handle.graph, pad.handle.output
     if pad.spec is None or pad.spec.mode != "constant":
-        raise NoFoldError("only constant mode folds")
+        raise NoFoldError("only constant mode can be folded")
     if not is_plain(pad) or not pad.shape:
         raise NoFoldError("it crops, rescales, or has a fill or rank that is not known")
     if output in graph.outputs:
@@ -89,9 +89,9 @@ def _require_same(pad: Pad) -> None:
     for reader in graph.readers[output]:
         kind = graph.kind(reader)
         if kind not in (*_CONVOLUTIONS, "MAX_POOL_2D") or output in reader.inputs[1:]:
-            raise NoFoldError(f"{kind} reads it, and has no border that can stand for it")
+            raise NoFoldError(f"{kind} reads it, and cannot do the padding itself")
         if kind == "MAX_POOL_2D" and not pad.fill <= _lowest(pad):
-            raise NoFoldError("its fill may be larger than the data, so it could win a maximum")
+            raise NoFoldError("its fill may be larger than the data, and so change a maximum")
         if kind != "MAX_POOL_2D" and not pad.fills_with_zero:
             raise NoFoldError(f"its fill is not the value with which {kind} pads")
         if pad.spec.widths != _same_widths(graph, reader, pad.shape):

@@ -27,7 +27,7 @@ class TfliteFile:
                 mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8
             )
         if self._content[4:8].tobytes() != _IDENTIFIER:
-            raise PadError(f"{path} is not a TFLite model: it lacks the mark TFL3")
+            raise PadError(f"{path} is not a TFLite model: it lacks the identifier TFL3")
         try:
             self.model = schema.ModelT.InitFromPackedBuf(self._content.data, 0)
         except Exception as error:
