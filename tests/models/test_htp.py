@@ -68,7 +68,7 @@ def test_models_from_the_hub(name, shapes, cause):
     print(f"\n@ {name} {shapes} | {len(predicted.refused)} refused | {found.placements[0]}")
     on_cpu, refused = pads_on_cpu(found.placements[0]), {pad.name for pad in predicted.refused}
     assert on_cpu and not predicted.ok and not found.ok
-    # The others are fused into convolutions, which are on the CPU too.
+    # A refused Pad may instead be fused into a convolution, which is then on the CPU too.
     assert all(pad.name in on_cpu or pad.readers == ("Conv",) for pad in predicted.refused)
     assert refused.issuperset(on_cpu)
     assert any(cause in problem for pad in predicted.refused for problem in pad.problems)

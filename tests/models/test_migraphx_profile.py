@@ -1,4 +1,4 @@
-"""The verdicts for MIGraphX that test_migraphx_runs.py bears out, without MIGraphX."""
+"""MIGraphX's profile, tested without MIGraphX. test_migraphx_runs.py confirms the verdicts."""
 
 from pathlib import Path
 

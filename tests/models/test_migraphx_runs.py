@@ -1,4 +1,4 @@
-"""The real MIGraphX runs what `inspect` and `lower` pass. Run `.ci/full migraphx`."""
+"""Models that `inspect` and `lower` accept must run on the real MIGraphX: `.ci/full migraphx`."""
 
 import os
 from collections import Counter
@@ -58,7 +58,7 @@ def outcome(tmp_path_factory):
 def matches(found, wanted, exactly):
     if found.shape != wanted.shape:
         return False
-    if wanted.dtype == bool:  # it keeps them as integers
+    if wanted.dtype == bool:  # MIGraphX returns bools as integers
         return np.array_equal(found.view("uint8") != 0, wanted)
     if exactly:
         return found.dtype == wanted.dtype and found.tobytes() == wanted.tobytes()
@@ -95,6 +95,7 @@ def test_random_pads_are_right_or_reported(format, is_nhwc, has_reader, outcome,
     cases = (draw(Random(seed), format, has_reader, is_nhwc) for seed in range(COUNT))
     counts = Counter(check(case, tmp_path, outcome) for case in cases)
     print(f"\nmigraphx: {format}, {is_nhwc=}, {has_reader=}: {dict(sorted(counts.items()))}")
-    # To refuse everything would be safe too. Only some types are beyond its TensorFlow importer.
+    # Reporting every model would pass the checks above, so limit how many are reported. Only some
+    # dtypes are impossible, and only for the TensorFlow importer.
     reported = sum(count for (_, after), count in counts.items() if after == "reported")
     assert reported <= (COUNT // 4 if format == "tensorflow" and not has_reader else 0)

@@ -117,7 +117,7 @@ def placement(log):
     table = re.findall(r"^D RKNN: \[.*?\] \d+ +(\w+) +\w+ +(NPU|CPU)\b", log, re.M)
     rows = re.findall(r"^@@placed (\w+) (\w+)", log, re.M)
     rows += [(unit, op) for op, unit in table if not op.endswith("putOperator")]
-    # RKNN reports each fallback as an error of its "op target". Other errors spoil the result.
+    # RKNN logs each CPU fallback as an "op target" error. Any other error means a failure.
     if "@@end" not in log or re.search(r"^E RKNN: (?!.*op target)", log, re.M):
         rows = []
     return Placement(*([op for u, op in rows if u == unit] for unit in ("NPU", "CPU")), log[-1500:])

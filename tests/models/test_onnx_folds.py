@@ -239,7 +239,7 @@ def test_width_arithmetic_agrees_with_the_runtime(tmp_path, compute):
     net = Net(["n", 2, 5, 7])
     widths = net.add("Concat", [0] * 6, compute(net, net.add("Shape", "x")), axis=0)
     result = lowered(net, tmp_path, net.add("Pad", "x", widths), verify=False)
-    assert set(operators(result)) <= {"Pad", "Shape"}  # a Shape that nothing had read stays
+    assert set(operators(result)) <= {"Pad", "Shape"}  # a Shape that was unused before stays
     assert_same_outputs(tmp_path / "in.onnx", result, data((3, 2, 5, 7)))
 
 
@@ -346,7 +346,7 @@ def pad_and_window(draw):
         attributes |= {"kernel_shape": [kernel], "ceil_mode": draw(st.integers(0, 1))}
     if op == "AveragePool":
         attributes["count_include_pad"] = draw(st.integers(0, 1))
-    # A window wider than the data has no result, which only a fixed length can show.
+    # A window wider than the data is invalid, and `lower` can tell only if the length is fixed.
     fits = length > (kernel - 1) * attributes["dilations"][0]
     net = Net((1, 1, None if fits and draw(st.booleans()) else length))
     fill = np.float32(-np.inf if op == "MaxPool" else 0)

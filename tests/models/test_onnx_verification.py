@@ -25,7 +25,7 @@ def wrong_slices(monkeypatch):
 
 
 def hidden(net, x):
-    """Nothing of `x` but its shape reaches the output."""
+    """Build an output that depends only on the shape of `x`, not on its values."""
     return net.add("Relu", net.add("Sub", np.float32(-1), net.add("Abs", x)))
 
 

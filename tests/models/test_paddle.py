@@ -57,13 +57,13 @@ def expected(case):
 
 def weights_of(path):
     weights = Path(path).with_suffix(".pdiparams")
-    if Path(path).suffix == ".pdmodel":  # it must have the file, even without weights
+    if Path(path).suffix == ".pdmodel":  # Paddle needs a weights file, even an empty one
         weights.touch()
     return weights
 
 
 def on_paddle(path, x):
-    """Run a model with Paddle's optimizations, but for oneDNN, on which `pad` corrupts memory."""
+    """Run a model with Paddle's optimizations, except oneDNN, where `pad` corrupts memory."""
     config = paddle.inference.Config(str(path), str(weights_of(path)))
     config.disable_mkldnn()
     predictor = paddle.inference.create_predictor(config)
@@ -122,7 +122,8 @@ def test_paddle_lite_bears_out_the_verdict(copy, kind, name):
     case, path = CASES[name], copy(kind, name)
     x, problems = data(case.shape, case.dtype), inspect(path, "paddle-lite").pads[0].problems
     is_right = np.array_equal(on_lite(path, x), expected(case))
-    # These two say that the Pad is right only by the luck of the fusion.
+    # These two kinds of problem mean that the result is right for now, but only because of whether
+    # the fusion happens.
     faults = [
         each for each in problems if "XShape" not in each and "happens to be fused" not in each
     ]

@@ -23,7 +23,7 @@ from tensorpad.models import inspect, lower
 v1 = tf.compat.v1
 AROUND = [[0, 0], [1, 2], [2, 1], [0, 0]]
 IMAGE = np.random.default_rng(0).standard_normal((2, 4, 5, 3), np.float32)
-# Those that lowering may add. Each has a parser in src/tf of MIGraphX.
+# The operators that lowering may add. MIGraphX has a parser for each, in src/tf.
 IMPORTED = {"Const", "Identity", "Pad", "StridedSlice", "ConcatV2", "Reshape", "AddV2", "Mul"}
 CALLS = {
     "zero": lambda x: tf.pad(x, AROUND),

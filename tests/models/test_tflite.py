@@ -185,7 +185,7 @@ def test_merges(path):
     assert kinds(lowered(net.save(path, net.pad(first, ONE, fill=ZERO_POINTS["int8"])))) == ["PAD"]
     net = Net(IMAGE, "int8")
     assert len(kinds(lowered(net.save(path, net.pad(net.pad(0, AROUND), ONE, fill=0))))) == 2
-    net = Net(IMAGE, "int8")  # Vela absorbs the second alone
+    net = Net(IMAGE, "int8")  # Vela absorbs the second Pad, but not a merged one
     net.save(path, net.conv(net.pad(net.pad(0, AROUND), around((1, 0), (1, 0)))))
     assert kinds(lowered(path)) == ["PAD", "PAD", "CONV_2D"]
 
@@ -291,7 +291,8 @@ def zipped(**files):
 def test_any_trailing_data_survives(path, custom_code, trailer):
     net = Net(IMAGE)
     result = net.pad(0, AROUND, "reflect")
-    net.model.operatorCodes[0].customCode = custom_code  # it is written first, so it comes last
+    # FlatBuffers are built backwards, so this string ends up at the end of the file.
+    net.model.operatorCodes[0].customCode = custom_code
     model = net.save(path, result).read_bytes()
     expected = lowered(path, "nnapi").read_bytes()
     assert b"very end" not in expected

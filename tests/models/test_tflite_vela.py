@@ -32,7 +32,7 @@ def reshaped(shape, widths, mode="constant"):
     return build
 
 
-# Each stands between two convolutions.
+# Each of these Pads is placed between two convolutions.
 COMMON = {
     "edge as GATHER": lambda net, x: net.by_hand(x, TWO, "edge", "gather"),
     "reflect by negative strides": lambda net, x: net.by_hand(x, TWO, "reflect", "negative_stride"),

@@ -13,7 +13,7 @@ import numpy as np
 from tensorpad.cli.text import printable
 from tensorpad.models import Inspection, PadReport, Placement
 
-_WIDEST_ALIGNED = 48  # one long name must not push every row aside
+_WIDEST_ALIGNED = 48  # longer cells overflow their column, rather than widen every row
 _LONGEST_NAME = 40
 _LONGEST_LINE = 93
 
@@ -23,7 +23,7 @@ def echo(line: str) -> None:
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Return the rows of a table as lines. No cell is cut or wrapped, so they can be searched."""
+    """Return the rows of a table as lines. Cells are never cut or wrapped, so grep finds them."""
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [
         max(len(cell) if len(cell) <= _WIDEST_ALIGNED else 0 for cell in column)
@@ -37,7 +37,7 @@ def label(pad: PadReport) -> str:
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
-    """Cut the middle out of long names, and number those that then look alike."""
+    """Shorten long names by cutting out the middle. Number those that then collide."""
     found: dict[str, str] = {}
     seen = Counter[str]()
     for name in dict.fromkeys(names):
@@ -48,7 +48,7 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def echo_groups(entries: Iterable[tuple[str, str]]) -> None:
-    """Print each message once, with the names that it is about under it."""
+    """Print each message once, followed by the names that it applies to."""
     groups: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for message, name in entries:
         groups[message][name] = None
@@ -58,7 +58,7 @@ def echo_groups(entries: Iterable[tuple[str, str]]) -> None:
 
 
 def _echo_list(entries: Iterable[str]) -> None:
-    """Print them indented, and break lines only between them."""
+    """Print an indented, comma-separated list. Lines break only between entries."""
     line = ""
     for entry in map(printable, entries):
         if line and len(line) + len(entry) > _LONGEST_LINE:

@@ -1,4 +1,4 @@
-"""What a target, a format's own runtime and the frameworks make of a Pad."""
+"""Check a Pad against targets, its format's runtime, and differences between frameworks."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -46,21 +46,34 @@ _GATHERED = ("gather", "first_axis_gather")
 
 
 class Finding(NamedTuple):
-    """`kind` is a limit, a rule's effect, "dynamic", or "lasting" if a rewrite would not help."""
+    """One problem, unknown or warning about a Pad.
+
+    `kind` tells the rewriter what can be done about it. It is the name of a broken limit, such as
+    "mode" or "dtype", or a rule's effect, or one of these:
+
+    - "dynamic": the target needs fixed sizes.
+    - "lasting": a rewrite would be refused as well.
+    - "compiler": the finding comes from a real compiler.
+    - "opset": the model's opset is too new.
+    """
 
     kind: str
     message: str
-    target: str = ""  # none, if it holds for every target
-    is_wrong: bool = False  # the Pad runs, and gives other values
+    target: str = ""  # empty if it applies to every target
+    is_wrong: bool = False  # the Pad runs, but gives wrong values
 
 
 class Verdict(NamedTuple):
-    """`problems` keep a Pad off a target. `unknowns` are limits that nobody has established."""
+    """All findings for one Pad.
+
+    `problems` say why a target refuses it or gets it wrong. `unknowns` are limits that it may
+    break, where we do not know what the target does.
+    """
 
     problems: tuple[Finding, ...]
     unknowns: tuple[Finding, ...]
     warnings: tuple[Finding, ...]
-    overruled: tuple[Finding, ...] = ()  # where a real compiler disagreed
+    overruled: tuple[Finding, ...] = ()  # where a real compiler disagreed with the profile
 
     @property
     def calls_for_rewrite(self) -> bool:
@@ -101,12 +114,18 @@ def judge(pad: Pad, *targets: Target, defects: Sequence[Rule] = ()) -> Verdict:
 
 
 def is_dynamic(pad: Pad) -> bool:
-    """Whether its sizes are unknown to a compiler too."""
+    """Whether a compiler would see dynamic sizes in the Pad's input.
+
+    With the trait "settled_shape", a size is unknown only to us, and a compiler has a fixed one.
+    """
     return (pad.shape is None or None in pad.shape) and "settled_shape" not in pad.traits
 
 
 def overrule(verdict: Verdict, target: str, on_cpu: bool) -> Verdict:
-    """Return `verdict` with a real compiler's placement. That cannot show wrong values."""
+    """Correct `verdict` by where the real compiler of `target` placed the Pad.
+
+    Findings of wrong values are kept, because compiling a Pad does not show what it computes.
+    """
     said = [p for p in verdict.problems if p.target == target and not p.is_wrong]
     problems, overruled = verdict.problems, verdict.overruled
     if on_cpu and not said:
@@ -125,7 +144,7 @@ def overrule(verdict: Verdict, target: str, on_cpu: bool) -> Verdict:
 
 
 def has_result(pad: Pad) -> bool:
-    """Whether the widths are possible on those axes whose length is known."""
+    """Whether the widths are valid for the input, as far as its sizes are known."""
     if pad.spec is None or pad.shape is None:
         return True
     with suppress(PadError):
@@ -138,7 +157,7 @@ def has_result(pad: Pad) -> bool:
 
 def _limit_problems(pad: Pad, limits: Limits) -> Iterator[Problem]:
     if pad.spec is not None:
-        # Limits know nothing of zero points.
+        # `Limits` only asks whether the fill is 0, but here the zero point stands for 0.
         spec = pad.spec.replace(fill=int(not pad.fills_with_zero)) if pad.zero else pad.spec
         yield from limits.problems(spec, pad.shape, pad.dtype)
         return

@@ -9,7 +9,7 @@ from tensorpad.models.pads import Pad
 from tensorpad.models.steps import NativePad
 
 _SHORT = 64
-# The traits that go away when a Pad is written afresh, and what the report calls that.
+# Traits that a Pad loses when it is written again in standard form, each with its report text.
 _RESTATED = {
     "computed_widths": "widths made constant",
     "axes_input": "axes expanded",
@@ -21,16 +21,17 @@ _RESTATED = {
 
 
 class Cleanup:
-    """Makes no new Pad that `accepts` declines."""
+    """Drops, merges, normalizes and folds Pads. It creates only Pads that `accepts` allows."""
 
     def __init__(self, model: Model, accepts: Callable[[Pad], bool]) -> None:
         self._model, self._accepts = model, accepts
-        self.unfolded: dict[str, str] = {}  # why not, by the label of the Pad
+        self.unfolded: dict[str, str] = {}  # why each Pad was not folded, by its label
 
     def run(self) -> list[Change]:
         changes: list[Change] = []
         count = -1
-        while count < len(changes):  # a change may make way for one to an earlier Pad
+        # Repeat, because one change may allow another at an earlier Pad.
+        while count < len(changes):
             count, merged_away = len(changes), set()
             self.unfolded = {}
             for pad in self._model.pads():
@@ -53,7 +54,8 @@ class Cleanup:
             return None
         if first.spec.rank != pad.spec.rank or not all(map(self._is_sound, (first, pad))):
             return None
-        # Only short axes merge by chance, and comparing long ones element by element is slow.
+        # Some Pads can be merged only for a particular length, and only on a short axis. Checking
+        # that is slow for long axes, so their lengths are passed as unknown.
         sizes = [size if size and size <= _SHORT else None for size in first.sizes or ()]
         spec = first.spec.merge(pad.spec, sizes)
         if spec is None or spec.mode is None:
@@ -89,7 +91,7 @@ class Cleanup:
             return None
 
     def _is_sound(self, pad: Pad) -> bool:
-        """Whether its values are known, and the format's runtime gives those."""
+        """Whether the Pad is valid, its fill is known, and the format's runtime gets it right."""
         traits = pad.all_traits()
         defective = any(rule.applies_to(pad, traits) for rule in self._model.defects)
         return "runtime_fill" not in traits and not defective and has_result(pad)

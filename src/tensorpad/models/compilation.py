@@ -1,4 +1,4 @@
-"""`--compile`: the real compilers' placements, in the place of what the profiles predict."""
+"""`--compile`: run the real compilers, and let their results overrule the profiles."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +19,7 @@ _PADS = ("Pad", "PAD", "PADV2", "MIRROR_PAD")
 
 
 def compile_input(rewriter: Rewriter, shapes: Shapes, progress: Progress) -> tuple[Placement, ...]:
-    """Compile the model as it came, but with `shapes`. Call this before any Pad is changed."""
+    """Compile the original model, with `shapes` applied. Call this before any Pad is changed."""
     model = rewriter.model
     if not _compilable(rewriter):
         raise PadError(
@@ -50,7 +50,7 @@ def compile_file(
 def adopt(
     rewriter: Rewriter, pads: Sequence[Pad], placements: Sequence[Placement]
 ) -> list[Finding]:
-    """Let `placements` overrule the profiles on `pads`. Return the model's other problems."""
+    """Let `placements` overrule the profiles for `pads`. Return the whole model's problems."""
     settled = {placement.target for placement in placements if not placement.error}
     problems = [each for each in rewriter.problems() if each.target not in settled]
     names = [rewriter.model.node_names(pad) for pad in pads] if placements else []
@@ -60,7 +60,8 @@ def adopt(
     for placement in placements:
         target, cpu = placement.target, {each.name for each in placement.on_cpu}
         others = [each for each in placement.on_cpu if each.name not in listed]
-        # It renames some nodes, such as those of functions. Any Pad may then be one of these.
+        # A compiler renames some nodes, such as those inside functions. If it leaves a Pad with an
+        # unfamiliar name on the CPU, that could be any of ours, so none counts as accepted.
         renamed = [each for each in others if each.operator in _PADS]
         ours = [each for each in others if rewritten & {each.name, each.name.rpartition("/")[0]}]
         faults = {

@@ -26,7 +26,8 @@ class _Guess(NamedTuple):
         return self.batch if axis == 0 else self.channels if axis == 1 and rank > 3 else self.length
 
 
-# Tried in turn. Equal sizes are for models whose batch is not always the first axis.
+# Sizes to try for dynamic axes, in order. The last group uses one size for all axes, for models
+# whose batch is not the first axis of every input.
 _GUESSES = (
     *starmap(_Guess, [(1, 64), (2, 96), (1, 224), (2, 256), (1, 512), (2, 1024)]),
     *starmap(_Guess, [(1, 64, 1), (2, 96, 1), (1, 8), (2, 12), (1, 16000), (2, 32000)]),
@@ -35,7 +36,7 @@ _GUESSES = (
 
 
 def candidates(inputs: Sequence[Input], given: Mapping[str, NDArray[Any]]) -> Iterator[Feed]:
-    """Yield feeds, at other sizes each time. The arrays that the user has `given` stay."""
+    """Yield sets of inputs, each with different dynamic sizes. Every set includes `given`."""
     named = {
         size: actual
         for entry in inputs
@@ -68,7 +69,8 @@ def _shapes(
     def concrete(size: int | str | None, axis: int, rank: int) -> int:
         if isinstance(size, int):
             return size
-        if size is None or not size.isidentifier():  # such as "?", which ties no sizes together
+        # A name such as "?" does not mean that all axes with that name are equal.
+        if size is None or not size.isidentifier():
             return guess.size(axis, rank)
         return sizes.setdefault(size, guess.size(axis, rank))
 
@@ -81,7 +83,7 @@ def _shapes(
 def sample(
     shape: tuple[int, ...], dtype: str, random: np.random.Generator, varied: bool = False
 ) -> NDArray[Any]:
-    """Return floats of both signs. Integers may be indices, so they are 0 or 1 unless `varied`."""
+    """Return random data. Integers might be used as indices, so they are 0 or 1 unless `varied`."""
     if math.prod(shape) > MAX_ELEMENTS:
         raise PadError(f"an input of shape {list(shape)} has over {MAX_ELEMENTS} elements")
     kind = as_dtype(dtype)

@@ -1,4 +1,4 @@
-"""`inspect`: every Pad of a model, and what a target makes of it."""
+"""`inspect`: list every Pad of a model, and whether a target accepts it."""
 
 import os
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from tensorpad.models.translation import Translator
 
 @dataclass(frozen=True)
 class PadReport:
-    """One Pad. What is known only at run time is `None`, and so is a fill that is not used."""
+    """One Pad. Values known only at run time are `None`. So is `fill` outside constant mode."""
 
     name: str
     scope: str
@@ -39,18 +39,18 @@ class PadReport:
     plan: str | None  # what `lower` does about the problems
     spec: PadSpec | None
     code: str | None = None  # the Pad in the dialect that was asked for
-    no_code: str | None = None  # or why that dialect cannot express it
-    not_folded: str | None = None  # why `lower` left it before a convolution or pooling
+    no_code: str | None = None  # why that dialect cannot express it
+    not_folded: str | None = None  # why `lower` did not fold it into a convolution or pooling
     refused_by: tuple[str, ...] = ()  # the names of targets
     overruled: tuple[str, ...] = ()  # where the real compiler disagrees with the profile
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """`ok` is what the command's exit status says."""
+    """The result of `inspect`. `ok` is true where the command would exit with status 0."""
 
     format: str
-    target: str | None  # all of their names
+    target: str | None  # the targets' names, joined by commas
     pads: tuple[PadReport, ...]
     notes: tuple[str, ...]
     _: KW_ONLY
@@ -58,7 +58,7 @@ class Inspection:
     targets: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()  # of the model as a whole
     refused_by: tuple[str, ...] = ()  # the targets that refuse the model or one of its Pads
-    placements: tuple[Placement, ...] = ()  # by the real compilers
+    placements: tuple[Placement, ...] = ()  # the real compilers' results
 
     @property
     def refused(self) -> tuple[PadReport, ...]:
@@ -82,9 +82,9 @@ def inspect(
         model: The path of the model.
         target: The name of a built-in target, or the path of a TOML profile, or a list of them.
         shapes: Shapes to assume for the inputs of these names, or lengths for named axes.
-        dialect: A system, such as "migraphx" or "hiai", as whose operator to write each Pad.
-        layout: The model's order of axes, such as "NHWC", or one for each rank. The dialect's
-            operators are then written for channels first.
+        dialect: A system, such as "migraphx" or "hiai", in whose syntax to show each Pad.
+        layout: The model's axis order, such as "NHWC", or a list with one for each rank. Pads of
+            those ranks are then shown in `dialect` with channels first.
         strict: Whether unknowns and warnings make the result not `ok`, as problems do.
         compile: Whether to run the targets' real compilers, which overrule their profiles.
         progress: Called with a line of text before each compilation.
@@ -146,7 +146,7 @@ def _with_code(translator: Translator, entry: PadReport, pad: Pad) -> PadReport:
 
 
 def _dry_run(rewriter: Rewriter) -> dict[str, str]:
-    """Lower the model in memory, so that the plan is what `lower` does and not a guess at it."""
+    """Lower the model in memory, and return what happened to each Pad, by its label."""
     left = {
         pad.label: why_left(rewriter, pad)
         for pad in rewriter.lower()

@@ -31,7 +31,7 @@ from tensorpad.models.verification import VerificationError, bytes_in
 
 @dataclass(frozen=True)
 class Lowering(Inspection):
-    """The Pads that are left, and how it came about."""
+    """The result of `lower`. `pads` are those that remain, and `changes` says what was done."""
 
     pads_before: int
     changes: tuple[tuple[str, str], ...]  # (Pad, what was done to it)
@@ -43,7 +43,7 @@ class Lowering(Inspection):
 
 
 class _PlacesWorseError(VerificationError):
-    """A real compiler does better with the original."""
+    """The result compiles worse than the original."""
 
 
 def lower(
@@ -72,7 +72,7 @@ def lower(
         progress: Called with a line of text before each compilation.
 
     Raises:
-        PadError: If a file cannot be read, verification fails, or a compiler places the result
+        PadError: If a file cannot be read, verification fails, or the result compiles
             worse than the original. Nothing is written then.
     """
     rewriter, output = Rewriter(model, target, shapes), Path(output)
@@ -130,7 +130,8 @@ def lower(
         except _PlacesWorseError:
             if not any(rewriter.judge(pad).overruled for pad, _ in rewriter.rewrites):
                 raise
-        # It refuses the slices for a Pad that only it refused. The other rewrites may still help.
+        # A Pad was rewritten only because the compiler refused it, and the result compiles worse.
+        # Try again without such rewrites, since the others may still help.
         return write(Rewriter(model, target, shapes), follows_refusals=False)
 
 

@@ -1,4 +1,4 @@
-"""A Pad as a model file holds it, in terms that belong to no format."""
+"""A format-independent description of a Pad in a model file."""
 
 import math
 from collections.abc import Iterator
@@ -55,17 +55,21 @@ class Window(NamedTuple):
 
     takes_maximum: bool
     channels_last: bool = False
-    has_border: bool = True  # of its own, as far as is known
-    room: int = 0  # behind a Relu, the widest Pad that leaves some data under each maximum
+    has_border: bool = True  # whether it adds padding itself; assumed so if unknown
+    # For a max pooling after a Relu: the widest Pad with which every window still covers some data.
+    # It is 0 otherwise.
+    room: int = 0
 
 
 @dataclass(frozen=True)
 class Pad:
-    """One Pad of a model. Pads that differ only in where they stand compare equal.
+    """One Pad of a model. Pads that differ only in their place in the model compare equal.
 
-    `spec` is `None` if the widths are known only at run time. Its fill is a value as the tensor
-    stores it, or `None` for zero, which in a tensor of quantized integers is the zero point.
-    `traits` name what is notable about the way it is stored, for the rules of targets.
+    `spec` is `None` if the widths are known only at run time. Its fill is the value that the tensor
+    stores, or `None` for zero. In a tensor of quantized integers, zero means the zero point.
+
+    `traits` are labels for how the Pad is stored, such as "computed_widths". The rules of targets
+    match on them.
     """
 
     name: str = field(compare=False)
@@ -78,8 +82,8 @@ class Pad:
     quantization: Quantization | None = None
     scope: str = field(default="", compare=False)  # the subgraph or function that holds it
     readers: tuple[str, ...] = field(default=(), compare=False)
-    handle: Any = field(default=None, compare=False, repr=False)  # the format's own
-    obstacle: str = ""  # why `spec` is not known, if there is more to say than "run time"
+    handle: Any = field(default=None, compare=False, repr=False)  # a `Site`, for the format's use
+    obstacle: str = ""  # why `spec` is `None`, if there is a more specific reason than "run time"
     why_dynamic: str = ""  # where unknown sizes come from, and whether `--shape` can fix them
     windows: tuple[Window, ...] = ()
 
@@ -89,7 +93,7 @@ class Pad:
 
     @property
     def sizes(self) -> Shape | None:
-        """The input's shape, or as many unknown sizes as the widths imply."""
+        """The input's shape. If even its rank is unknown, one `None` for each pair of widths."""
         if self.shape is None and self.spec is not None:
             return (None,) * self.spec.rank
         return self.shape
@@ -158,7 +162,11 @@ class Pad:
                     yield "overwide"
 
     def _window_traits(self, spec: PadSpec) -> Iterator[str]:
-        """What a compiler would lose by making the widths a window's border, and no more."""
+        """Yield the traits that say if it is safe to fold the widths into the operators behind.
+
+        This is for compilers that fold naively: they copy the spatial widths into a convolution or
+        pooling, and drop the fill and everything else.
+        """
         harmless = []
         for window in self.windows:
             channels = spec.rank - 1 if window.channels_last else 1
@@ -179,7 +187,8 @@ def _digit_traits(fill: float, dtype: str) -> Iterator[str]:
         if dtype != "float32" and rounded(fill, "float32") != fill:
             yield "fill_beyond_float32"
         short = float(f"{fill:.6g}")
-        is_extreme = dtype == "float32" and abs(fill) == FLOATS[dtype].largest  # it has a name
+        # MIGraphX treats the largest and lowest float32 specially, and does not round them.
+        is_extreme = dtype == "float32" and abs(fill) == FLOATS[dtype].largest
         if not is_extreme and fill != (rounded(short, dtype) if dtype in FLOATS else short):
             yield "fill_beyond_six_digits"
 
@@ -190,7 +199,7 @@ class Input(NamedTuple):
     name: str
     shape: tuple[int | str | None, ...] | None
     dtype: str
-    quantized: bool = False  # then its integers are measurements, not indices
+    quantized: bool = False  # its integers are then data and not indices, so any value is valid
 
 
 def padded_shape(shape: Shape, spec: PadSpec) -> Shape:

@@ -36,9 +36,10 @@ class Rewriter:
         self.changes: list[Change] = []
         self.rewrites: list[Rewrite] = []
         self.cleanup = Cleanup(self.model, self.accepts)
-        # Which targets' real compilers left a Pad on the CPU. That holds while it is unchanged.
+        # For each Pad and target: whether the real compiler left the Pad on the CPU. The Pad itself
+        # is part of the key, so an entry stops applying once the Pad is changed.
         self.placed: dict[tuple[str, Pad], dict[str, bool]] = {}
-        # Most Pads of a large model are alike.
+        # Most Pads of a large model compare equal, so verdicts and plans are cached.
         self._by_profiles = cache(self._judge)
         self._cached_plan = cache(self._plan)
         if shapes:
@@ -59,7 +60,7 @@ class Rewriter:
             yield f"{' and '.join(names)} {verb} no floats: quantize this model first"
 
     def problems(self) -> Iterator[Finding]:
-        """What keeps the model off a target, and is no matter of one Pad that it now has."""
+        """Yield the problems of the whole model: its opset, and dynamic sizes in rewrites."""
         opset, dynamic = self.model.opset, [pad for pad, _ in self.rewrites if is_dynamic(pad)]
         for target in self.targets:
             if target.max_opset and opset and opset > target.max_opset:
@@ -74,7 +75,11 @@ class Rewriter:
                     yield Finding("dynamic", message, target.name)
 
     def doubts(self) -> Iterator[Finding]:
-        """The unknowns that rewritten Pads hand on to their slices: those of a Pad of nothing."""
+        """Yield the unknowns of rewritten Pads that still apply to their replacements.
+
+        Those are the unknowns that the Pad would also have with all widths zero, such as one about
+        its dtype.
+        """
         for pad in dict.fromkeys(pad for pad, steps in self.rewrites if steps and pad.sizes):
             nothing = PadSpec(0, rank=len(pad.sizes or ()))
             kept = self._by_profiles(replace(pad, mode="constant", spec=nothing)).unknowns
@@ -91,9 +96,10 @@ class Rewriter:
         return self._cached_plan(pad, frozenset(each.kind for each in self.judge(pad).problems))
 
     def accepts(self, pad: Pad, instead_of: Pad | None = None) -> bool:
-        """Whether the format can write `pad`, and the targets take it in that form.
+        """Whether the format can write `pad`, and the targets accept it as written.
 
-        It may have no unknowns but those of the Pad that it replaces, or else of a Pad of nothing.
+        It must not bring new unknowns either. Allowed are those of `instead_of`, the Pad that it
+        replaces, or by default those that `pad` would have with all widths zero.
         """
         written = self.model.as_written(pad)
         if written is None:
@@ -158,7 +164,9 @@ class Rewriter:
             return "a rewrite would be refused for the same reason"
 
         def takes_pad(spec: PadSpec, shape: Shape) -> bool:
-            if "compiler" in problems:  # the profile is wrong about Pads like this one
+            # The compiler refused what the profile accepts, so the profile cannot be trusted with a
+            # similar Pad.
+            if "compiler" in problems:
                 return False
             mode = spec.mode or pad.mode
             return self.accepts(replace(pad, mode=mode, spec=spec, shape=shape), pad)
@@ -227,7 +235,7 @@ def _load_targets(targets: Targets, model_format: str) -> tuple[Target, ...]:
 
 
 def find_input(inputs: Sequence[Input], name: str, axes: Sequence[str] = ()) -> Input:
-    """Return the input of that name. The only input needs none."""
+    """Return the input of that name. The name may be empty if there is only one input."""
     for entry in inputs:
         if entry.name == name or (not name and len(inputs) == 1):
             return entry

@@ -1,11 +1,11 @@
-"""Rules: what `Limits` cannot say about a system, such as the Pads that it gets wrong."""
+"""Rules for what `Limits` cannot express, such as the Pads that a system gets wrong."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from tensorpad.models.pads import Pad
 
-# refused: it falls back to the CPU, or fails. wrong: it runs, and gives other values.
+# "refused": the Pad falls back to the CPU, or fails. "wrong": it runs, but gives wrong values.
 Effect: TypeAlias = Literal["refused", "wrong", "unknown", "warning"]
 
 
@@ -26,7 +26,7 @@ class Rule:
     min_padded_axes: int = 0
     min_width: int = 0
     min_length: int = 0  # of a padded axis, in the output
-    rewritable: bool = True  # not if slices and concatenations would be refused as well
+    rewritable: bool = True  # false if the slices of a rewrite would be refused as well
 
     def applies_to(self, pad: Pad, traits: frozenset[str]) -> bool:
         if not traits.issuperset(self.traits) or not traits.isdisjoint(self.without_traits):

@@ -10,7 +10,7 @@ from tensorpad.models.pads import Pad
 _CHANNELS_FIRST = "NCDHWLT"
 # HiAI has only the axes N, C, H and W, and must be told which three a tensor of rank 3 has.
 _HIAI_LETTERS = str.maketrans("LT", "WW")
-_HIAI_RANK_3 = {"nhwc": "HWC", "nchw": "CHW", "nc4hw4": "CHW"}  # by the trait of a stored order
+_HIAI_RANK_3 = {"nhwc": "HWC", "nchw": "CHW", "nc4hw4": "CHW"}  # by MNN layout trait
 
 
 class Translator:

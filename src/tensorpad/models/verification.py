@@ -1,4 +1,4 @@
-"""Evidence that a lowered model computes what the original did, from the format's own runtime."""
+"""Check, on the format's own runtime, that a lowered model computes what the original did."""
 
 import math
 import time
@@ -21,8 +21,8 @@ from tensorpad.models.steps import Step
 from tensorpad.models.worker import WorkerError, isolated
 from tensorpad.ops.pad import pad as pad_array
 
-# After a fold, sums run in another order. An output may then differ by this share of its
-# largest magnitude, by the size of its type in bytes.
+# After a fold, sums are added in a different order. An output may then differ by this fraction of
+# its largest magnitude. The keys are item sizes in bytes.
 ROUNDING = {2: 1e-2, 4: 1e-4, 8: 1e-9}
 MAX_BORDER = 1 << 25
 _GUESSING_SECONDS = 1
@@ -47,7 +47,7 @@ class _Run(NamedTuple):
 
 
 def require_modest_borders(pads: Sequence[Pad]) -> None:
-    """One damaged byte can make a width absurd. Say so at once, rather than fill the memory."""
+    """Refuse huge borders before they exhaust memory. One damaged byte can make a width huge."""
     for pad in pads:
         if pad.spec is not None and pad.sizes is not None:
             sizes = tuple(size or 1 for size in pad.sizes)
@@ -67,7 +67,7 @@ def verify(
     inputs: Sequence[Input],
     given: Mapping[str, NDArray[Any]],
 ) -> str:
-    """Compare the whole models and each changed part, and say what was shown."""
+    """Compare the whole models, and each changed part. Return a summary, or raise on a mismatch."""
     if not changes:
         return "unchanged, so not run"
     trust_original = not any(
@@ -137,7 +137,7 @@ def _check_model(
     changes: Sequence[Change],
     trust_original: bool,
 ) -> tuple[str, str | None]:
-    """Run both whole models. Say what was shown, and how the outputs differ if they do."""
+    """Run both whole models. Return a summary, and a description of any difference."""
     kind, size = type(model), bytes_in(model.files)
     exact = all(change.exact for change in changes)
     reference = model.path if trust_original else lowered
@@ -162,7 +162,9 @@ def _check_model(
         if found and (wide := model.widened(reference)):
             agreement, floor = "within float16's rounding", ROUNDING[2]
             found = isolated(_differs, kind, lowered, runs, False, True, floor, model_bytes=size)
-        if found and wide:  # a deep model magnifies that, and an ArgMax may make it any size
+        # A deep model magnifies rounding errors, and after an ArgMax they can be of any size. So
+        # compare once more with float16 computed as float32.
+        if found and wide:
             agreement, size = "when float16 is computed as float32", 2 * size
             runs = isolated(_first_runs, kind, wide, inputs, given, model_bytes=size)
             result = model.widened(lowered)
@@ -256,7 +258,7 @@ def _first_runs(
         except Exception as error:
             errors.append(error)
         times.append(time.process_time() - start)
-        # A broken model fails at every size, and more slowly at each.
+        # Limit the time: a broken model fails at every size, and larger sizes take longer.
         if len(runs) == 2 or sum(times) > _GUESSING_SECONDS + 20 * times[0]:
             break
     if not runs:

@@ -1,4 +1,4 @@
-"""A child process for native code, whose crash, hang or hunger must not take ours along."""
+"""A child process for native code, so that a crash, hang or memory leak cannot end ours."""
 
 import atexit
 import os
@@ -21,7 +21,8 @@ SECONDS = 120
 MEMORY = 4 << 30
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _serve; _serve()"
 _lock = threading.Lock()
-_children: dict[int, "subprocess.Popen[bytes]"] = {}  # by owner, so that a fork starts its own
+# Keyed by the parent's pid, so that a forked process starts a child of its own.
+_children: dict[int, "subprocess.Popen[bytes]"] = {}
 
 
 class WorkerError(PadError):
@@ -31,9 +32,10 @@ class WorkerError(PadError):
 def isolated(
     function: Callable[..., T], *arguments: Any, model_bytes: int = 0, keep: bool = True
 ) -> T:
-    """Return `function(*arguments)`, computed in a child that by default is kept for the next call.
+    """Return `function(*arguments)`, computed in a child process.
 
-    It may take `SECONDS` and `MEMORY`, plus a second and 4 MB for each MB of `model_bytes`.
+    The child is reused for the next call, unless `keep` is false. The call may take `SECONDS` and
+    `MEMORY`, plus one second and 4 MB for each MB of `model_bytes`.
     """
     seconds, memory = SECONDS + (model_bytes >> 20), MEMORY + 4 * model_bytes
     request = pickle.dumps((os.getcwd(), memory, pickle.dumps((function, arguments))))
@@ -55,7 +57,7 @@ def isolated(
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             raise WorkerError(f"it crashed ({cause})") from None
         except BaseException:
-            _stop()  # its answer would be taken for that of the next call
+            _stop()  # or the next call would read this call's answer
             raise
         finally:
             timer.cancel()
@@ -93,7 +95,8 @@ def _stop() -> int:
 
 def _serve() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    for stream in (0, 1):  # runtimes print
+    # Runtimes print to stdout, which would corrupt the answers.
+    for stream in (0, 1):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     while requests.peek(1):
         answers.write(_answer(*pickle.load(requests)))
@@ -116,7 +119,7 @@ def _limit_memory(memory: int) -> None:
     if sys.platform == "linux":
         import resource
 
-        memory += (os.cpu_count() or 1) * (32 << 20)  # threads' stacks count as data
+        memory += (os.cpu_count() or 1) * (32 << 20)  # thread stacks count toward the limit
         hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
         resource.setrlimit(resource.RLIMIT_DATA, (memory if hard < 0 else min(memory, hard), hard))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

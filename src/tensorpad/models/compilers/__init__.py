@@ -1,6 +1,7 @@
-"""The table of real compilers. Each has an extra of its name, and a module here.
+"""The table of real compilers. Each has a module here and an extra, both with its name.
 
-That defines `version`, which loads the compiler, and `place`, which raises if compiling fails.
+The module defines two functions. `version` loads the compiler. `place` compiles a model and returns
+the number of partitions and the operators left on the CPU, or raises if compiling fails.
 """
 
 import contextlib
@@ -12,17 +13,17 @@ from typing import Any
 from tensorpad.models.compilers.placement import Placement
 from tensorpad.models.worker import WorkerError, isolated
 
-COMPILERS = {"qnn": ("onnx",), "vela": ("tflite",), "openvino": ("onnx",)}  # with their formats
+COMPILERS = {"qnn": ("onnx",), "vela": ("tflite",), "openvino": ("onnx",)}  # and their formats
 
 
 def compiler_version(name: str) -> str:
-    """Raise a `PadError` if the compiler is not installed, or cannot be loaded."""
+    """Return the compiler's name and version. Raise `PadError` if it cannot be loaded."""
     with tempfile.TemporaryDirectory(prefix="tensorpad-") as folder:
         return str(isolated(_call, name, "version", folder))
 
 
 def run_compiler(name: str, accelerator: str, model: Path, model_bytes: int) -> Placement:
-    """Compile in the child process, which is not used again: compilers keep state."""
+    """Compile in the child process, and end that process afterwards: compilers keep state."""
     version = compiler_version(name)
     with tempfile.TemporaryDirectory(prefix="tensorpad-") as folder:
         call = (name, "place", folder, model.absolute(), accelerator)
@@ -33,5 +34,5 @@ def run_compiler(name: str, accelerator: str, model: Path, model_bytes: int) -> 
 
 
 def _call(name: str, function: str, folder: str, *arguments: Any) -> Any:
-    with contextlib.chdir(folder):  # whatever a compiler writes goes there
+    with contextlib.chdir(folder):  # compilers write files into the working directory
         return getattr(importlib.import_module(f"{__name__}.{name}"), function)(*arguments)

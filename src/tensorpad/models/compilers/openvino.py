@@ -22,5 +22,5 @@ def place(model: Path, accelerator: str) -> tuple[int, tuple[CpuOperator, ...]]:
 
 def _load() -> Any:
     modules: dict[str, Any] = sys.modules
-    modules["openvino_telemetry"] = None  # it then cannot be imported, and nothing is reported
+    modules["openvino_telemetry"] = None  # blocks the import, so no usage data is sent
     return import_extra("openvino", "openvino")

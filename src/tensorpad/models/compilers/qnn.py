@@ -26,7 +26,7 @@ def place(model: Path, accelerator: str) -> tuple[int, tuple[CpuOperator, ...]]:
             "offload_graph_io_quantization": "0",
         },
     )
-    # Otherwise a failure would only be printed, and the whole model given to the CPU.
+    # With fallback, onnxruntime would only print a failure and run the whole model on the CPU.
     session = ort.InferenceSession(_with_names(model, options), options, enable_fallback=False)
     pieces = session.get_provider_graph_assignment_info()
     others = [piece for piece in pieces if piece.ep_name != plugin.EP_NAME]
@@ -35,7 +35,7 @@ def place(model: Path, accelerator: str) -> tuple[int, tuple[CpuOperator, ...]]:
 
 
 def _with_names(model: Path, options: Any) -> Path | bytes:
-    """Placements go by a node's name, so one without gets that of its output, as in reports."""
+    """Give each unnamed node its output's name, as our reports do. Placements use node names."""
     file = import_extra("tensorpad.models.formats.onnx.storage", "qnn").OnnxFile(model)
     nodes = file.model.graph.node
     taken = {node.name for node in nodes}

@@ -17,7 +17,7 @@ def version() -> str:
 
 def place(model: Path, accelerator: str) -> tuple[int, tuple[CpuOperator, ...]]:
     vela, log = import_extra("ethosu.vela.vela", "vela"), io.StringIO()
-    shutil.copyfile(model, "model.tflite")  # it goes by the suffix
+    shutil.copyfile(model, "model.tflite")  # Vela picks its reader by the suffix
     options = ["--accelerator-config", accelerator] if accelerator else []
     with redirect_stdout(log), redirect_stderr(log), suppress(SystemExit):
         vela.main(["model.tflite", "--output-dir", ".", *options])

@@ -11,7 +11,7 @@ from tensorpad.models.formats.base import Model
 
 
 class _Format(NamedTuple):
-    name: str  # also that of its module here, and of its extra
+    name: str  # also the name of its module here, and of its extra
     model_class: str
     suffixes: tuple[str, ...]
     folder_patterns: tuple[str, ...] = ()
@@ -40,7 +40,7 @@ def open_model(path: str | os.PathLike[str]) -> Model:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Report whatever a damaged file makes a parser raise as bad input."""
+    """Turn any exception that a parser raises on a damaged file into a `PadError`."""
     try:
         yield
     except PadError:

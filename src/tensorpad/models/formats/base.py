@@ -1,4 +1,4 @@
-"""What a file format provides. Checking, planning and verification know nothing else of it."""
+"""The interface of a file format. Checking, planning and verification use only this."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,14 +17,14 @@ Runner: TypeAlias = Callable[[Feed], Sequence[Any] | Mapping[str, Any]]  # the o
 
 
 class NoFoldError(Exception):
-    """Says why a Pad is not folded into the convolution or pooling behind it."""
+    """Says why a Pad is not folded into the convolution or pooling that reads it."""
 
 
 class Site(NamedTuple):
     """Where a Pad stands, in its format's own objects. This is a `Pad`'s handle."""
 
     graph: Any
-    node: Any  # the one that makes the Pad's output
+    node: Any  # the node that produces the Pad's output
     source: Any  # the value that is padded
 
     @property
@@ -33,22 +33,22 @@ class Site(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """A changed part of a model by itself, before and after, as two sources for `Model.runner`."""
+    """The changed part of a model, before and after, as two small models for `Model.runner`."""
 
     before: Any
     after: Any
     inputs: tuple[Input, ...]
-    least_size: int = 8  # for the inputs' unknown sizes
+    least_size: int = 8  # the smallest length to give the inputs' dynamic axes
 
 
 class Change(NamedTuple):
-    """What was done to the Pad with that label. It is not `exact` if sums may round otherwise."""
+    """What was done to the Pad with that label. `exact` is false if rounding may now differ."""
 
     pad: str
     action: str
     exact: bool = True
     comparison: Callable[[], Comparison] | None = None
-    other_pad: str | None = None  # one that it concerns just as much
+    other_pad: str | None = None  # the label of the second Pad in a merge
 
 
 class Model(ABC):
@@ -58,7 +58,7 @@ class Model(ABC):
     runtime: ClassVar[str]  # the name of what `runner` uses
     defects: ClassVar[tuple[Rule, ...]] = ()  # the Pads that this runtime gets wrong or refuses
     opset: int | None = None
-    lacks_weights = False  # `runner` then makes some up
+    lacks_weights = False  # if so, `runner` makes up weights
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -66,7 +66,7 @@ class Model(ABC):
 
     @abstractmethod
     def pads(self) -> Iterable[Pad]:
-        """Return the Pads. Each stays valid while those before it are changed."""
+        """Return the Pads. Changing one of them must leave the later ones usable."""
 
     @abstractmethod
     def node_count(self) -> int:
@@ -77,9 +77,9 @@ class Model(ABC):
         """Return the inputs that a run must be given."""
 
     def fix_shapes(self, shapes: Mapping[str, Any]) -> None:
-        """Declare these shapes, which are known to fit, for the inputs of those names.
+        """Declare these shapes for the inputs of those names. The caller has checked that they fit.
 
-        A size is `None` only beside one that was fixed by the name that `inputs` gives it.
+        A shape contains `None` only if the user fixed a named axis, and other axes stay dynamic.
         """
         raise PadError(f"the input shapes of {self.format} models cannot be fixed")
 
@@ -88,17 +88,24 @@ class Model(ABC):
         """Return the Pad that feeds this one and nothing else, if the two may be merged."""
 
     def can_restate(self, pad: Pad) -> bool:
-        """Whether `pad` as a `NativePad` differs only in that its operands are stored."""
+        """Whether writing `pad` as a `NativePad` would only turn its operands into constants."""
         return False
 
     def fold(self, pad: Pad, accepts: Callable[[Pad], bool]) -> Change | None:
-        """Join `pad` with the operators around it, or raise `NoFoldError` if one declines."""
+        """Fold `pad` into the operators around it.
+
+        Return `None` if there is nothing to fold it into. Raise `NoFoldError` if there is, but the
+        fold would change the result.
+        """
         return None
 
     def simplify(
         self, pad: Pad, steps: Sequence[Step], merged: Sequence[Pad] = ()
     ) -> Callable[[], Comparison] | None:
-        """`replace` for the clean-up. Return a check of it, against the `merged` Pads if any."""
+        """Like `replace`, but for the clean-up. Return a function that builds a check, if any.
+
+        If `steps` replace several Pads, `merged` lists those, and the check compares the two.
+        """
         self.replace(pad, steps)
 
         def compare() -> Comparison:
@@ -126,18 +133,26 @@ class Model(ABC):
 
     @abstractmethod
     def replace(self, pad: Pad, steps: Sequence[Step]) -> Callable[[], Comparison] | None:
-        """Put `steps` in the place of `pad`. Return a check of whatever `probe` leaves out."""
+        """Put `steps` in the place of `pad`.
+
+        If that writes more than `probe` does, such as quantization nodes, return a function that
+        builds a check of it.
+        """
 
     @abstractmethod
     def save(self, path: Path) -> None:
-        """Write a file or folder at `path`, and any companions beside it."""
+        """Write a file or folder at `path`, and beside it any other files, such as weights."""
 
     @abstractmethod
     def probe(self, pad: Pad, steps: Sequence[Step]) -> Any:
-        """Return a source for `runner`: `steps` alone, with one input, "x", like that of `pad`."""
+        """Return a model of only `steps`, for `runner`. Its input, "x", is like that of `pad`."""
 
     def widened(self, path: Path) -> Any:
-        """If the runtime rounds float16 at will, return a source that runs `path` in float32."""
+        """Return the model at `path` in a form that `runner` runs in float32 instead of float16.
+
+        Return `None` if it has no float16, or if the runtime's rounding does not depend on the
+        surrounding operators.
+        """
         return None
 
     def node_names(self, pad: Pad) -> list[str]:

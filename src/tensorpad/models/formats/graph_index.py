@@ -1,4 +1,4 @@
-"""Operators in running order, and what makes and reads each value. TFLite, MNN and Paddle."""
+"""An index of a graph's operators and values, shared by TFLite, MNN and Paddle."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +15,10 @@ Value = TypeVar("Value")
 
 
 class GraphIndex(Generic[Op, Value]):
-    """The value -1 is an input that is left out."""
+    """The operators in execution order, and the producer and readers of each value.
+
+    The value -1 stands for an optional input that is left out.
+    """
 
     def __init__(self) -> None:
         self.inputs: list[Value] = []
@@ -32,7 +35,7 @@ class GraphIndex(Generic[Op, Value]):
         raise NotImplementedError
 
     def is_removable(self, operator: Op) -> bool:
-        """Whether it does nothing but make its outputs."""
+        """Whether it has no side effects, and so can be removed once its outputs are unused."""
         return True
 
     def append(self, operator: Op) -> None:
@@ -48,7 +51,7 @@ class GraphIndex(Generic[Op, Value]):
         return self._order
 
     def current(self, operators: Iterable[Op]) -> Iterator[Op]:
-        """Yield what now stands in the place of `operators`."""
+        """Yield `operators`, with each replaced one swapped for its replacements."""
         for operator in operators:
             if operator in self._successors:
                 yield from self.current(self._successors[operator])
@@ -67,7 +70,7 @@ class GraphIndex(Generic[Op, Value]):
     def replace(self, old: Op, new: Sequence[Op]) -> None:
         """Put `new` in the place of `old`, and remove what only `old` needed."""
         if old in self._successors:
-            return  # nothing reads it any more
+            return  # it was already removed as unused
         self._unlink(old, new)
         for operator in new:
             self._link(operator)
@@ -93,7 +96,7 @@ class GraphIndex(Generic[Op, Value]):
         self.replace(operator, [])
 
     def resolved(self, value: Value) -> Value:
-        """Return the value that stands for this one since its operator was bypassed."""
+        """Return the value to use instead of `value`, if its producer has been bypassed."""
         while value in self._aliases:
             value = self._aliases[value]
         return value
@@ -122,7 +125,8 @@ class NumberedGraph(GraphIndex[Op, int]):
             for index in operator.inputs + operator.outputs:
                 if not -1 <= index < tensor_count:
                     raise ValueError(f"there is no tensor {index}")
-            if self.is_pad(operator):  # nothing can then follow Pads in a circle
+            # This check rules out a cycle of Pads, which would make merging loop forever.
+            if self.is_pad(operator):
                 (output,) = operator.outputs
                 if output < 0 or output in operator.inputs or self.readers[output]:
                     raise ValueError(f"tensor {output} is read before it is made")

@@ -14,11 +14,14 @@ Value = TypeVar("Value")
 class StepWriter(ABC, Generic[Value]):
     """Writes the steps that replace `pad` at `site`. A format says how to write one."""
 
-    ends_in_operator = False  # if the output can be neither the input nor stored data
+    # Set this if the format needs an operator to produce the output, so that the output cannot
+    # simply be the input or a constant.
+    ends_in_operator = False
 
     def __init__(self, site: Site, pad: Pad) -> None:
         self.site, self.pad = site, pad
-        self.is_last = False  # these two are of the step that is being written
+        # This and `input_shape` describe the step that is being written.
+        self.is_last = False
         self.input_shape: Shape = ()
 
     def write_all(self, steps: Sequence[Step]) -> Value:
@@ -34,4 +37,4 @@ class StepWriter(ABC, Generic[Value]):
 
     @abstractmethod
     def write(self, step: Step, operands: list[Value], /) -> Value:
-        """Write one step on the values of its sources, and return its own."""
+        """Write one step that reads `operands`, and return its output."""

@@ -1,1 +1,1 @@
-"""Other ways to compute a Pad, as steps that belong to no format."""
+"""Other ways to compute a Pad, expressed as format-independent steps."""

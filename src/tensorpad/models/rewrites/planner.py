@@ -12,14 +12,18 @@ from tensorpad.models.rewrites.program import MAX_NODES, NoRewriteError, Program
 from tensorpad.models.rewrites.ranks import through_rank_four
 from tensorpad.models.steps import Fill, NativePad, Step, sources
 
-_MOST_AXES_SEARCHED = 5  # beyond this, axes go all together or one by one
+_MOST_AXES_SEARCHED = 5  # with more axes, try only all together and one by one
 _LONGEST_CHAIN = 8
 _INDEX_MODES = ("edge", "reflect", "symmetric", "wrap")
 
 
 @dataclass
 class Planner:
-    """Tries native Pads on subsets of the axes, slices on the rest, and both at rank 4."""
+    """Searches for the cheapest steps that replace a Pad.
+
+    It tries native Pads on subsets of the axes and slices on the rest, both at the Pad's own rank
+    and after a reshape to rank 4.
+    """
 
     takes_pad: Callable[[PadSpec, Shape], bool]
     takes_step: Callable[[Step], bool]
@@ -63,8 +67,11 @@ class Planner:
                 yield start.then([detour.there]).then(inner.steps).then([detour.back])
 
     def _by_axes(self, spec: PadSpec, shape: Shape) -> Program | None:
-        """With one fill the axes commute, so any partition of them gives the same result."""
-        best = {spec.padded_axes: Program(shape)}  # by the axes that are still to do
+        """Return the cheapest way to pad the axes group by group.
+
+        There is only one fill, so neither the grouping nor the order changes the result.
+        """
+        best = {spec.padded_axes: Program(shape)}  # keyed by the axes that remain to be padded
         for count in range(len(spec.padded_axes), 0, -1):
             for left in [axes for axes in best if len(axes) == count]:
                 for group in _groups(left):
@@ -101,7 +108,11 @@ class Planner:
             yield Program(shape, tuple(gathers))
 
     def _mirror_chain(self, spec: PadSpec, shape: Shape, axis: int) -> Program | None:
-        """A mirror wider than the axis, as several mirrors that each end on a turning point."""
+        """Build a reflection wider than the axis from several narrower reflections in a row.
+
+        Each but the last is as wide as it can be. It then ends where the pattern reverses
+        direction, so reflecting again continues the pattern.
+        """
         size, mode = shape[axis], spec.modes[axis]
         if size is None or mode not in MIRRORS:
             return None
@@ -158,7 +169,7 @@ def _may_crop_first(spec: PadSpec, shape: Shape) -> bool:
 
 
 def _equivalents(spec: PadSpec, shape: Shape) -> Iterator[PadSpec]:
-    """Yield `spec`, and the same values in other modes: an edge of 1 is symmetric, for one."""
+    """Yield `spec`, then other modes that give the same values, as symmetric does for edge by 1."""
     if spec.mode is None:
         return
     yield spec

@@ -30,9 +30,9 @@ class Program:
 
     @property
     def cost(self) -> tuple[int, int, int]:
-        """Fewer nodes win, then less stored fill, then the accelerator's own Pad."""
+        """A sort key: fewest nodes, then fewest stored fill elements, then most native Pads."""
         constants = [step for step in self.steps if is_constant(step)]
-        # Three nodes make a block of fill at run time: its shape, that shape resized, the block.
+        # A fill block of dynamic size takes three nodes: read the shape, adjust it, make the block.
         computed = sum(isinstance(step, Fill) for step in self.steps) - len(constants)
         stored = sum(math.prod(size or 0 for size in step.shape) for step in constants)
         native = sum(isinstance(step, NativePad) for step in self.steps)

@@ -16,7 +16,7 @@ class Detour(NamedTuple):
 
 
 def through_rank_four(spec: PadSpec, shape: Shape) -> Detour | None:
-    """Return the reshape to rank 4, the pad there and the reshape back, if there are such."""
+    """Return a reshape to rank 4, the pad at that rank and the reshape back, or else `None`."""
     result = padded_shape(shape, spec)
     if spec.rank == _RANK or 0 in shape or 0 in result:
         return None
@@ -54,7 +54,8 @@ def _mergeable(
         if not padded[axis] and (sizes[axis] == 1 or not padded[axis + 1]):
             return axis
     for axis in pairs:
-        # These modes keep whole rows in order, so a row may become part of the padded axis.
+        # Constant and wrap mode keep the order within each row. So padding by n rows is the same as
+        # padding the flattened rows by n times the row length.
         keeps_rows = mode in ("constant", "wrap") and sizes[axis + 1] is not None
         if not padded[axis + 1] and (sizes[axis + 1] == 1 or keeps_rows):
             return axis

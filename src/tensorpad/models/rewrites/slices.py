@@ -1,4 +1,4 @@
-"""One axis padded by step-1 slices and a concatenation, or by a Gather in the place of many."""
+"""Pad one axis with step-1 slices and a concatenation, or with Gathers in place of many slices."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ from tensorpad.models.rewrites.program import (
 )
 from tensorpad.models.steps import Concat, Fill, Gather, Slice, Step
 
-MANY_PIECES = 16  # up to here slices are kept, because every accelerator tried takes them
+MANY_PIECES = 16  # up to this many, prefer slices: every accelerator that we tried takes them
 _MOST_INDICES = 1 << 20
 _SHORT_AXIS = 1024  # beyond this, only the borders are gathered and the rest is copied
 _TOO_WIDE = f"the rewrite would join more than {MAX_OPERANDS} pieces"
@@ -51,11 +51,12 @@ def extend(shape: Shape, axis: int, before: int, after: int, mode: str) -> list[
 
 
 def gather(shape: Shape, axis: int, before: int, after: int, mode: str) -> list[Step] | None:
-    """Return the steps that extend `axis` by Gathers, if there are such."""
+    """Return the steps that extend `axis` with Gathers, or `None` if that is not possible."""
     pieces, size = _Pieces(shape, axis), shape[axis]
     if mode == "constant" or (mode == "wrap" and size is None) or before + after > _MOST_INDICES:
         return None
-    length = max(before, after) + 1 if size is None else size  # of the end that a border reads
+    # On a dynamic axis, index only as many elements as the borders read.
+    length = max(before, after) + 1 if size is None else size
     indices = AxisMap(length, before, after, mode)
     if size is not None and before + size + after <= _SHORT_AXIS:
         pieces.pick(_indices(indices, 0, before + size + after))
@@ -127,9 +128,11 @@ def _spans(axis_map: AxisMap) -> Iterator[tuple[int, int]]:
 
 
 def _from_the_ends(pieces: _Pieces, before: int, after: int, mode: str) -> list[int]:
-    """Read the map of a long axis, and count the indices in its second half from the end.
+    """Return the parts of a padded axis of unknown length, as slices counted from its two ends.
 
-    This holds for every length at which a mirror is no wider than the axis, as runtimes demand.
+    The slices are worked out for a long stand-in axis. Those in its second half get negative
+    indices. They are right for any length at which a reflection is no wider than the axis, which
+    runtimes require anyway.
     """
     size = 4 * max(before, after) + 4
     parts = []
@@ -144,7 +147,12 @@ def _from_the_ends(pieces: _Pieces, before: int, after: int, mode: str) -> list[
 
 
 def _wrap_any_length(pieces: _Pieces, before: int, after: int) -> list[int]:
-    """The axis may be shorter than the widths. Then both ends are all of it, so repeat them."""
+    """Return the parts of a wrapped axis of unknown length, which may be shorter than the widths.
+
+    The first and last `widest` elements are concatenated repeatedly into `ring`, and the borders
+    are cut from that. On a long axis, `ring` starts and ends like the axis. On a short one, each
+    slice is the whole axis, so `ring` is the axis repeated often enough.
+    """
     widest = max(before, after)
     head = [pieces.cut(0, widest, None)] if after else []
     tail = [pieces.cut(-widest, None, None)] if before else []

@@ -75,19 +75,19 @@ class Target:
     confirmed: bool = False
     formats: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    dynamic_fill: bool = True  # whether it can make a block of fill whose size is not constant
+    dynamic_fill: bool = True  # whether it can make a fill block of dynamic size
     max_rank: int | None = None  # of Slice, Gather and Concat
     max_opset: int | None = None
-    gather: bool = False  # whether rewrites may use one
+    gather: bool = False  # whether rewrites may use Gather
     dynamic_shapes: bool = True  # whether it takes a Pad whose sizes are not fixed
-    through_onnxruntime: bool = False  # which then folds constants before the target sees them
-    compiler: str = ""  # the one that `--compile` runs
-    accelerator: str = ""  # and what that compiles for
-    fill_dtypes: tuple[str, ...] = ()  # those that a block of fill may have, if not all
+    through_onnxruntime: bool = False  # whether onnxruntime does its constant folding
+    compiler: str = ""  # the compiler that `--compile` runs
+    accelerator: str = ""  # the chip to compile for
+    fill_dtypes: tuple[str, ...] = ()  # the dtypes that a fill block may have; empty means any
 
 
 def list_targets() -> list[Target]:
-    """Return the built-in targets. One with other limits for another format comes once for each."""
+    """Return the built-in targets. One with several profiles appears once for each."""
     found = [_read(path, path.name.split(".")[0]) for path in _FOLDER.glob("*.toml")]
     return sorted(found, key=lambda target: (target.name, target.formats))
 
@@ -146,7 +146,10 @@ def _parse(table: dict[str, Any], name: str) -> Target:
 
 
 def _unfolded(profile: dict[str, Any], subject: str) -> list[Rule]:
-    """The target needs the `subject` ahead of time, and only thorough folding makes it so."""
+    """Return the rules for a `subject` that we can compute, but onnxruntime's folding cannot.
+
+    `subject` is "widths", "fill" or "shape". The target needs it before the model runs.
+    """
     if "onnx" not in profile.get("formats", ["onnx"]):
         return []
     way = f"the {subject} when that involves Q/DQ, float16 or a partly dynamic shape"
@@ -188,7 +191,8 @@ def _rule(table: dict[str, Any]) -> Rule:
         check_mode(mode, COPY_MODES)
     rule = Rule(**entry)
     _check_dtypes(rule.dtypes + rule.other_than_dtypes)
-    # A misspelt trait would never apply. One that is unlike all of these may be a format's own.
+    # A misspelt trait would silently never match, so near misses are refused. Other unknown names
+    # are allowed, because formats define traits of their own.
     for trait in rule.traits + rule.without_traits:
         if trait not in TRAITS and (meant := get_close_matches(trait.lower(), TRAITS, 1, 0.85)):
             raise PadError(f"unknown trait {trait!r}; did you mean {meant[0]!r}?")

@@ -43,7 +43,7 @@ class MnnModel(Model):
             raise PadError(f"{path} is truncated, damaged or not an MNN model: {error}") from error
 
     def _check_weights(self) -> None:
-        """MNN runs a model whose weights are missing, and gives zeros."""
+        """Refuse a missing or short weights file. MNN would run without it, and give zeros."""
         file = _weights_file(self.path)
         needed = max(graph.external_bytes() for graph in (self._main, *self._subgraphs))
         if needed and not file.is_file():
@@ -157,7 +157,8 @@ def _declared(graph: Graph, index: int) -> Fact:
     sizes = op.parameter(schema.INPUT, "dims", "int32").tolist()
     shape: Shape = tuple(None if size < 0 else size for size in sizes)
     dtype = _DTYPES.get(op.parameter(schema.INPUT, "dtype"))
-    # A scalar and an input of unknown rank look alike. The first input is hardly a scalar.
+    # A scalar and an input of unknown rank are stored alike. Assume that the first input is not a
+    # scalar, and that the others are.
     unknown_rank = not shape and index == graph.inputs[0]
     return Fact(None if unknown_rank else shape, dtype, op.parameter(schema.INPUT, "dformat"))
 

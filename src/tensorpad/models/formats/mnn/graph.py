@@ -1,4 +1,4 @@
-"""The main graph or a subgraph of an MNN model. A tensor is its number."""
+"""The main graph or a subgraph of an MNN model. Tensors are referred to by index."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _KINDS = {code: kind for kind, code in schema.CODES.items()}
 
 @dataclass(eq=False)
 class Op:
-    """An operator of the file, which has a `table`, or a new one."""
+    """An operator. One that was read from the file has a `table`, and a new one has none."""
 
     kind: str
     name: str
@@ -57,7 +57,7 @@ class Op:
 
 
 class Graph(NumberedGraph[Op]):
-    """Without a `table`, it is the main graph of a new model that has only `ops`."""
+    """A graph read from `table`, or without one, the main graph of a new model made of `ops`."""
 
     def __init__(
         self, table: Table | None = None, names: Sequence[str] = (), ops: Sequence[Op] = ()
@@ -78,7 +78,7 @@ class Graph(NumberedGraph[Op]):
         self._quantization = {entry["index"]: entry["quantInfo"] for entry in described}
 
     def _outputs(self) -> list[int]:
-        """A model that names no outputs has those that nothing reads."""
+        """Return the declared outputs, or if there are none, the tensors that nothing reads."""
         if self.table and not self._is_main:
             return list(self.table.array("outputs").tolist())
         declared = self.table.texts("outputName") if self.table else []

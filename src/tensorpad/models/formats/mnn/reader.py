@@ -82,7 +82,8 @@ def read_pad(graph: Graph, op: Op) -> Pad:
 def layout_traits(spec: PadSpec, shape: Shape | None, order: int | None) -> Iterator[str]:
     if order is not None:
         yield ("nchw", "nhwc", "nc4hw4")[order]
-    # MNN merges unpadded neighbours into a group, and leaves out a group of one element.
+    # MNN merges adjacent unpadded axes into one, and drops unpadded axes of length 1. `groups`
+    # says, for each axis that remains, whether it is padded. Only the last three work in all modes.
     groups: list[bool] = []
     for size, widths in zip(shape or [None] * spec.rank, spec.widths, strict=True):
         if any(widths) or (size != 1 and groups[-1:] != [False]):
@@ -113,7 +114,10 @@ def wanted_facts(graph: Graph) -> tuple[list[int], list[int]]:
 
 
 def _origins(graph: Graph, index: int) -> Sequence[int] | None:
-    """Return the tensors whose shapes, with constants, make this one, if nothing else does."""
+    """Return the tensors from whose shapes tensor `index` is computed.
+
+    Return `None` if it depends on anything but shapes and constants.
+    """
     measured, pending = [], [index]
     seen: set[Op] = set()
     while pending:

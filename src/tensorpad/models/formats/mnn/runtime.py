@@ -17,7 +17,8 @@ from tensorpad.models.formats.base import Feed, Runner
 from tensorpad.models.formats.mnn.schema import NC4HW4, NCHW, NHWC
 from tensorpad.models.pads import Shape
 
-# (batch, channels, other axes). A size that is the same for all that work is taken to be fixed.
+# Input sizes to try: (batch, channels, other axes). A size that comes out the same in all
+# successful trials is taken to be fixed.
 _TRIALS = ((1, 3, 224), (2, 3, 352), (3, 5, 96), (1, 1, 1024), (1, 3, 608))
 _ENOUGH_TRIALS = 3
 _TYPES = {"float32": "float", "int32": "int", "uint8": "uint8", "int8": "int8"}
@@ -40,7 +41,8 @@ def infer(
     dynamic = any(None in shape for shape in inputs.values())
     seen: dict[str, list[Fact]] = {name: [] for name in (*measured, *computed)}
     for trial in _TRIALS if dynamic else _TRIALS[:1]:
-        tensors = expr.load_as_dict(str(path))  # anew, since MNN keeps some shapes once it has them
+        # Load the model for each trial, because MNN caches some shapes.
+        tensors = expr.load_as_dict(str(path))
         if not tensors:
             return None
         for name, shape in inputs.items():
@@ -77,7 +79,7 @@ def _common(facts: Sequence[Fact], dynamic: bool) -> Fact:
 
 
 def runner(source: Path | bytes, inputs: Mapping[str, int], outputs: Sequence[str]) -> Runner:
-    """`inputs` has the order of each input."""
+    """`inputs` maps each input's name to its axis order: NCHW, NHWC or NC4HW4."""
     library = import_extra("MNN", "mnn")
     expr = library.expr
     with tempfile.TemporaryDirectory() as folder:

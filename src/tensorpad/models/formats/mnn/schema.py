@@ -49,7 +49,7 @@ STRIDED_SLICE = _table_type(
     "StridedSliceParam",
     "Index:i T:i beginMask:i endMask:i ellipsisMask:i newAxisMask:i shrinkAxisMask:i fromType:i",
 )
-# Each one's tag in the union of an operator's parameters.
+# The tag of each table type in the union that holds an operator's parameters.
 TAGS = {
     "Axis": 4,
     "Blob": 7,
@@ -73,7 +73,7 @@ CODES = {
     "Squeeze": 90,
     "StridedSlice": 91,
     "Unsqueeze": 107,
-    # These are only named, as the readers of a Pad.
+    # These are never written. They are here so that a Pad's readers can be named.
     "BinaryOp": 7,
     "Convolution": 12,
     "ConvolutionDepthwise": 13,

@@ -1,7 +1,8 @@
-"""FlatBuffer tables, read by slot and extended without a schema.
+"""Read and extend FlatBuffer tables without generated code.
 
-MNN ships no schema for Python, and its converter's JSON rounds the weights. But offsets only point
-forward, so new tables can be put in front of a file and refer to everything in it.
+MNN ships no Python schema, and a round trip through its converter's JSON rounds the weights. But
+FlatBuffer offsets only point forward. So we can put new tables in front of the original file, and
+let them refer to anything in it.
 """
 
 import struct
@@ -79,7 +80,7 @@ class Table:
         return [_text(self.content, position) for position in self.positions(field)]
 
     def fields(self) -> dict[str, Any]:
-        """Return all of it, for a `Draft`."""
+        """Return all fields, in the form that a `Draft` takes."""
         if any(self._places()[len(self.table_type.fields) :]):
             raise PadError(
                 f"a {self.table_type.name} has fields of a newer MNN, which would be lost"
@@ -92,7 +93,7 @@ class Table:
 
 
 class Kept(NamedTuple):
-    """Whatever stands at this position of the original file."""
+    """A reference to the object at this position of the original file."""
 
     position: int
 
@@ -105,7 +106,7 @@ class Draft(NamedTuple):
 
 
 def written(root: Draft) -> bytes:
-    """Return the bytes to put in front of the original file, whose alignment they keep."""
+    """Return the bytes to put in front of the original file. Their length keeps it aligned."""
     builder = flatbuffers.Builder()
     builder.Prep(_ALIGNMENT, 0)
     builder.Finish(_write(builder, root))
@@ -113,7 +114,11 @@ def written(root: Draft) -> bytes:
 
 
 def _write(builder: Any, item: Any) -> int:
-    """The builder counts offsets back from its end, so those into the original are negative."""
+    """Write `item` and return its offset.
+
+    The builder counts offsets back from the end of its buffer. The original file follows that end,
+    so offsets into it are negative.
+    """
     if isinstance(item, (Kept, Table)):
         return -item.position
     if isinstance(item, Draft):

@@ -1,4 +1,4 @@
-"""Steps as MNN operators, in the forms that its HiAI back end maps without changing them."""
+"""Write steps as MNN operators, in forms that its HiAI back end translates correctly."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,8 @@ _FROM_ONNX = 1  # the form of StridedSlice that takes axes, and no masks
 
 def can_write(step: Step, pad: Pad) -> bool:
     order = fact_of(pad.handle).order
-    if isinstance(step, Fill):  # a Concat takes its order of axes from its first input
+    # The block needs the data's axis order, because a Concat takes that from its first input.
+    if isinstance(step, Fill):
         return None not in step.shape and pad.dtype in schema.DTYPES and order is not None
     plain = order in (schema.NCHW, schema.NHWC) and not isinstance(step, Gather)
     return isinstance(step, (Slice, Concat)) or plain

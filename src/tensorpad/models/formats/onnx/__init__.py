@@ -67,7 +67,7 @@ class OnnxModel(Model):
         return graph
 
     def pads(self) -> Iterator[Pad]:
-        """Each is read when its turn comes, so it knows of the changes before it."""
+        """Yield the Pads lazily, so that each reflects the changes made to those before it."""
         nodes = self._graph.pads()
         return (reader.read_pad(node) for node in nodes if node.successors is None)
 
@@ -109,7 +109,12 @@ class OnnxModel(Model):
                 _declare_sizes(info, value.fact.shape)
 
     def _drop_stale_sizes(self) -> None:
-        """What was not believed of a model with dynamic inputs is no truer once they are fixed."""
+        """Remove the declared sizes that shape inference did not confirm.
+
+        In a model with dynamic inputs, inference ignores fixed sizes declared on inner values,
+        since they may be left over from an export at one size. Once the inputs are fixed it would
+        trust them, so they have to go first.
+        """
         for scope in self._graph.scopes:
             for info in scope.proto.value_info:
                 value = scope.values.get(info.name)
@@ -134,7 +139,7 @@ class OnnxModel(Model):
     def simplify(
         self, pad: Pad, steps: Sequence[Step], merged: Sequence[Pad] = ()
     ) -> Callable[[], Comparison] | None:
-        """The check holds the nodes that computed the widths, so it tests their evaluation too."""
+        """The check includes the nodes that computed the widths, so it tests our evaluation too."""
         site: Site = pad.handle
         first, shape = merged[0] if merged else pad, data_shape(pad, *merged)
         excerpt = Excerpt(first, {site.source: shape}, [site.node.output], traced=True)

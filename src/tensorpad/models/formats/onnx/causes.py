@@ -1,4 +1,4 @@
-"""Why a Pad's sizes or widths are not known before the model runs, and what would cure that."""
+"""Explain why a Pad's sizes or widths are unknown before the model runs, and what would help."""
 
 from collections.abc import Container, Iterable
 from typing import NamedTuple
@@ -15,7 +15,7 @@ _SIZING |= dict.fromkeys(["Slice", "Resize", "Upsample", "Split"], slice(1, None
 
 
 class _Cause(NamedTuple):
-    """Of several, the one with the most `weight` is the hardest to cure."""
+    """Why something is unknown. Causes that are harder to fix have more `weight`, and win."""
 
     weight: int
     text: str = ""
@@ -30,7 +30,10 @@ _DATA = _Cause(5)
 
 
 def explain(graph: Graph, rounded: Container[Value]) -> None:
-    """Tell each Pad its causes. `rounded` holds the integers that depend on rounding."""
+    """Set `why_dynamic` and `why_not_constant` on each Pad.
+
+    `rounded` holds the integer values that depend on how a runtime rounds float16.
+    """
     tracer = _Tracer(graph, rounded)
     for scope in graph.scopes:
         tracer.visit(scope)
@@ -50,7 +53,7 @@ class _Tracer:
         text = f"--shape can fix the inputs' dynamic sizes ({', '.join(names)})".removesuffix(" ()")
         is_fixed = all(value.fact.is_static for value in graph.main.inputs)
         self._inputs = _NONE if is_fixed else _Cause(_INPUT_SIZES, text)
-        self._worst = max(self._inputs, _SETTLED)  # what a function may be given
+        self._worst = max(self._inputs, _SETTLED)  # assumed for a function's arguments
 
     def visit(self, scope: Scope) -> None:
         for value in scope.inputs:
@@ -92,7 +95,7 @@ class _Tracer:
         size = _worst(self._sizes, node.inputs)
         sizing = _worst(self._contents, node.inputs[_SIZING.get(node.op, slice(0))])
         if size.weight >= _NODE:
-            return size  # the first is the one to mend
+            return size  # report the earliest node that makes the size dynamic
         subject = f"the output size of {node.op} {node.name}"
         if sizing is _DATA or node.op in _SIZED_BY_DATA:
             return _Cause(_NODE, f"{subject} depends on the data, which --shape cannot fix")

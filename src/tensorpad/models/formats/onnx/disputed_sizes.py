@@ -56,7 +56,7 @@ def _transposed_convolution(
 def _resize(
     node: onnx.NodeProto, inputs: Sequence[Fact | None], axis: int, size: int, inferred: int
 ) -> bool:
-    """Runtimes multiply in float32, where 10 * 0.7 is 7. Inference gets 6.99."""
+    """Runtimes multiply in float32, where 10 * 0.7 is 7. ONNX's inference gets 6.99, and so 6."""
     scales = inputs[min(len(inputs) - 1, 2)]
     if scales is None or scales.constant is None or not scales.constant.size:
         return False
@@ -72,7 +72,7 @@ def _resize(
 def _slice(
     node: onnx.NodeProto, inputs: Sequence[Fact | None], axis: int, size: int, inferred: int
 ) -> bool:
-    """Going backwards to the largest integer, onnxruntime takes all, and inference nothing."""
+    """With a negative step and `end` at INT_MAX, onnxruntime takes everything; ONNX infers 0."""
     steps = inputs[4].constant if len(inputs) > 4 and inputs[4] else None
     return inferred == 0 and steps is not None and bool((steps < 0).any())
 

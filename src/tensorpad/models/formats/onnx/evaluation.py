@@ -1,6 +1,7 @@
-"""The arithmetic with which exporters compute widths and shapes, done ahead of time.
+"""Constant folding of the operators with which exporters compute widths and shapes.
 
-Elements may be unknown, so that the height of a tensor is known even where its batch is not.
+Single elements may be unknown ("holes"). That way the height can be read from a shape whose batch
+size is dynamic.
 """
 
 import math
@@ -141,7 +142,8 @@ def _reduction(function: Operator) -> Operator:
     return reduced
 
 
-# These move the elements of their first input, or for Concat of all, and so move its holes alike.
+# These only rearrange the elements of their first input (for Concat, of all inputs). Applying one
+# to the mask of holes therefore gives the holes of its output.
 _MOVES: dict[str, Operator] = {
     "Identity": lambda node, x: x,
     "Concat": _concat,
@@ -216,7 +218,7 @@ def evaluate(node: onnx.NodeProto, inputs: Sequence[Fact | None]) -> Fact | None
 
 
 def with_unrounded(node: onnx.NodeProto, inputs: Sequence[Fact | None], result: Fact) -> Fact:
-    """Return `result` together with what it would be if nothing were rounded to 16 bits."""
+    """Return `result`, with `unrounded` set if float32 arithmetic would give different values."""
     facts = filter(None, (*inputs, result))
     if not any(fact.unrounded is not None or fact.elem_type in HALVES for fact in facts):
         return result
@@ -237,9 +239,10 @@ def _widened(fact: Fact) -> Fact:
 
 
 def onnxruntime_folds(op: str, inputs: Sequence[Fact | None], result: Fact) -> bool:
-    """Whether onnxruntime knows `result` too, when it hands nodes to an accelerator.
+    """Whether onnxruntime also folds this node, before it hands the graph to an accelerator.
 
-    It leaves quantized values as they are, has few float16 kernels, and needs whole shapes.
+    It does not fold DequantizeLinear or most float16 arithmetic. It folds Shape and Size only if
+    every size is fixed.
     """
     facts = list(filter(None, inputs))
     if op in _READ_SHAPES:
@@ -279,7 +282,7 @@ def _evaluate(node: onnx.NodeProto, first: Fact, inputs: Sequence[Fact | None]) 
 
 
 def split(node: onnx.NodeProto, whole: Fact, parts: Sequence[Fact]) -> list[Fact]:
-    """Give the outputs of a Split, whose shapes are known, their elements."""
+    """Fill in the elements of a Split's outputs. `parts` already have their shapes."""
     if whole.data is None or not all(part.is_static for part in parts):
         return list(parts)
     axis = attribute(node, "axis", 0)
@@ -289,7 +292,7 @@ def split(node: onnx.NodeProto, whole: Fact, parts: Sequence[Fact]) -> list[Fact
 
 
 def _with_holes(fact: Fact) -> Fact:
-    """A short vector of which nothing is known can still be joined to known ones."""
+    """Turn a short, unknown int64 tensor into all holes, so that Concat keeps its known inputs."""
     if fact.data is not None or fact.elem_type != onnx.TensorProto.INT64 or not fact.is_static:
         return fact
     shape = _small([size or 0 for size in fact.shape or ()])

@@ -23,9 +23,10 @@ class _Frozen(NamedTuple):
 
 
 class Excerpt:
-    """The nodes from some `free` values to `outputs`, as they are before a change to `pad`.
+    """A snapshot of the nodes between the `free` values and `outputs`, before `pad` is changed.
 
-    Constants are stored in the excerpt. If it is `traced`, the nodes that compute them are kept.
+    The `free` values become the excerpt's inputs. Constants become its initializers. With `traced`,
+    the nodes that compute the constants are included instead, so that the runtime evaluates them.
     """
 
     def __init__(
@@ -44,7 +45,7 @@ class Excerpt:
         outputs = outputs or self._outputs
         after, pad = self._freeze(outputs), self._pad
         if any(entry.ref_attr_name for node in self._before for entry in node.proto.attribute):
-            return None  # it means nothing outside its function
+            return None  # the nodes take attributes from the function's caller
         if pad.mode == "reflect" and "overwide" in pad.all_traits():
             return None  # onnxruntime refuses it before and after
 
@@ -88,7 +89,7 @@ class Excerpt:
     def _model(
         self, inputs: Sequence[Input], nodes: Sequence[_Frozen], outputs: Sequence[Value]
     ) -> bytes:
-        """Names are numbers, so that alike excerpts give the same bytes and are run once."""
+        """Values are numbered, not named, so equal excerpts give equal bytes and run only once."""
         graph, names = onnx.GraphProto(name="part"), {}
         for value, entry in zip(self._free, inputs, strict=True):
             elem_type = helper.np_dtype_to_tensor_dtype(np.dtype(entry.dtype))
@@ -135,7 +136,7 @@ def any_shape(value: Value) -> Shape:
 
 
 def data_shape(*pads: Pad) -> Shape:
-    """Return the first Pad's input shape, with unknown sizes only on the axes that are padded."""
+    """Return the first Pad's input shape, with a made-up size on dynamic axes that are unpadded."""
     padded = {axis for pad in pads if pad.spec for axis in pad.spec.padded_axes}
     return tuple(
         _ANY_SIZE if size is None and axis not in padded else size

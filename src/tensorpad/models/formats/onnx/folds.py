@@ -1,4 +1,4 @@
-"""A Pad folded into the convolutions and poolings that read it, also through other nodes."""
+"""Fold a Pad into the convolutions and poolings that read it, directly or through other nodes."""
 
 from dataclasses import dataclass, field
 from itertools import islice
@@ -21,17 +21,17 @@ from tensorpad.models.pads import Pad
 
 _MOST_PASSED = 64
 _PASSED = ("Cast", "Transpose", *QUANTIZE, *DEQUANTIZE)
-_Axes = tuple[int, ...]  # the Pad's axes, in the order in which a value behind it has them
+_Axes = tuple[int, ...]  # for each axis of a later value, the axis of the Pad that it came from
 
 
 @dataclass
 class _Fold:
     readers: dict[Node, dict[str, Any]] = field(default_factory=dict)  # with their new attributes
-    axes: dict[Node, _Axes] = field(default_factory=dict)  # behind each node on the way
+    axes: dict[Node, _Axes] = field(default_factory=dict)  # at the output of each node passed
 
 
 def fold(pad: Pad) -> Change | None:
-    """Fold only if every reader allows it. A Pad that has to stay is no cheaper with one less."""
+    """Fold only if every reader allows it. If one still needs the Pad, folding gains nothing."""
     node: Node = pad.handle.node
     if pad.spec is None or not _feeds_window(node.output):
         return None
@@ -49,7 +49,7 @@ def fold(pad: Pad) -> Change | None:
     excerpt = _excerpt(pad, start, found)
     _apply(pad, found)
     readers = " and ".join(dict.fromkeys(reader.op for reader in found.readers))
-    # Even a maximum may differ in its bits, between 0.0 and -0.0.
+    # Only integer folds are exact. Even a MaxPool may give -0.0 in place of 0.0.
     exact = all(reader.op in ("ConvInteger", "QLinearConv") for reader in found.readers)
     return Change(pad.label, f"folded into {readers}", exact, excerpt.comparison())
 
@@ -89,7 +89,7 @@ def _follow(pad: Pad, node: Node, fill_and_lowest: Array, found: _Fold) -> None:
 
 
 def _through(node: Node, values: Array) -> Array | None:
-    """Return what an elementwise node that keeps the order of values makes of them."""
+    """Apply a monotonic elementwise node to `values`, or return `None` if that is not safe."""
     if node.has_references or (node.op in QUANTIZE + DEQUANTIZE and not quantization_of(node)):
         return None
     if np.isnan(values).any():
@@ -102,7 +102,11 @@ def _through(node: Node, values: Array) -> Array | None:
 
 
 def _lower_bound(value: Value, dtype: np.dtype[Any]) -> tuple[Value, Array]:
-    """Return the least that `value` can hold, and the value from which that follows."""
+    """Return `(start, lowest)`, where `lowest` is the smallest number that `value` can hold.
+
+    If a Relu, Clip or DQ sets that bound, `start` is its input, so that a check of the fold
+    includes the node. Otherwise `start` is `value`.
+    """
     if (node := value.made_by("Relu", "Clip", *DEQUANTIZE)) and node.source.fact.dtype:
         bound = _through(node, _lowest(np.dtype(node.source.fact.dtype)))
         if bound is not None and bound.dtype == dtype and not bound.ndim:
@@ -143,7 +147,7 @@ def _apply(pad: Pad, found: _Fold) -> None:
     for each, axes in found.axes.items():
         output = each.output
         output.fact = output.fact._replace(shape=pad.shape and tuple(pad.shape[a] for a in axes))
-        output.scope.removed.add(output.name)  # its declared shape
+        output.scope.removed.add(output.name)  # drops its declared shape, which has changed
         output.scope.edited = True
     pair = enclosing_pair(node)
     Builder(node).finish(node.source)

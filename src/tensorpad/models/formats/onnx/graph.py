@@ -1,6 +1,6 @@
-"""An index over ONNX's messages, for editing them in time that does not grow with the graph.
+"""An index over ONNX's protobuf messages, so that an edit need not scan the whole graph.
 
-The messages stay the model: whatever is not edited is written back as it was read.
+The messages are kept, and whatever is not edited is written back exactly as it was read.
 """
 
 from collections import Counter
@@ -49,9 +49,9 @@ class Node:
     outputs: list[Value | None]
     subgraphs: Sequence["Scope"] = ()
     successors: list["Node"] | None = None  # the nodes in its place, once it is replaced
-    origin: "Node | None" = None  # the node of the file that it stands for
-    modes: tuple[str, ...] = ()  # of a Pad in a function whose callers set the mode
-    # Of a Pad of the file: what `causes` found out about it.
+    origin: "Node | None" = None  # for a new node, the original one that it replaces
+    modes: tuple[str, ...] = ()  # for a Pad in a function, the modes that its callers pass
+    # Set by `causes` and `unfolded`, on the Pads of the original file.
     traits: frozenset[str] = frozenset()
     why_dynamic: str = ""
     why_not_constant: str = ""
@@ -179,7 +179,7 @@ class Scope:
         raise PadError(f"the model reads the value {name!r}, which nothing defines")
 
     def hides(self, value: Value) -> bool:
-        """Whether a subgraph between this scope and that of `value` has its own of that name."""
+        """Whether the name of `value` is shadowed in this scope, or in one between the two."""
         if self is value.scope or self.parent is None:
             return False
         return value.name in self.values or self.parent.hides(value)
@@ -274,7 +274,7 @@ class Graph:
                     pending.append((value.producer, []))
 
     def write_back(self) -> None:
-        """Make the messages say what the index says. The index is spent afterwards."""
+        """Write the edits into the protobuf messages. The index must not be used afterwards."""
         # Writing a scope copies the messages of its subgraphs, so those go first.
         for scope in reversed(self.scopes):
             if scope.edited:
@@ -290,7 +290,7 @@ def named(
 
 
 def _is_dead(node: Node) -> bool:
-    """A custom operator or a subgraph may do more than make its outputs, so it stays."""
+    """Whether the node can be removed. Custom operators and subgraphs may have side effects."""
     if node.successors is not None or node.subgraphs or ("." in node.op and node.op not in PADS):
         return False
     return not any(value.readers or value.is_output for value in node.outputs if value)

@@ -1,7 +1,7 @@
-"""Types, shapes and small constants of all values, in one pass over the nodes.
+"""Infer the types, shapes and small constants of all values, in one pass over the nodes.
 
-Widths are computed from shapes, and shapes from widths. ONNX's inference of a whole model cannot
-evaluate the first, so it is asked node by node, with evaluation in between.
+Widths are computed from shapes, and later shapes depend on those widths. ONNX's whole-model
+inference cannot compute the widths. So we run it one node at a time, and fold constants in between.
 """
 
 import math
@@ -38,23 +38,24 @@ from tensorpad.models.formats.onnx.static_info import (
 )
 from tensorpad.models.worker import isolated
 
-_MOST_VISITS = 2_000_000  # calls within calls can multiply without end
+_MOST_VISITS = 2_000_000  # nested function calls can grow exponentially
 _HIGHEST_RANK = 64
 _SHAPED_BY_INPUT = ("ConstantOfShape", "Expand", "Reshape")
 _SAME_SHAPE = (
     *("Relu", "LeakyRelu", "Clip", "Sigmoid", "Tanh", "Erf", "Sin", "Sqrt", "Softmax"),
     *(f"com.microsoft.{kind}Gelu" for kind in ("", "Fast", "Bias", "Quick")),
 )
-# onnxruntime's own, which mean the same as those of opset 21.
+# onnxruntime's own operators that mean the same as the standard ones of opset 21.
 ALIASES = {f"com.microsoft.{op}": op for op in ("QuantizeLinear", "DequantizeLinear", "Pad")}
 
 Attributes = Mapping[str, onnx.AttributeProto]
 
 
 class Inference:
-    """Finds a fact for every value. In a function, it is what holds for all calls.
+    """Finds a `Fact` for every value. Inside a function, it keeps only what is true of all calls.
 
-    `like_onnxruntime` finds only what that knows before it hands nodes to an accelerator.
+    With `like_onnxruntime`, it finds only what onnxruntime knows before it hands nodes to an
+    accelerator.
     """
 
     def __init__(
@@ -66,7 +67,7 @@ class Inference:
         self._graph, self._read_tensor = graph, read_tensor
         self._like_onnxruntime = like_onnxruntime
         self._dynamism = max((_dynamism(v.declared) for v in graph.main.inputs), default=0)
-        self._trusts_declared = True  # until a declared size may be wrong
+        self._trusts_declared = True  # false once there is a sign that declared sizes are wrong
         self._results: dict[object, Sequence[Fact]] = {}
         self._visits = self._depth = 0
         self.facts: dict[Value, Fact] = {}
@@ -108,7 +109,9 @@ class Inference:
         if declared is not UNKNOWN:
             if fact.contradicts(declared):
                 self._trusts_declared = False
-            # Inputs are often resized or made dynamic by hand, which leaves other shapes stale.
+            # People often resize a model's inputs or make them dynamic, and leave the other
+            # declared shapes as they were. So distrust a declared shape that is more fixed than the
+            # inputs.
             stale = not self._trusts_declared or _dynamism(declared) < self._dynamism
             is_fed = value.producer is None and value.scope is self._graph.main
             is_believed = is_fed or not stale or self._like_onnxruntime
@@ -126,7 +129,7 @@ class Inference:
 
     def _tensor(self, tensor: onnx.TensorProto) -> Fact:
         shape = tuple(tensor.dims)
-        # Above rank 2 a tensor is a layer's weights, unless it is a scalar in disguise.
+        # Above rank 2, a tensor with more than one element is taken for weights, and is not read.
         if not 0 <= math.prod(shape) <= (MAX_CONSTANT if len(shape) <= 2 else 1):
             return Fact(tensor.data_type, shape)
         return Fact(tensor.data_type, shape, self._read_tensor(tensor))
@@ -172,12 +175,13 @@ class Inference:
         if results and results[0].shape is None and self._is_worth_asking(node, inputs):
             results = _ask_onnxruntime(node, proto, inputs) or results
         if results and (axes := disputed_axes(proto, inputs, results[0].shape or ())):
-            self._trusts_declared = False  # they come from the same inference
+            # Declared sizes usually come from ONNX's inference, so they have the same error.
+            self._trusts_declared = False
             return [fact.without_sizes(axes) for fact in results]
         return results
 
     def _is_worth_asking(self, node: Node, inputs: list[Fact | None]) -> bool:
-        """Starting onnxruntime takes longer than all the rest, so it must be able to help."""
+        """Whether onnxruntime could tell us a shape that a Pad needs. Starting it is slow."""
         if node.proto.domain != "com.microsoft" or not inputs or not inputs[0]:
             return False
         typed = all(fact.elem_type for fact in inputs if fact)
@@ -205,14 +209,14 @@ class Inference:
     def _control_flow(
         self, node: Node, inputs: list[Fact | None], facts: dict[Value, Fact], given: Attributes
     ) -> Sequence[Fact]:
-        # What a loop carries may change its shape, but not its type.
+        # A loop variable may change its shape between iterations, but not its type.
         carried = [Fact(fact.elem_type) if fact else None for fact in inputs]
         arguments = carried if node.op in ("Loop", "Scan") else []
         results = [self._visit(body, arguments, facts, given) for body in node.subgraphs]
         if node.op == "Loop" and self._trusts_declared:
             pairs = zip(node.subgraphs[0].inputs[2:], results[0][1:], strict=False)
             if any(result.contradicts(facts[value]) for value, result in pairs):
-                self._trusts_declared = False  # the body declares the sizes of its first turn
+                self._trusts_declared = False  # the declared sizes fit only the first iteration
                 results = [self._visit(node.subgraphs[0], arguments, facts, given)]
         if node.op == "If" and len(results) == 2:
             return [
@@ -234,7 +238,7 @@ class Inference:
 
 
 def _dynamism(fact: Fact) -> int:
-    """Return 0 for a fixed shape, 1 if only its first size is free, and 2 if others are."""
+    """Return 0 for a fixed shape, 1 if only the first size is dynamic, and 2 otherwise."""
     if fact.shape is None or None in fact.shape[1:]:
         return 2
     return int(None in fact.shape)
@@ -245,7 +249,11 @@ def _key(fact: Fact, with_floats: bool) -> tuple[object, ...]:
 
 
 def _shapes_may_depend_on(fact: Fact) -> bool:
-    """Biases and the like do not count, so that alike layers share one answer."""
+    """Whether a constant's values could affect a shape.
+
+    Those of biases and weights cannot. Leaving them out of the cache key lets similar layers share
+    one result.
+    """
     if fact.data is None:
         return False
     return fact.data.dtype.kind == "i" or (fact.data.dtype.kind == "f" and fact.data.size <= 8)
@@ -264,7 +272,7 @@ def _bound(proto: onnx.NodeProto, given: Attributes) -> onnx.NodeProto:
 
 
 def in_order(scope: Scope) -> Sequence[Node]:
-    """Files should list their nodes in order, but runtimes also take those that do not."""
+    """Return the nodes in topological order. Runtimes accept files that are not sorted."""
     done: set[Node] = set()
     for node in scope.nodes:
         if not done.issuperset(_predecessors(node, scope)):
@@ -296,7 +304,7 @@ def _ask_onnx(node: Node, proto: onnx.NodeProto, inputs: Sequence[Fact | None]) 
     if node.op in _SHAPED_BY_INPUT and inputs and inputs[-1]:
         rank = math.prod(size or 1 for size in inputs[-1].shape or ())
         if rank > _HIGHEST_RANK:
-            return []  # ONNX would make that many axes
+            return []  # ONNX's inference would build a shape with that many axes
     data = {
         name: numpy_helper.from_array(fact.constant.ravel() if node.op in PADS else fact.constant)
         for name, fact in named.items()
@@ -341,7 +349,7 @@ def _schema(op: str, opset: int, domain: str) -> onnx.defs.OpSchema:
 
 
 def _from_shape_input(op: str, data: Fact, shape: Fact) -> Fact:
-    """Return what the known part of a computed shape says, which ONNX cannot be told."""
+    """Infer a Reshape's output from a partly known shape operand, which ONNX's inference cannot."""
     if op != "Reshape" or shape.shape is None or len(shape.shape) != 1:
         return UNKNOWN
     if shape.data is None or shape.holes is None:

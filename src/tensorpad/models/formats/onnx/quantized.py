@@ -1,7 +1,8 @@
-"""Rewrites between a DequantizeLinear and a QuantizeLinear.
+"""Rewrites of a Pad that stands between a DequantizeLinear (DQ) and a QuantizeLinear (Q).
 
-NPU compilers take an operator as quantized only if it has such a pair around it, so every new
-value gets one. The ranges are those of the Pad, so the final integers are the same.
+NPU compilers treat an operator as quantized only if it has such a pair around it, so every new node
+gets one. The new pairs reuse the scales and zero points of the Pad's own pair, so the final
+integers are the same.
 """
 
 import numpy as np
@@ -36,7 +37,9 @@ class QuantizedWriter(Writer):
     def __init__(self, site: Site, pad: Pad, before: Node, after: Node) -> None:
         super().__init__(site, pad)
         self._before, self._after = before, after
-        self._filled: set[Value] = set()  # the fill need not lie in the input's range
+        # Values that contain the fill. They use the output's scale, because the fill may lie
+        # outside the input's range.
+        self._filled: set[Value] = set()
 
     def write(self, step: Step, sources: list[Value], /) -> Value:
         fills = isinstance(step, Fill) or (isinstance(step, NativePad) and step.spec.uses_fill)
@@ -53,7 +56,8 @@ class QuantizedWriter(Writer):
         return value
 
     def _convert(self, op: str, value: Value, like: Node) -> Value:
-        # The Q's own parameters may be defined after the Pad, unless they are initializers.
+        # A scale or zero point that a node produces may come later in the graph than the Pad, so it
+        # is copied. Initializers can be shared.
         scale, zero = (
             self.constant(like.constant(index)) if each.producer else each
             for index, each in enumerate(filter(None, like.inputs[1:3]), 1)

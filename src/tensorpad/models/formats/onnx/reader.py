@@ -1,4 +1,4 @@
-"""ONNX's Pad, of any opset, as a neutral `Pad`."""
+"""Read ONNX's Pad, of any opset, as a format-independent `Pad`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,7 +19,7 @@ QUANTIZE = ("QuantizeLinear", "com.microsoft.QuantizeLinear")
 DEQUANTIZE = ("DequantizeLinear", "com.microsoft.DequantizeLinear")
 WIDTHS, FILL, AXES = 1, 2, 3  # the inputs, from opset 11
 _ELEMENTWISE = ("Relu", "LeakyRelu", "Clip", *QUANTIZE, *DEQUANTIZE)
-_VARIADIC = ("Sum", "Mean", "Max", "Min")  # of one input, they vanish
+_VARIADIC = ("Sum", "Mean", "Max", "Min")  # with one input, these are an Identity
 _MOST_READERS = 256
 
 
@@ -28,7 +28,8 @@ def read_pad(node: Node) -> Pad:
     if not set(modes).issubset(MODES):
         raise PadError(f"the Pad {node.name} has the unknown mode {modes[0]!r}")
     data, fill = node.source.fact, node.input(FILL)
-    # Where the input's type is not known, a reader's weights or scale have the same.
+    # If the input's dtype is unknown, take it from the weights of a Conv or the scale of a Q that
+    # reads the Pad.
     alike = [r.input(1) for r in node.output.readers if r.op in ("Conv", *QUANTIZE)]
     types = [value.fact.dtype for value in (node.source, node.output, fill, *alike) if value]
     dequantize = node.source.made_by(*DEQUANTIZE)
@@ -136,7 +137,7 @@ def _traits(node: Node, mode: str) -> Iterator[str]:
 
 
 def _is_under_control_flow(node: Node) -> bool:
-    """An If whose condition is constant does not count, because toolchains dissolve it."""
+    """Whether it is in a subgraph. Toolchains inline an If whose condition is constant."""
     owner = node.scope.owner
     if owner is None:
         return False
@@ -170,7 +171,7 @@ def _beside_convolution(node: Node) -> bool:
 
 
 def has_quantized_fill(node: Node) -> bool:
-    """A quantized Pad reads its fill through a DQ, as it does its input."""
+    """Whether both the input and the fill come from a DequantizeLinear."""
     return all(value and value.made_by(*DEQUANTIZE) for value in (node.source, node.input(FILL)))
 
 
@@ -187,7 +188,7 @@ def _is_raw(value: Value) -> bool:
 
 
 def quantization_of(node: Node) -> Quantization | None:
-    """Return the parameters of a Q or DQ node, if one constant set serves the whole tensor."""
+    """Return the scale and zero point of a Q or DQ node, if they are constant and per-tensor."""
     scale, zero = node.constant(1), node.constant(2)
     stored = (node.output if node.op in QUANTIZE else node.source).fact.elem_type
     if scale is None or scale.size != 1 or not 0 < scale.item() < np.inf or not stored:

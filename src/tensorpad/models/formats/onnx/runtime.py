@@ -1,4 +1,4 @@
-"""A model on onnxruntime, with nothing optimized and nothing left to chance."""
+"""Run a model on onnxruntime, with optimizations off and random operators seeded."""
 
 import zlib
 from collections.abc import Iterable, Iterator
@@ -75,7 +75,8 @@ def _session(model: Path | bytes, origin: Path | bytes = b"") -> Any:
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     options.enable_cpu_mem_arena = False
-    options.enable_mem_reuse = False  # it believes the names of sizes, which exporters get wrong
+    # Memory reuse trusts the names of dynamic sizes, which exporters get wrong.
+    options.enable_mem_reuse = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if isinstance(origin, bytes):
         options.intra_op_num_threads = 1
@@ -123,7 +124,10 @@ def _seed_all(model: onnx.ModelProto) -> int:
 
 
 def _seed(nodes: Iterable[onnx.NodeProto]) -> int:
-    """onnxruntime seeds a random node by its position, which a rewrite shifts."""
+    """Give each random node a seed, and return how many needed one.
+
+    onnxruntime's default seed depends on the node's position, which a rewrite changes.
+    """
     count = 0
     for node in nodes:
         may_train = node.op_type == "Dropout" and len(node.input) == 3

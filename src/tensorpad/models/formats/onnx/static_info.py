@@ -16,9 +16,10 @@ HALVES = (onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16)
 
 
 class Fact(NamedTuple):
-    """`data` holds the elements, of which those marked in `holes` are not known.
+    """A value's type, shape and elements, as far as they are known.
 
-    `unrounded` is what a runtime gets that does float16 arithmetic in float32, if that differs.
+    `holes` marks the elements of `data` that are unknown. `unrounded` is what `data` would be on a
+    runtime that does float16 arithmetic in float32. It is set only if that differs.
     """
 
     elem_type: int = onnx.TensorProto.UNDEFINED
@@ -41,7 +42,7 @@ class Fact(NamedTuple):
 
     @property
     def agreed(self) -> "Fact":
-        """This fact, without integers that depend on how a runtime rounds."""
+        """This fact, but without its data if those are integers that depend on float16 rounding."""
         if self.unrounded is None or self.unrounded.dtype.kind == "f":
             return self
         return Fact(self.elem_type, self.shape)
@@ -51,7 +52,7 @@ class Fact(NamedTuple):
         return self.elem_type, self.shape, *arrays
 
     def join(self, other: "Fact") -> "Fact":
-        """Return what holds whichever of the two is the case."""
+        """Return only what the two facts have in common."""
         if self.key() == other.key():
             return self
         shape = None
@@ -67,7 +68,7 @@ class Fact(NamedTuple):
         return any(a != b and None not in (a, b) for a, b in pairs)
 
     def without_sizes(self, axes: Container[int] | None = None) -> "Fact":
-        """Return the type and the rank, and the sizes of any axes that are not among `axes`."""
+        """Return the type and shape, with the sizes of `axes` (by default all) made unknown."""
         sizes = enumerate(self.shape or ())
         shape = tuple(None if axes is None or axis in axes else size for axis, size in sizes)
         return Fact(self.elem_type, self.shape and shape)

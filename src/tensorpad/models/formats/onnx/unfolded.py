@@ -1,4 +1,7 @@
-"""What is known here of a Pad, but not to onnxruntime when it hands nodes to an accelerator."""
+"""Find the widths, fills and shapes that we can compute, but onnxruntime cannot.
+
+An accelerator that gets its nodes from onnxruntime sees those as dynamic.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,7 +13,7 @@ from tensorpad.models.formats.onnx.static_info import HALVES, Fact
 
 
 def are_possible(pads: Sequence[Node]) -> bool:
-    """Whether it is worth finding out what onnxruntime knows."""
+    """Whether any Pad could have such a trait. If not, a second inference is skipped."""
     if any(pad.source.producer and pad.source.fact.is_static for pad in pads):
         return True
     pending = [value for pad in pads for value in pad.inputs[1:] if value]
@@ -26,7 +29,7 @@ def are_possible(pads: Sequence[Node]) -> bool:
 
 
 def traits(pad: Node, theirs: Mapping[Value, Fact]) -> Iterator[str]:
-    """`theirs` holds the facts that onnxruntime has."""
+    """Yield the Pad's "unfolded_" traits. `theirs` holds the facts that onnxruntime would know."""
     for trait, value in zip(("unfolded_widths", "unfolded_fill"), pad.inputs[1:], strict=False):
         if value and value.fact.constant is not None and theirs[value].constant is None:
             yield from [] if value is pad.input(2) and reader.has_quantized_fill(pad) else [trait]

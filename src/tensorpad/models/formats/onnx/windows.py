@@ -1,4 +1,4 @@
-"""When the border of a convolution or pooling can stand for a Pad in front of it."""
+"""Decide whether a convolution's or pooling's own padding can replace the Pad before it."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ from tensorpad.models.formats.base import NoFoldError
 from tensorpad.models.formats.onnx.graph import Node
 from tensorpad.models.pads import Shape
 
-# For each convolution: the input with its weights, and the one with the value of its border.
+# For each convolution, two input indices: its weights, and the zero point that it pads with.
 CONVOLUTIONS = {"Conv": (1, None), "ConvInteger": (1, 2), "QLinearConv": (3, 2)}
 POOLS = ("MaxPool", "AveragePool")
 
@@ -72,7 +72,8 @@ def absorb(
 
 def _border_is(reader: Node, fill: Any, lowest: Any) -> bool:
     if reader.op == "MaxPool":
-        # Its border never wins. Nor may the indices be read, for they would shift.
+        # MaxPool ignores its own padding, so the fill must never be the maximum. Its indices output
+        # would change without the Pad, so there must be none.
         return bool(fill <= lowest) and not any(reader.outputs[1:])
     index = CONVOLUTIONS.get(reader.op, (None, None))[1]
     if index is not None and fill.dtype.kind not in "iu":
@@ -131,6 +132,7 @@ def _pool_takes(reader: Node, window: _Window) -> bool:
         return False
     if not reader.attribute("ceil_mode") or window.ends_flush:
         return True
-    # A last window that starts in the border is dropped, but one that starts in a Pad is not.
+    # With `ceil_mode`, a last window is dropped if it starts in the pooling's own padding, but not
+    # if it starts in the output of a Pad.
     starts_in_data = window.dilation == 1 and window.after + window.stride <= window.kernel
     return reader.op == "MaxPool" and starts_in_data

@@ -18,9 +18,9 @@ class _Field(NamedTuple):
 
 
 def without_weights(data: memoryview) -> tuple[bytes | memoryview, dict[int, range]]:
-    """Return the model without large `raw_data`, and where that lies, by initializer index.
+    """Return the model with large `raw_data` fields removed, and the byte range of each.
 
-    Raises `LookupError` if the file is not well formed.
+    The ranges are keyed by initializer index. Raises `LookupError` if the file is malformed.
     """
     fields = list(_fields(data, 0, len(data)))
     graphs = [field for field in fields if field.number == _GRAPH]

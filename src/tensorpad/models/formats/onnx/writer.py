@@ -1,4 +1,4 @@
-"""Neutral steps as ONNX nodes, in the opset that the model has."""
+"""Write format-independent steps as ONNX nodes, in the model's own opset."""
 
 import sys
 from collections.abc import Sequence
@@ -66,7 +66,10 @@ class Builder:
         return Value(tensor.name, self.scope, tensor=tensor, fact=fact)
 
     def finish(self, result: Value, last: Node | None = None) -> None:
-        """Let `result` be the output of `last`, by default of the node that is replaced."""
+        """Replace `last` with the new nodes, so that its readers get `result`.
+
+        `last` is by default the node that the builder was made for.
+        """
         last = last or self.node
         output = last.output
         if not self.nodes or result.producer is not self.nodes[-1]:
@@ -141,7 +144,7 @@ class Writer(StepWriter[Value], Builder):
         return self.add("Pad", inputs, fact, mode=mode)
 
     def _keeps(self, fill: Value) -> bool:
-        """A fill that is set at run time stays so, and one that is stored quantized too."""
+        """Whether to reuse the old fill input. That is needed for a run-time or quantized fill."""
         if fill.fact.constant is None:
             return "runtime_fill" in self.pad.traits
         is_same = fill.fact.constant.tobytes() == fill_of(self.pad).tobytes()

@@ -39,7 +39,7 @@ _VALUE_NAMES = ("values", "int32_values", "int64_values", "fp32_values")  # by P
 
 @cache
 def _schema() -> Any:
-    """Run Paddle's generated module by itself: importing the package takes seconds, and prints."""
+    """Load Paddle's protobuf module alone. Importing all of Paddle takes seconds, and prints."""
     package = find_spec("paddle")
     folder = Path(package.origin if package and package.origin else "").parent
     for name in ("base", "fluid") if package else ():
@@ -156,7 +156,7 @@ def _read_op(stored: Any, block: Any, scope: str) -> Op:
 def _read_value(attribute: Any) -> Any:
     field = _FIELDS[attribute.type]
     value = getattr(attribute, field)
-    if field.startswith("scalar"):  # of its three kinds of number, two are zero
+    if field.startswith("scalar"):  # only one of the three number fields is set
         numbers = [each.r or each.i or each.b for each in (value if field[-1] == "s" else [value])]
         return numbers if field[-1] == "s" else numbers[0]
     return value if isinstance(value, (int, float, str, bytes)) else list(value)

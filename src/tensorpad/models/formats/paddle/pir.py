@@ -22,7 +22,7 @@ _DTYPES |= {"0.t_ui8": "uint8", "0.t_bool": "bool", "0.t_bf16": "bfloat16"}
 _DTYPES |= {"0.t_c64": "complex64", "0.t_c128": "complex128"}
 _TAGS = {dtype: tag for tag, dtype in _DTYPES.items()}
 _NOT_FINITE = {"nan": "NAN", "inf": "INF", "-inf": "-INF"}  # Paddle cannot read its own "NaN"
-# What the operands after the data stand for.
+# The meaning of each operator's operands after the first, which is the data.
 _OPERANDS = {
     "pad": ("pad_value",),
     "pad3d": ("paddings",),

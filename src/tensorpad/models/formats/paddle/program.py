@@ -1,4 +1,4 @@
-"""A Paddle program as operators and values, whichever of the two files holds it."""
+"""A Paddle program as operators and values, for both `.json` and `.pdmodel` files."""
 
 import math
 from abc import ABC, abstractmethod
@@ -27,7 +27,11 @@ class Type(NamedTuple):
 
 @dataclass(eq=False)
 class Op:
-    """`slots` are by the name of the attribute that they override, and "x" is the data."""
+    """An operator and its inputs.
+
+    `slots["x"]` holds the data. Each other input is keyed by the attribute that it overrides, such
+    as "paddings".
+    """
 
     kind: str
     slots: dict[str, list[Value]]

@@ -94,7 +94,7 @@ def _channels_first(program: Program, op: Op) -> bool:
 
 
 def _wrappers(program: Program, op: Op) -> tuple[Op, Op] | None:
-    """Return the unsqueeze and the squeeze that serve this `pad3d` alone."""
+    """Return the unsqueeze and squeeze around a `pad3d`, if nothing else reads between them."""
     first, result = program.producer(op.source), op.outputs[0]
     if op.kind != "pad3d" or first is None or list(program.readers[op.source]) != [op]:
         return None
@@ -122,7 +122,10 @@ def _added_axes(program: Program, first: Op, last: Op) -> list[int]:
 def _fusion_traits(
     program: Program, op: Op, ends: Sequence[Op], axes: list[int], widths: Widths | None
 ) -> Iterator[str]:
-    """Paddle-Lite makes a `pad2d` of the three operators, if the depth is not padded."""
+    """Yield traits for Paddle-Lite's fusion of unsqueeze, pad3d and squeeze into a `pad2d`.
+
+    It fuses them if the depth is not padded and both ends have their XShape outputs.
+    """
     depth = 2 if _channels_first(program, op) else 1
     if widths is None or any(widths[depth]):
         return
@@ -132,7 +135,7 @@ def _fusion_traits(
 
 
 def _fails_arm_check(program: Program, op: Op, shape: Shape) -> bool:
-    """The check takes axes 2 and 3 for the height and width, whatever the data format."""
+    """Whether Arm's `pad2d` finds a width too large. It checks axes 2 and 3, even in NHWC."""
     flat = program.argument(op, "paddings")
     assert flat is not None
     pairs = zip(flat.reshape(2, 2), shape[2:], strict=True)

@@ -22,7 +22,8 @@ def runner(source: Path | tuple[str, bytes]) -> Runner:
         program, weights = storage.read_program(file), file.with_suffix(storage.WEIGHTS)
         if not program.has_weights:
             weights = Path(folder, f"none{storage.WEIGHTS}")
-            if program.suffix == ".pdmodel":  # it needs an empty file, which a `.json` refuses
+            # A `.pdmodel` needs an empty weights file, but for a `.json` there must be none.
+            if program.suffix == ".pdmodel":
                 weights.touch()
         if _replace_pad2d(program):
             file = Path(folder, f"without_pad2d{program.suffix}")

@@ -30,7 +30,7 @@ def program_file(path: Path) -> Path:
 def _is_program(file: Path) -> bool:
     if file.suffix.lower() not in _SUFFIXES or not file.is_file():
         return False
-    with file.open("rb") as stream:  # settings lie beside models, as JSON too
+    with file.open("rb") as stream:  # a model's folder often holds JSON settings too
         return file.suffix.lower() == ".pdmodel" or b'"base_code"' in stream.read(256)
 
 

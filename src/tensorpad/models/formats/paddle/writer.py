@@ -22,7 +22,7 @@ def operator_for(spec: PadSpec, original: Pad) -> str | None:
     fallback = "pad3d" if spec.mode in _STORED_MODES and _data_format(spec) else None
     if spec.mode != "constant" or not 1 <= spec.rank <= 6:
         return fallback
-    # Paddle 3.3 gets `pad` wrong on oneDNN, so it comes in only where `pad3d` will not do.
+    # Paddle 3.3 gets `pad` wrong on oneDNN, so prefer `pad3d` unless the model already had `pad`.
     pad3d_does = fallback and spec.fills_with_zero and original.dtype == "float32"
     return "pad3d" if pad3d_does and original.operator != "pad" else "pad"
 
@@ -72,9 +72,10 @@ class _Writer(StepWriter[Value]):
         raise NotImplementedError(step)
 
     def _pad3d(self, x: list[Value], step: NativePad, result: Value | None) -> Value:
-        """Below rank 5, reshapes add axes at the end: Paddle-Lite fuses squeezes, not reshapes.
+        """Write a `pad3d`. Below rank 5, wrap it in reshapes that add and remove trailing axes.
 
-        A size of 0 in a reshape keeps the axis as it is, so this holds for any sizes.
+        An unsqueeze and a squeeze would set off Paddle-Lite's faulty fusion. A size of 0 in a
+        reshape copies the input's size, so this works for dynamic sizes too.
         """
         spec, data_format = step.spec, _data_format(step.spec)
         ones, kept = (1,) * (5 - spec.rank), [0] * spec.rank

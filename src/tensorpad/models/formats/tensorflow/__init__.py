@@ -49,7 +49,7 @@ class TensorflowModel(Model):
         if not self._pad_nodes():
             return
         size = self._stored.file.stat().st_size
-        with suppress(WorkerError):  # the shapes that the file states must do then
+        with suppress(WorkerError):  # then use the shapes recorded in the file
             found = isolated(static_shapes.infer, self._stored.file, shapes, model_bytes=size)
             for graph, by_function in zip(self._graphs, found, strict=True):
                 for name, facts in by_function.items():
@@ -88,7 +88,8 @@ class TensorflowModel(Model):
         spec = pad.spec
         if spec is None or any(each.certain for each in LIMITS.problems(spec, pad.shape)):
             return None
-        if len(spec.padded_axes) > 2 and spec.rank > 6:  # too many, even with neighbours merged
+        # TensorFlow pads at most rank 6 after merging unpadded axes, and this may exceed that.
+        if len(spec.padded_axes) > 2 and spec.rank > 6:
             return None
         traits = frozenset(reader.place_traits(pad.handle.graph, spec))
         return replace(pad, operator=writer.operator_for(spec), traits=traits)

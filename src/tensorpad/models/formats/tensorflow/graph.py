@@ -9,7 +9,8 @@ from tensorpad.models.pads import Shape
 
 PADS = frozenset(["Pad", "PadV2", "MirrorPad"])
 _COPIES = frozenset(["Identity", "StopGradient", "Snapshot", "Enter", "Switch"])
-# What widths are made from. Once nothing reads such a node, an importer takes it for an output.
+# Operators that compute widths. They are removed once unused, because an importer would take an
+# unread node for an output.
 _REMOVABLE = PADS | {
     *("Const", "Identity", "StopGradient", "Snapshot", "Shape", "Size", "Rank", "Cast", "Pack"),
     *("Unpack", "ConcatV2", "Reshape", "StridedSlice", "Slice", "GatherV2", "Transpose", "Fill"),
@@ -45,7 +46,7 @@ class Body:
             raise PadError(f"two nodes of {scope or 'the graph'} have the same name")
         inputs = function.signature.input_arg if function else ()
         self.arguments = {argument.name: index for index, argument in enumerate(inputs)}
-        # The nodes that are named from outside this body.
+        # Nodes that something outside this body refers to by name. They must not be removed.
         self.kept: set[str] = set()
         if function:
             self.kept.update(map(node_name, function.ret.values()), function.control_ret.values())
@@ -67,7 +68,7 @@ class Body:
         return needs
 
     def add_before(self, successor: Any, label: str) -> Any:
-        """Return a new node that is named and placed after `successor`."""
+        """Return a new node that is named after `successor`, and will be written just before it."""
         name, count = f"{successor.name}/{label}", len(self._list)
         while name in self.nodes or name in self.arguments:
             name += "_"
@@ -76,7 +77,7 @@ class Body:
         return node
 
     def remove_unread(self, names: list[str]) -> list[str]:
-        """Remove these nodes and their sources, if unread. Return what they waited for."""
+        """Remove these nodes and their sources, if unread. Return their control inputs."""
         controls = []
         while names:
             name = names.pop()
@@ -149,10 +150,13 @@ class Graph:
         return attribute(node, "value").tensor if node.op == "Const" else None
 
     def _argument(self, body: Body, index: int) -> Any:
-        """A constant made outside a `tf.function` arrives as an argument, from every caller."""
+        """Return the constant that every caller passes as argument `index`, or `None`.
+
+        That is how a `tf.function` receives a constant that it captured from outside.
+        """
         key = (body.scope, index)
         if key not in self._arguments:
-            self._arguments[key] = None  # for a function that calls itself
+            self._arguments[key] = None  # ends the recursion if the function calls itself
             first, *others = list(self._passed(body, index)) or [None]
             self._arguments[key] = first if all(first == other for other in others) else None
         return self._arguments[key]

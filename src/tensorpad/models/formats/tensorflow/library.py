@@ -1,6 +1,7 @@
-"""What TensorFlow itself is asked. It is only ever imported in the worker.
+"""Calls into TensorFlow, which is only ever imported in the worker process.
 
-That spares the command TensorFlow's log lines and its crashes, and a second import of seconds.
+That keeps TensorFlow's log lines and crashes out of the command. The worker needs TensorFlow
+anyway, so it also saves importing it twice, which takes seconds.
 """
 
 import math
@@ -55,7 +56,7 @@ def _read_cached(tensor: bytes) -> NDArray[Any]:
 
 
 def scalar_tensor(value: Any, code: int) -> Any:
-    """Return a `TensorProto` of one value, which fills any shape that it is given."""
+    """Return a `TensorProto` of one value. Given a shape, it repeats that value throughout."""
     return message_type("TensorProto").FromString(isolated(_write, value, code))
 
 

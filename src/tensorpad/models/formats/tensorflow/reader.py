@@ -65,11 +65,11 @@ def read_pad(graph: Graph, body: Body, node: Any, computed: Mapping[str, NDArray
 
 
 def place_traits(body: Body, spec: PadSpec | None) -> Iterator[str]:
-    """What an importer minds about a Pad with these widths in `body`."""
+    """Yield the traits that depend on the widths and on `body`, but not on how they are stored."""
     if body.function:
         yield "in_function"
     if spec and spec.rank > 4 and len(set(spec.widths[1:4])) > 1:
-        yield "unlike_middle_axes"  # so a move from NHWC to NCHW changes the widths
+        yield "unlike_middle_axes"  # so reordering NHWC to NCHW changes the widths
 
 
 def _windows(body: Body, pad: Any, source: str) -> Iterator[Window]:

@@ -1,4 +1,4 @@
-"""A model on TensorFlow, with nothing optimized. What imports TensorFlow runs in the worker."""
+"""Run a model on TensorFlow, with optimizations off. TensorFlow is used only in the worker."""
 
 import zlib
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ def inputs(stored: Stored) -> list[Input]:
 
 
 def write_fingerprint(folder: Path) -> None:
-    """A fingerprint holds hashes of the graph, by which servers tell models apart."""
+    """Recompute the SavedModel's fingerprint: the hashes by which servers tell models apart."""
     import_tensorflow()
     from tensorflow.python.saved_model.pywrap_saved_model import fingerprinting
 
@@ -60,7 +60,10 @@ def _entry_points(stored: Stored) -> tuple[dict[str, _Entry], list[str]]:
 
 
 def _ends(graph: Any) -> tuple[dict[str, _Entry], list[str]]:
-    """A GraphDef declares no outputs. They are the last nodes that the inputs lead to."""
+    """Return a GraphDef's inputs and outputs.
+
+    It declares no outputs, so take the unread nodes that depend on an input.
+    """
     body = Body("", graph.node)
     inputs = {
         name: _Entry(f"{name}:0", body.recorded_shape(name), attribute(node, "dtype").type)
@@ -76,7 +79,8 @@ def _ends(graph: Any) -> tuple[dict[str, _Entry], list[str]]:
             pending += readers
             ends += [] if readers or name in inputs else [name]
     unread = (name for name in body.nodes if not body.readers[name] and name not in inputs)
-    return inputs, sorted(ends or unread)  # the padding of an empty input does not read it
+    # The rewritten Pad of an empty input is a constant, so there may be no such node.
+    return inputs, sorted(ends or unread)
 
 
 def _data(node: Any) -> Iterator[str]:
@@ -125,7 +129,7 @@ def _load(tf: Any, session: Any, stored: Stored) -> None:
     graph = _served_graph(stored).graph_def if stored.is_saved_model else stored.proto
     _seed(graph)
     tf.import_graph_def(tf.GraphDef.FromString(graph.SerializeToString()), name="")
-    # A graph without its checkpoint runs on made-up weights, positive since some are variances.
+    # Without a checkpoint, make up weights. They are positive, since some may be variances.
     random, assignments = np.random.default_rng(0), []
     for variable in session.graph.get_operations():
         if variable.type in VARIABLES:
@@ -141,7 +145,7 @@ def _load(tf: Any, session: Any, stored: Stored) -> None:
 
 
 def _seed(graph: Any) -> None:
-    """Make random nodes repeat themselves from one model to the other."""
+    """Seed random nodes by their names, so that both models draw the same numbers."""
     from tensorflow.python.framework import op_def_registry
 
     for nodes in (graph.node, *(function.node_def for function in graph.library.function)):

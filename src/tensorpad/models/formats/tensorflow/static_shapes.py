@@ -22,7 +22,7 @@ class Facts(NamedTuple):
 
 
 def infer(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> list[dict[str, Facts]]:
-    """Return the facts of each graph, by function. What does not import is left out."""
+    """Return the facts of each graph, by function. Those that fail to import are left out."""
     tf = import_tensorflow()
     from tensorflow.python.framework.function_def_to_graph import function_def_to_graph
 

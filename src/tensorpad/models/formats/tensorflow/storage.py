@@ -14,13 +14,14 @@ _NAMES = ("saved_model.pb", "saved_model.pbtxt")
 _COMPANIONS = ("variables", "assets", "assets.extra", "debug", "keras_metadata.pb")
 CHECKPOINT, FINGERPRINT = "variables/variables", "fingerprint.pb"
 VARIABLES = ("VarHandleOp", "VariableV2")
-# `tf.io.write_graph` writes text whatever the suffix. Every binary node has such a byte.
+# `tf.io.write_graph` writes text whatever the suffix, so look at the content. A binary graph always
+# contains one of these control bytes.
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _SAVED_MODEL_TEXT = re.compile(r"^\s*(saved_model_schema_version|meta_graphs)\b", re.MULTILINE)
 
 
 class Stored:
-    """`folder` is that of a whole SavedModel. A graph file by itself has none."""
+    """A model's files. `folder` is the SavedModel's folder, or `None` for a lone graph file."""
 
     def __init__(self, path: Path) -> None:
         self.file = path
@@ -67,7 +68,7 @@ class Stored:
 
 
 def _require_checkpoint(folder: Path) -> None:
-    """A checkpoint is an index and shards, whose names say how many they are."""
+    """Require the checkpoint's index and all its shards. A shard's name holds their number."""
     shards = folder.glob(f"{CHECKPOINT}.data-*-of-{'[0-9]' * 5}")
     count = max((int(shard.name[-5:]) for shard in shards), default=1)
     for suffix in ("index", *(f"data-{shard:05}-of-{count:05}" for shard in range(count))):

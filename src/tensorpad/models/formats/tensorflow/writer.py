@@ -1,4 +1,4 @@
-"""Steps as TensorFlow nodes, all of which MIGraphX's importer has a parser for."""
+"""Write steps as TensorFlow nodes, using only operators that MIGraphX can import."""
 
 import math
 from collections.abc import Sequence
@@ -38,16 +38,17 @@ def operator_for(spec: PadSpec) -> str:
 
 def can_write(step: Step, pad: Pad) -> bool:
     if isinstance(step, Fill) and None in step.shape:
-        # Its zeros come from a Pad, which above rank 4 may in turn need a reshape.
+        # A dynamic fill block is cut from a zero Pad, which above rank 4 may need a reshape.
         can_reshape = len(step.shape) <= 4 or (pad.sizes or ()).count(None) <= 1
-        # For zeros that gains nothing, except that it keeps the Pad away from a window.
+        # Replacing a zero Pad that way is pointless, unless it stops MIGraphX from folding the Pad
+        # into a convolution or pooling.
         has_use = not pad.fills_with_zero or bool(pad.windows)
         return can_reshape and has_use and pad.dtype not in ("bool", "object")
     return len(step.shape) <= _MOST_MASK_BITS
 
 
 def write_steps(site: Site, pad: Pad, steps: Sequence[Step]) -> None:
-    """The last node is the Pad's own, so its name, readers and annotations stay as they are."""
+    """Replace the Pad. Its node is reused for the last step, and keeps its name and readers."""
     writer = _Writer(site, pad)
     writer.finish(writer.write_all(steps))
 
@@ -60,7 +61,8 @@ class _Writer(StepWriter[str]):
         self._node = node
         self._type = attribute(node, "T").type
         self._controls = [each for each in node.input if each.startswith("^")]
-        # In a loop of TensorFlow 1, a node without inputs lies outside the loop's frame.
+        # In a TensorFlow 1 loop, a node without inputs lies outside the loop's frame. So new
+        # constants get a control input from the Pad's source.
         self._anchor = [f"^{node_name(source)}"] if body.has_frames else []
         self._integers: dict[tuple[bytes, tuple[int, ...]], str] = {}
         self._made: list[Any] = []

@@ -92,7 +92,9 @@ class TfliteModel(Model):
     def replace(self, pad: Pad, steps: Sequence[Step]) -> None:
         graph, operator, source = pad.handle
         site = Site(graph, operator, graph.resolved(source))
-        if not steps and "requantizes" in pad.traits:  # a slice copies the bytes as a Pad does
+        # The scales differ, so the Pad cannot just be bypassed. A slice copies the bytes unchanged,
+        # as the Pad did.
+        if not steps and "requantizes" in pad.traits:
             steps = [Slice(0, (), pad.sizes or ())]
         if steps or site.output in graph.outputs:
             graph.replace(operator, writer.write_steps(site, pad, steps))

@@ -10,7 +10,7 @@ from tensorpad.models.formats.tflite.graph import Graph, Operator
 from tensorpad.ops.pad import pad
 
 _LONGEST_AXIS = 1 << 22
-_LONGEST_CHAIN = 4  # of operators that make one border
+_LONGEST_CHAIN = 4  # the most operators that one border may pass through
 _MOST_PARTS = 16
 
 
@@ -18,7 +18,7 @@ class ComposedPad(NamedTuple):
     source: int
     spec: PadSpec
     traits: frozenset[str]
-    parts: tuple[Operator, ...]  # the concatenations that make a part of it
+    parts: tuple[Operator, ...]  # inner concatenations that belong to this Pad
 
 
 class _Link(NamedTuple):
@@ -26,7 +26,7 @@ class _Link(NamedTuple):
 
     source: int
     picks: slice | list[int]
-    trait: str | None  # of an operator that some accelerators lack
+    trait: str | None  # set if some accelerators lack this operator
 
 
 def recognise(graph: Graph, operator: Operator) -> ComposedPad | None:
@@ -63,7 +63,7 @@ def recognise(graph: Graph, operator: Operator) -> ComposedPad | None:
 
 
 def _axis(graph: Graph, operator: Operator) -> int | None:
-    """Return the axis along which a GATHER or CONCATENATION moves data, if it does no more."""
+    """Return the axis of a GATHER or CONCATENATION, or `None` if it has a fused activation."""
     rank, options = len(graph.shape(operator.outputs[0])), operator.builtinOptions
     axis: int = getattr(options, "axis", 0)
     if not -rank <= axis < rank or getattr(options, "fusedActivationFunction", None):
@@ -72,7 +72,7 @@ def _axis(graph: Graph, operator: Operator) -> int | None:
 
 
 def _pieces(graph: Graph, operator: Operator, parts: list[Operator]) -> Iterator[int]:
-    """Yield what is concatenated, looking into the `parts` that add one border at a time."""
+    """Yield a concatenation's inputs. Nested concatenations are expanded, and added to `parts`."""
     for piece in operator.inputs:
         is_private = len(graph.readers[piece]) == 1 and piece not in graph.outputs
         inner = graph.producers[piece] if graph.made_by(piece) == "CONCATENATION" else None
@@ -97,7 +97,7 @@ def _up_to(source: int, piece: int, chain: list[_Link]) -> list[_Link]:
 
 
 def _indices(size: int, length: int, chains: Sequence[Sequence[_Link]]) -> np.ndarray:
-    """Return the source's index for each element of the result, or none if they do not add up."""
+    """Return the source index of each output element, or an empty array if the sizes mismatch."""
     everything, parts = np.arange(size), []
     for chain in chains:
         part = everything
@@ -110,7 +110,10 @@ def _indices(size: int, length: int, chains: Sequence[Sequence[_Link]]) -> np.nd
 
 
 def _places(indices: np.ndarray, size: int) -> list[int]:
-    """Return where the data may begin. In a periodic padding, that is the most central place."""
+    """Return the offset of the unpadded data in `indices`, as a list of at most one entry.
+
+    A periodic padding repeats the data, and then the most central copy is chosen.
+    """
     spare = len(indices) - size
     if spare < 0:
         return []

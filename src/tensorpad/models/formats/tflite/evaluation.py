@@ -1,4 +1,4 @@
-"""Values and shapes that the file does not state, but that follow from what it does."""
+"""Work out values and shapes that the file does not store."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,7 +15,7 @@ from tensorpad.models.worker import WorkerError, isolated
 
 _MOST_OPERATORS = 256
 _MEASURES = ("SHAPE", "RANK")
-# Their results, and maybe their shapes, do not follow from their inputs' shapes and constants.
+# The outputs of these operators, and sometimes their shapes, cannot be known ahead of time.
 _UNPREDICTABLE = (
     *("CUSTOM", "IF", "WHILE", "STABLEHLO_COMPOSITE", "STABLEHLO_WHILE", "STABLEHLO_CASE"),
     *("VAR_HANDLE", "READ_VARIABLE", "HASHTABLE", "STABLEHLO_RNG_BIT_GENERATOR"),
@@ -26,7 +26,7 @@ _ONLY_INDEXED = ("GATHER", "GATHER_ND", "EMBEDDING_LOOKUP")
 
 
 class Recipe(NamedTuple):
-    """The operators that compute a tensor, and the tensors that they only measure."""
+    """The operators that compute a tensor, and the tensors of which they read only the shape."""
 
     operators: list[Operator]
     measured: list[int]
@@ -72,7 +72,7 @@ def value(graph: Graph, index: int) -> NDArray[Any] | None:
 
 
 def fix_shapes(graph: Graph, path: Path, shapes: Mapping[int, tuple[int, ...]]) -> None:
-    """Declare the shapes of these inputs, and the shapes that then cannot vary."""
+    """Declare the shapes of these inputs, and every other shape that becomes fixed as a result."""
     try:
         found = isolated(runtime.shapes_for, path, shapes, model_bytes=path.stat().st_size)
     except WorkerError as error:

@@ -1,4 +1,7 @@
-"""A Pad folded into the windows that read it. They take no widths, so it must be SAME."""
+"""Fold a Pad into the convolutions and poolings that read it.
+
+TFLite's take no explicit widths, so the Pad must add exactly what SAME padding does.
+"""
 
 from collections.abc import Sequence
 from copy import copy
@@ -26,10 +29,10 @@ _WINDOWS = frozenset({*_CONVOLUTIONS, "AVERAGE_POOL_2D", "MAX_POOL_2D"})
 
 
 def previous(pad: Pad) -> Pad | None:
-    """Return the native Pad that feeds this one and nothing else, if merging them can only help.
+    """Return the native Pad that feeds this one and nothing else, unless merging could be slower.
 
-    Vela absorbs a zero Pad into the window that reads it, but may not absorb the merged one. It
-    is also slower to pad channels together with other axes than apart.
+    Vela absorbs a zero Pad into the convolution or pooling that reads it, but may not absorb the
+    merged Pad. It also pads the channels faster by themselves than together with other axes.
     """
     graph, operator, source = pad.handle
     producer = graph.feeding_pad(graph.resolved(source))
@@ -108,7 +111,7 @@ def _is_relu(pad: Pad) -> bool:
 
 
 def _lowest(pad: Pad) -> Any:
-    """Return the least value that max pooling can give for the input."""
+    """Return the smallest value that the Pad's input can hold."""
     dtype = as_dtype(pad.dtype or "float32")
     return pad.zero if _is_relu(pad) else (np.finfo if dtype.kind == "f" else np.iinfo)(dtype).min
 
@@ -136,7 +139,10 @@ def _same_widths(graph: Graph, reader: Operator, shape: Shape) -> Widths | None:
 def _comparison(
     graph: Graph, before: Sequence[Operator], after: Sequence[Operator], readers: int
 ) -> Comparison:
-    """Both versions by themselves. Stored weights bring the operators that unpack them."""
+    """Build small models of the nodes before and after the fold.
+
+    They include any operators that unpack the stored weights, such as DEQUANTIZE.
+    """
     inputs = {before[0].inputs[0]: None}
     unpacking: dict[Operator, None] = {}
     for index in (index for operator in before for index in operator.inputs[1:] if index >= 0):

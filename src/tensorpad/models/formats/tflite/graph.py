@@ -1,4 +1,4 @@
-"""A subgraph in the objects of LiteRT's schema. A tensor is its number."""
+"""A subgraph, held as objects of LiteRT's schema. Tensors are referred to by index."""
 
 import math
 from collections import Counter
@@ -46,7 +46,7 @@ class Graph(NumberedGraph[Operator]):
         self._name_counts = Counter(tensor.name for tensor in self.tensors)
 
     def blank(self, like: int, *shapes: Shape) -> "Graph":
-        """Return a graph in a model of its own, with only tensors of these shapes."""
+        """Return a new one-graph model's graph, with a tensor like `like` for each of `shapes`."""
         subgraph = schema.SubGraphT([])
         graph = Graph(
             schema.ModelT(self.model.version, [], [subgraph], None, [schema.BufferT()]), 0
@@ -75,7 +75,7 @@ class Graph(NumberedGraph[Operator]):
         return self.kind(self.producers[index]) if index in self.producers else None
 
     def name(self, index: int) -> str:
-        """The tensor's name, with its number if it has none of its own."""
+        """The tensor's name, with its index added if the name is empty or not unique."""
         name = self.tensors[index].name
         return text(name) if name and self._name_counts[name] < 2 else f"{text(name)}#{index}"
 
@@ -101,7 +101,7 @@ class Graph(NumberedGraph[Operator]):
         return Quantization(scales[0], zero_points[0] if zero_points else 0, self.dtype(index))
 
     def same_numbers(self, first: int, second: int) -> bool:
-        """Whether a stored value means the same in both tensors, wherever it stands."""
+        """Whether both have the same dtype, and the same per-tensor quantization or none."""
         scaling = self._scaling(first)
         alike = self.dtype(first) == self.dtype(second) and scaling == self._scaling(second)
         return alike and len(scaling[0]) <= 1

@@ -1,7 +1,8 @@
-"""The metadata that orders stateful operators. It names them by position, which a rewrite moves.
+"""Update the metadata that orders stateful operators.
 
-It is a row of varints: a version, the number of subgraphs, and for each of those a count and that
-many pairs of positions. Positions are signed, and so stored doubled.
+It refers to operators by position, and a rewrite changes their positions. It is a sequence of
+varints: a version, the number of subgraphs, and for each subgraph a count and that many pairs of
+positions. Positions use zigzag encoding, so each is stored doubled.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""PAD, PADV2, MIRROR_PAD and paddings written by hand, as `Pad`s."""
+"""Read PAD, PADV2, MIRROR_PAD and paddings built from other operators as `Pad`s."""
 
 from typing import Any
 
@@ -11,10 +11,10 @@ from tensorpad.models.formats.tflite.evaluation import value
 from tensorpad.models.formats.tflite.graph import Graph, Operator
 from tensorpad.models.pads import Pad, Shape, Window
 
-MIRRORS = ("reflect", "symmetric")  # by their codes
+MIRRORS = ("reflect", "symmetric")  # indexed by MIRROR_PAD's mode code
 WIDTHS, FILL = 1, 2
 _WINDOWS = ("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "MAX_POOL_2D")
-_SAME = 0  # its code
+_SAME = 0  # the schema's code for SAME padding
 
 
 def read_pads(graph: Graph) -> list[Pad]:
@@ -39,7 +39,7 @@ def is_plain(pad: Pad) -> bool:
 def read_native(graph: Graph, operator: Operator) -> Pad:
     site, traits = Site(graph, operator, operator.inputs[0]), set()
     quantization = graph.quantization(site.output)
-    # The zero point is spelled out, or a merge would take it for a stored 0.
+    # State the zero point as the fill. A merge would take `None` for the stored integer 0.
     fill: Any = (quantization.zero_point or None) if quantization else None
     mode = "constant"
     if graph.kind(operator) == "MIRROR_PAD":
@@ -69,7 +69,7 @@ def read_native(graph: Graph, operator: Operator) -> Pad:
 
 
 def shape_traits(shape: Shape | None) -> frozenset[str]:
-    """What Vela minds about a shape. It takes a dynamic batch for 1."""
+    """Return the traits of a shape that matter to Vela, which treats a dynamic batch as 1."""
     sizes = shape or ()
     found = {"batched": len(sizes) == 4 and (sizes[0] or 1) > 1, "dynamic_image": None in sizes[1:]}
     return frozenset(trait for trait, holds in found.items() if holds)

@@ -58,7 +58,8 @@ def _load(source: Path | bytes) -> Any:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     model = {"model_content": source} if isinstance(source, bytes) else {"model_path": str(source)}
-    # The optimised kernels round by the kind of padding. They serve if there is no reference one.
+    # The optimised kernels round differently for SAME and VALID padding, so they are used only if
+    # the model has an operator without a reference kernel.
     try:
         return Interpreter(**model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
     except ValueError:

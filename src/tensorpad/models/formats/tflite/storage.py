@@ -15,7 +15,7 @@ from tensorpad.models.formats.tflite import ordering, trailer
 from tensorpad.models.formats.tflite.graph import Graph, Operator, numbers
 
 _IDENTIFIER = b"TFL3"
-_ALIGNMENT = 16  # of weights, which runtimes use where they lie
+_ALIGNMENT = 16  # of weights, which runtimes read in place
 _OUTSIDE_ALIGNMENT = 64
 
 
@@ -123,7 +123,7 @@ def input_name(position: int) -> str:
 
 
 class _Parts:
-    """Copies of what a model uses, numbered anew. What nothing uses is left behind."""
+    """Renumbered copies of the buffers and operator codes in use. Unused ones are dropped."""
 
     def __init__(self, model: Any) -> None:
         self._model = model

@@ -30,7 +30,7 @@ def flatbuffer_end(content: NDArray[np.uint8]) -> int:
 
 
 class _Strict(np.ndarray[Any, Any]):
-    """Strings are read as slices, which would be cut short in silence."""
+    """An array that refuses a slice past its end. Otherwise a truncated string would parse."""
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice) and (key.stop or 0) >= len(self):
@@ -39,7 +39,7 @@ class _Strict(np.ndarray[Any, Any]):
 
 
 def copy_trailer(path: Path, content: NDArray[np.uint8], start: int, file: IO[bytes]) -> None:
-    """Append what lies behind `start`. A zip holds positions in the file, so it is written anew."""
+    """Append the bytes from `start` on. A zip stores file offsets, so it is rebuilt, not copied."""
     if archive := _archive(path, start):
         _copy_bytes(content[start : _first_position(archive)], file)
         with archive, zipfile.ZipFile(file, "w") as written:
@@ -53,7 +53,7 @@ def copy_trailer(path: Path, content: NDArray[np.uint8], start: int, file: IO[by
 
 
 def _archive(path: Path, start: int) -> zipfile.ZipFile | None:
-    """Return the zip that lies behind `start`. One before it belongs to the model's own data."""
+    """Return the zip appended after `start`. A zip that begins earlier is part of the model."""
     try:
         archive = zipfile.ZipFile(path)
     except zipfile.BadZipFile:

@@ -16,7 +16,7 @@ from tensorpad.models.pads import Pad, Shape
 from tensorpad.models.steps import Concat, Fill, Gather, NativePad, Reshape, Slice, Step, Unsqueeze
 
 MAX_RANK = 5  # of LiteRT's PAD and slices
-# The version of an operator that a type calls for, and under "5-D" the one that rank 5 does.
+# The operator version that each dtype needs. "5-D" is the version that rank 5 needs.
 _PAD_VERSIONS = {"int8": 2, "int16": 3, "5-D": 4, "bool": 5}
 _VERSIONS = {
     "PAD": _PAD_VERSIONS,
