@@ -174,7 +174,7 @@ def _shared():
         (lambda: nn.ConvTranspose2d(1, 1, 3, padding=1), "wrap", "transposed"),
         (lambda: nn.ReflectionPad2d(1), "wrap", "only before a convolution"),
         (_shared, "wrap", r"part\.0 \(ReflectionPad2d\)"),
-        (lambda: nn.Sequential(nn.ConstantPad2d(1, 9), nn.Conv2d(1, 1, 3)), "wrap", "other value"),
+        (lambda: nn.Sequential(nn.ConstantPad2d(1, 9), nn.Conv2d(1, 1, 3)), "wrap", "nonzero"),
         (lambda: nn.Sequential(Pad(1, axes=-1), nn.Conv2d(1, 1, 3)), "wrap", "keeps the mode"),
         (lambda: torch.jit.script(nn.Conv2d(1, 1, 3, padding=1)), "wrap", "TorchScript"),
     ],

@@ -19,12 +19,24 @@ from tensorpad.dialects.common.widths import flattened, integers
 # Unknown options pass, so that WIDTHS may start with a minus sign.
 @click.command("translate", context_settings={"ignore_unknown_options": True})
 @click.argument("widths")
-@click.option("--from", "source", required=True, metavar="NAME", help=f"{', '.join(NAMES)}.")
-@click.option("--to", "target", required=True, metavar="NAME", help="One of the same.")
+@click.option(
+    "--from",
+    "source",
+    required=True,
+    metavar="NAME",
+    help=f"The source system: {', '.join(NAMES)}.",
+)
+@click.option(
+    "--to", "target", required=True, metavar="NAME", help="The target system; names as for --from."
+)
 @click.option("--rank", type=click.IntRange(0, 64), help="The rank of the input.")
-@click.option("--shape", metavar="1,3,?,?", help="Its shape, to check limits on the widths.")
-@click.option("--dtype", help="Its dtype, to check that the system takes it and the fill.")
-@click.option("--mode", help="The source's name or code for the mode, or NumPy's name.")
+@click.option(
+    "--shape", metavar="1,3,?,?", help="The input's shape, to check limits on the widths."
+)
+@click.option(
+    "--dtype", help="The input's dtype, to check that the target supports it and the fill."
+)
+@click.option("--mode", help="The mode: the source system's name or code for it, or NumPy's name.")
 @click.option("--fill", help="The value for constant mode.")
 @click.option("--data-format", help="Paddle's data_format, such as NHWC.")
 @click.option("--axes", help="ONNX's axes.")
@@ -40,10 +52,10 @@ def command(
     data_format: str | None,
     axes: str | None,
 ) -> None:
-    """Print one system's pad as the call of another.
+    """Translate a pad call from one system to another.
 
-    WIDTHS is in the source's order, as 1,2,3,4 or [[1,2],[3,4]]. The call goes to standard output,
-    and conditions that could not be checked to standard error.
+    WIDTHS is in the source system's order, such as 1,2,3,4 or [[1,2],[3,4]]. The translated call
+    goes to standard output. Limits that could not be checked go to standard error.
     """
     name = dialect(source).__name__.rpartition(".")[2]
     # libnd4j's `parse` reads only `pad`, whose codes are not those of `mirror_pad`.

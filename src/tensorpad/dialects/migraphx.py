@@ -15,7 +15,7 @@ from tensorpad.dialects.common.problems import empty_axes
 from tensorpad.dialects.common.runner import runner
 from tensorpad.dialects.common.widths import as_halves, in_halves, integers
 
-_IGNORED_MODE = "MIGraphX ignores the mode and pads with the value, up to ROCm 7.2.4"
+_IGNORED_MODE = "MIGraphX ignores the mode and pads with a constant, up to ROCm 7.2.4"
 _LARGEST_WIDE_INTEGERS = [high for _, high in INTEGERS.values() if high > 2**24]
 
 

@@ -35,7 +35,10 @@ def _defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem
     # It merges unpadded neighbours, and mishandles all but three of the axes that remain.
     outer = merged_rank(spec) - (0 not in spec.padded_axes) > 3
     if outer and not (spec.mode == "constant" and spec.fills_with_zero):
-        yield Problem("defect", "it pads only the last three groups of axes correctly")
+        yield Problem(
+            "defect",
+            "it pads only the last three axes correctly, counting adjacent unpadded axes as one",
+        )
     yield from unwritten_if_empty(spec, sizes, dtype)
 
 
@@ -76,7 +79,7 @@ def parse(
 ) -> PadSpec:
     """Return the pad that `pad` applies. Like MNN, it ignores numbers beyond the rank."""
     if paddings is None:
-        raise PadError("paddings that are known only at run time describe no pad")
+        raise PadError("paddings is None; widths that are known only at run time are not supported")
     if hasattr(paddings, "read_as_tuple"):  # MNN's own `Var`, which NumPy cannot read
         paddings = paddings.read_as_tuple()
     numbers, rank = flattened(paddings, "paddings"), rank_in(context)
@@ -96,7 +99,9 @@ def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
         code = code_of("MNN.expr.pad", X, paddings, Code(f"MNN.expr.{mode}"))
     else:
         code = code_of("mnn.pad", X, **arguments)
-        notes.append("MNN.expr.pad has no fill and no EDGE; they need a Padding in a model file")
+        notes.append(
+            "MNN.expr.pad has no fill and no EDGE mode; use a Padding operator in a model file"
+        )
     return Call(pad, arguments, code, notes)
 
 

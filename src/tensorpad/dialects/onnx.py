@@ -38,11 +38,11 @@ LIMITS = Limits(
 
 def _defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
     for axis in empty_axes(sizes) if spec.mode == "wrap" else ():
-        yield Problem("defect", "onnxruntime wraps no empty array", axis)
+        yield Problem("defect", "onnxruntime cannot wrap an empty array", axis)
     for axis in spec.padded_axes if spec.mode != "constant" else ():
         size = sizes[axis]
         if size is not None and cropped(spec, axis) >= size:
-            yield Problem("defect", f"onnxruntime needs an element left on axis {axis}", axis)
+            yield Problem("defect", f"onnxruntime cannot crop axis {axis} to length 0", axis)
 
 
 OPERATOR = Operator(

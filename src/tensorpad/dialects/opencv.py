@@ -55,7 +55,7 @@ def _problems(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Proble
         yield Problem("rank", f"at most {_MOST_CHANNELS} channels, not {sizes[2]}", 2)
     is_nan = isinstance(spec.fill, float) and math.isnan(spec.fill)
     if is_nan and spec.rank == 3 and (sizes[2] or 0) > _SCALAR_LENGTH:
-        yield Problem("defect", "over four channels, it refuses NaN as unequal to itself")
+        yield Problem("defect", "it refuses a NaN fill if there are more than four channels")
 
 
 OPERATOR = Operator(
@@ -143,7 +143,7 @@ def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
     if isinstance(fill, tuple):
         nested = any(isinstance(entry, tuple) for entry in fill)
         if nested or spec.rank != 3 or len(fill) > _SCALAR_LENGTH:
-            reason = f"it takes a fill for each of at most four channels, not {reprlib.repr(fill)}"
+            reason = f"it takes one fill per channel, and at most four, not {reprlib.repr(fill)}"
             raise OPERATOR.inability(reason)
     elif fill is not None and spec.rank == 3:
         fill = (fill,) * _SCALAR_LENGTH

@@ -85,7 +85,7 @@ def parse(
         return ALL_AXES.spec(from_last_axis(numbers, "pad", rank), mode, value, context)
     if rank < 3 or len(numbers) != 2 * (rank - 2):
         raise PadError(
-            "here pad needs two numbers for each spatial axis, after a batch and a channel axis, "
+            "pad needs two numbers for each spatial axis (all axes but the batch and channels), "
             f"but has {len(numbers)} at rank {rank}"
         )
     data_format = data_format.upper() if isinstance(data_format, str) else data_format

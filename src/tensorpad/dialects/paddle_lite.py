@@ -44,7 +44,7 @@ def _pad3d_defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[P
     if spec.mode != "constant" and set(empty_axes(sizes)) - {0}:
         yield Problem("defect", f"it aborts on an empty input in {spec.mode} mode")
     if spec.uses_fill and not spec.fills_with_zero:
-        yield Problem("defect", "it writes any fill but zero wrongly")
+        yield Problem("defect", "it gives wrong values for any fill but zero")
 
 
 def _pad_defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:

@@ -60,7 +60,7 @@ def convert(model: Model, mode: ConvMode | Sequence[ConvMode] | None = None) -> 
         more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
         warn(f"convert leaves {', '.join(names[:_MOST_NAMES])}{more} unchanged: {reason}")
     if mode is not None and not survey.changes and not survey.left:
-        warn("convert found no padded convolution module, so nothing takes the mode")
+        warn("convert found no padded convolution module, so mode has no effect")
     return model
 
 
@@ -117,9 +117,9 @@ class _Survey:
             return
         pads_more = any(count > len(conv.kernel_size) for conv in convs)
         if self.mode and len(convs) < self.uses[pad]:
-            self.leave(pad, "a pad takes the mode only before a convolution in a Sequential")
+            self.leave(pad, "a pad's mode is changed only before a convolution in a Sequential")
         elif self.mode and (pads_more or getattr(pad, "value", None)):
-            self.leave(pad, "a pad takes the mode only if it adds no channels and no other value")
+            self.leave(pad, "a pad keeps its mode if it pads channels, or with a nonzero value")
         elif self.can_change(pad):
             self.changes[pad] = self.new_mode(convs[0], count) if self.mode else own
             for conv in filter(self.can_change, convs):
@@ -142,7 +142,7 @@ class _Survey:
         for method in FORWARD_METHODS:
             usual = getattr(_base(module), method, None)
             if method in vars(module) or getattr(kind, method, None) is not usual:
-                self.leave(module, f"a module with its own {method} may pad in its own way")
+                self.leave(module, f"a module with its own {method} may do its own padding")
                 return False
         return True
 

@@ -41,13 +41,13 @@ class Pad(torch.nn.Module):
     ) -> None:
         super().__init__()
         if "out" in numpy_keywords:
-            raise PadTypeError("a module returns a new tensor on each call, and takes no out=")
+            raise PadTypeError("nn.Pad takes no out=, since it returns a new tensor on each call")
         self.mode = _constant(mode)
         if not callable(mode):  # the rest cannot be checked before the rank is known
             check_keywords(numpy_keywords, [check_mode(name) for name in leaves(self.mode)])
         for name, value in numpy_keywords.items():
             if any(isinstance(leaf, torch.nn.Parameter) for leaf in leaves(value)):
-                raise PadTypeError(f"a Parameter in {name} would not be learned; only fill is")
+                raise PadTypeError(f"a Parameter in {name} would not be learned; pass it as fill")
         self.pad_width = _constant(pad_width)
         self.axes = _constant(axes)
         self.interior = _constant(interior)

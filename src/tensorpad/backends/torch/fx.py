@@ -20,7 +20,8 @@ _CONSTANTS = (Proxy, torch.Tensor, int, float, complex, str, range, type(None))
 class _DeferredToGraph(Deferred):
     def __init__(self, proxy: Proxy) -> None:
         super().__init__(
-            "torch.fx knows no sizes; give traced widths to tp.pad itself, not to a PadSpec"
+            "under torch.fx sizes are unknown, so they cannot go into a PadSpec; "
+            "give traced widths to tp.pad itself"
         )
         self.tracer: Any = proxy.tracer
 

@@ -19,7 +19,10 @@ _WHOLE_BYTE_TYPES = (torch.quint8, torch.qint8, torch.qint32)
 
 def pad(tensor: Tensor, request: Request, out: Any) -> Tensor:
     if request.settings is not None or request.function is not None:
-        raise PadTypeError("a mode that computes needs real values; call dequantize() first")
+        raise PadTypeError(
+            "this mode computes new values, so it takes no quantized tensor; "
+            "call dequantize() first"
+        )
     modes = ["constant" if mode in FILL_MODES else mode for mode in request.geometry.modes]
     geometry = request.geometry.with_modes(modes)
     fill = integer_fill(tensor, geometry, request.fill, out)

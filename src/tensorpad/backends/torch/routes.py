@@ -79,7 +79,7 @@ def gpu_kernels(device: int) -> Kernels | None:
 
         triton.runtime.driver.active.get_current_target()  # which compiles Triton's own launcher
     except _TRITON_FAILURES as error:
-        warn(f"Triton cannot run, so pads take slower operators: {error}")
+        warn(f"Triton cannot run, so padding uses PyTorch's slower operators: {error}")
         return None
     return gpu
 

@@ -43,8 +43,8 @@ class TorchBackend(TorchOperators):
             return array
         if not torch.compiler.is_dynamo_compiling():
             warn(
-                f"the metadata of a {type(array).__name__} may not hold for the result, "
-                "so that is a plain tensor"
+                f"the metadata of a {type(array).__name__} may be wrong after padding, "
+                "so the result is a plain tensor"
             )
         return array.as_subclass(Tensor)
 
@@ -159,7 +159,7 @@ class TorchBackend(TorchOperators):
             raise PadError(f"{name} was made in inference mode, and is read-only outside it")
         if array.requires_grad and is_grad_enabled() and base_of(array).is_leaf:
             raise PadError(
-                "a leaf that requires a gradient cannot be written in place; "
+                "a leaf tensor that requires a gradient cannot be written in place; "
                 "clone it, or use torch.no_grad()"
             )
         if not array.is_contiguous():

@@ -56,7 +56,7 @@ def rank_in(context: Context) -> int | None:
 def needed_rank(context: Context) -> int:
     rank = rank_in(context)
     if rank is None:
-        raise PadError("these widths have no meaning without the input's rank; give rank or shape")
+        raise PadError("the axes of these widths depend on the input's rank; give rank or shape")
     return rank
 
 
@@ -152,7 +152,9 @@ class Operator:
                     require_nonnegative(width, f"{refusal}: a width must not be negative")
                 if limits.overhang is not None and not is_nonnegative(-width):
                     left = sizes[axis] - (larger(-other, 0) if spec.crop_first else 0)
-                    rule = f"{refusal}: axis {axis} must be long enough to {mode} by its widths"
+                    rule = (
+                        f"{refusal}: axis {axis} must be long enough for its widths in {mode} mode"
+                    )
                     require_nonnegative(left + limits.overhang - width, rule)
 
     def refusal(self, reason: str) -> PadError:
@@ -201,7 +203,9 @@ class Operator:
             return self.convert_fill(fill, dtype_name(dtype))
         widest = self._widest_dtype(fill)
         if not _same(self.convert_fill(fill, widest), fill, widest):
-            raise PadError(f"what {self.name} writes for {fill!r} depends on the dtype; give it")
+            raise PadError(
+                f"how {self.name} converts the fill {fill!r} depends on the dtype; give the dtype"
+            )
         return fill
 
     def _widest_dtype(self, fill: float) -> str:
@@ -272,7 +276,7 @@ class Operator:
             return tuple(self._written(entry, dtype) for entry in fill)
         if not isinstance(fill, (int, float)):
             if self.fill_carrier is not None:
-                raise self.inability(f"its fill is a real number, not {reprlib.repr(fill)}")
+                raise self.inability(f"its fill must be a real number, not {reprlib.repr(fill)}")
             return fill if dtype is None else exact_number(fill, dtype)
         probe = dtype or self._widest_dtype(fill)
         element = exact_number(fill, probe)
@@ -287,7 +291,7 @@ class Operator:
                 harm = f"become {exact_number(written, probe)!r} in {probe}"
             except PadError:
                 harm = f"overflow {probe}"
-        hint = "" if dtype else "; give the dtype if it is another"
+        hint = "" if dtype else f"; give the dtype if it is not {probe}"
         raise self.inability(f"the fill {fill!r} would {harm}{hint}")
 
 

@@ -26,7 +26,7 @@ def no_reflecting_empty(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Itera
     """Each width must be less than its axis's length, and that goes for a width of 0 too."""
     if spec.mode == "reflect":
         for axis in empty_axes(sizes):
-            yield Problem("empty", f"reflect takes no empty axis, but axis {axis} is one", axis)
+            yield Problem("empty", f"reflect takes no empty input, but axis {axis} is empty", axis)
 
 
 def unwritten_if_empty(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
