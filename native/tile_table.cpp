@@ -69,7 +69,8 @@ Index tiles_per_group(const Level& level, const Tile& tile, Index vector, Index 
   Index tiles = enough_for(std::min(tuning::kGroupBytes, budget), level.slab);
   // A few more are worth it if they end on a whole vector, or give one to read.
   const Index whole = vector / std::min(level.slab & -level.slab, vector);
-  const bool has_many = whole * level.slab <= budget && level.map.size >= 32 * whole;
+  const bool has_many =
+      whole * level.slab <= budget && level.map.size >= tuning::kMinWholeVectorGroups * whole;
   if (has_many || (tiles > 1 && whole <= 2 * tiles)) tiles = enough_for(tiles, whole) * whole;
   const Index readable = enough_for(std::max<Index>(vector - tile.in_bytes, 0), step) + 1;
   if (readable * level.slab <= budget) tiles = std::max(tiles, readable);

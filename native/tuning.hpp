@@ -38,6 +38,12 @@ constexpr Index kGroupBytes = 512;  // 1.02, 1.03
 constexpr Index kMaxGapBytes = 512;  // 0.99, 1.02
 // Volumes with fewer planes than this go through the table one plane at a time.
 constexpr Index kMaxStripedTiles = 32;  // 1.02, 1.00
+// A group of tiles is enlarged to end on a whole vector if the level has at least this many such
+// groups. Not measured.
+constexpr Index kMinWholeVectorGroups = 32;
+// Planes are written row by row across many of them if a plane has fewer than this many rows for
+// each plane that is written at once. Not measured.
+constexpr Index kMaxRowsPerPlaneAtOnce = 2;
 
 // Moving bytes
 

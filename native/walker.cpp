@@ -105,7 +105,7 @@ bool Walker::try_write_data(int at_level, const Cursor& cursor, const Rows& run)
       strategy_.rows->write(plane, kernels_.splat, write_rows);
     }
   } else if (depth == 2 && strategy_.planes_at_once > 1 &&
-             2 * std::min(run.count, strategy_.planes_at_once) >
+             tuning::kMaxRowsPerPlaneAtOnce * std::min(run.count, strategy_.planes_at_once) >
                  plan_.levels[at_level + 1].length) {
     write_across_planes(at_level, cursor, run);
   } else {
