@@ -1,4 +1,5 @@
-// The index rule of one axis. It restates tensorpad/core/runs.py, and the tests tie the two.
+// The map from output indices to input indices along one axis. It repeats the rule of
+// tensorpad/core/runs.py, and tests check that the two agree.
 #pragma once
 
 #include <algorithm>
@@ -23,7 +24,7 @@ struct Run {
 
   bool is_fill() const { return start == kFill; }
 
-  // The first of its outputs that reads an input from `low` to `high`, and the end of those.
+  // The range [first, end) of this run's outputs that read inputs in [low, high).
   std::pair<Index, Index> reading(Index low, Index high) const {
     if (!step) return {0, low <= start && start < high ? length : 0};
     return {std::max<Index>(step > 0 ? low - start : start - high + 1, 0),
@@ -31,7 +32,8 @@ struct Run {
   }
 };
 
-// A window on the endless extension of the `size` input elements from `offset` on.
+// The pad of one axis. It uses the `size` input elements that start at `offset`, and adds `before`
+// and `after` elements at the two ends. A negative width crops.
 struct AxisMap {
   Index size, before, after;
   Mode mode;
@@ -45,7 +47,7 @@ struct AxisMap {
   Index span() const { return size > 1 ? size + (size - 1) * interior : size; }
   Index length() const { return before + span() + after; }
 
-  // The distance at which the output repeats, or 0 if it is a few runs however wide.
+  // The period with which the output repeats, or 0 if it is only a few runs at any width.
   Index period() const {
     if (size <= 1) return 0;
     if (mode == Mode::wrap) return size;
@@ -53,7 +55,7 @@ struct AxisMap {
     return mode == Mode::symmetric ? 2 * size : 0;
   }
 
-  // Whether the map has a result on an axis of `extent` elements. All else assumes that it has.
+  // Whether this is a valid pad of an axis of `extent` elements. All other code assumes that it is.
   bool is_valid_for(Index extent) const {
     const auto within = [](Index value, Index low) { return low <= value && value <= kMaxExtent; };
     if (!within(size, 0) || !within(offset, 0) || offset + size > extent) return false;
@@ -63,14 +65,15 @@ struct AxisMap {
     return length() == 0 || (length() > 0 && (size > 0 || has_fill_mode()));
   }
 
-  // The map that extends only what the negative widths leave.
+  // The map for `crop_first`: negative widths cut the input, and only the rest is extended.
   AxisMap cropped_first() const {
     if (has_fill_mode()) return *this;
     const Index front = std::max<Index>(-before, 0), back = std::max<Index>(-after, 0);
     return {size - front - back, before + front, after + back, mode, 0, offset + front};
   }
 
-  // The map of the same length whose first output is at `start`, however far out that is.
+  // The map of a window with this map's length, whose first output is at input position `start`.
+  // That position may be any distance outside the input.
   AxisMap starting_at(Index start) const {
     const Index outputs = before + size + after;
     if (start < -outputs || start > size) {

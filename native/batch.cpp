@@ -103,7 +103,7 @@ void Batch::prepare() {
   }
 }
 
-// An item that is dense, and padded on its first axis alone, is three copies.
+// A dense item that is padded only on its first axis takes three copies: fill, data and fill.
 bool Batch::try_copy_item(Index item, const Byte* data) const {
   const Extent* extents = &extents_[item * rank];
   for (int a = 0; a < rank; ++a) {
@@ -126,8 +126,9 @@ void Batch::pad_item(Index item, const Byte* data, int max_threads) const {
   job.out = out.data + item * out.strides[0];
   job.element = element;
   job.rank = rank;
-  // Shared memory has no huge pages. One fault for each small one would cost a tenth more, and new
-  // pages are in the cache, where streaming stores would only evict them.
+  // Shared memory has no huge pages, and faulting its small pages in one by one is slower than
+  // mapping them in one call. Freshly mapped pages are in the cache, and streaming stores would
+  // only evict them, so `whole_bytes` is then left at 0.
   const Index bytes = item_bytes();
   const bool is_new = out.is_foreign && bytes >= tuning::kMinMappedBytes &&
                       out.strides[0] == bytes && map_if_untouched(job.out, bytes);
@@ -141,7 +142,7 @@ void Batch::pad_item(Index item, const Byte* data, int max_threads) const {
   pad(job, max_threads);
 }
 
-// The mask is the pad of a broadcast true, with false.
+// An item's mask is a broadcast `true`, padded with `false`.
 void Batch::write_mask(Index item, int max_threads) const {
   Job job;
   job.in = &kTrue;

@@ -1,4 +1,4 @@
-// Ragged items padded into one block. It restates tensorpad/core/batch_plan.py.
+// Pads ragged items into one array. It repeats the rules of tensorpad/core/batch_plan.py.
 #pragma once
 
 #include <vector>
@@ -7,7 +7,7 @@
 
 namespace tensorpad {
 
-// Each value is the number of halves of the padding, or of the cut, that go before the data.
+// The values 0, 1 and 2 are how many halves of the padding, or of the cut, go before the data.
 enum class Align { start, center, end };
 
 struct BatchAxis {
@@ -15,47 +15,49 @@ struct BatchAxis {
 
   Mode mode;
   Align align, keep;
-  Index length, multiple;  // `multiple` rounds only a length of kLongest
+  Index length, multiple;  // `multiple` applies only if `length` is kLongest
   bool in_mask;
   Index fill_stride;
 };
 
-// An array that is written to. Its first axis counts the items.
+// An output array. Its first axis is the batch axis.
 struct Block {
   Byte* data = nullptr;
   Index strides[kMaxRank];
-  bool is_foreign = false;  // made elsewhere, perhaps just now and in shared memory
+  bool is_foreign = false;  // allocated by the caller, so it may be untouched shared memory
 };
 
 class Batch {
  public:
-  // Adds the input of `job`. False if its rank or element is not the first one's.
+  // Adds the input of `job` as an item. False if its rank or element size differs from the first
+  // item's.
   bool add(const Job& job);
   void reserve(Index items, int item_rank) {
     data_.reserve(items);
     extents_.reserve(items * item_rank);
   }
-  // Decides the lengths. False if they overflow, if some item has no result, or if the fill
-  // varies along a padded axis.
+  // Decides the output length of each axis. False if the size overflows, if some item cannot be
+  // padded to it, or if the fill varies along a padded axis.
   bool settle(bool crop);
 
   Index count() const { return Index(data_.size()); }
   Index size_of(Index item, int axis) const { return extents_[item * rank + axis].size; }
   AxisMap map_of(Index item, int axis) const;
 
-  // These need `out`, and `mask` if there is to be one.
+  // Set `out` before calling these, and `mask` if one is wanted.
   Index out_bytes() const { return count() * item_bytes(); }
-  // Whether some item lies between the first and the last byte of `out`.
+  // Whether any item's address range intersects that of `out`.
   bool may_overlap() const;
   void prepare();
   void write(int max_threads) const noexcept;
-  // One item, from `data` in place of what was added.
+  // Writes one item, reading it from `data` instead of the address that was added.
   void write_item(Index item, const Byte* data, int max_threads) const noexcept;
 
   int rank = 0;
   Index element = 0;
   BatchAxis axes[kMaxRank];
-  const Byte *fill = nullptr, *zeros = nullptr;  // for constant and empty mode, of one shape
+  // The fills of constant and empty mode, laid out alike.
+  const Byte *fill = nullptr, *zeros = nullptr;
   Block out, mask;
 
  private:
@@ -70,7 +72,8 @@ class Batch {
 
   std::vector<const Byte*> data_;
   std::vector<Extent> extents_;
-  std::vector<Byte> blank_;  // an item of nothing but fill, if items are short sequences
+  // One output item of pure fill, to copy borders from. Only small items have it.
+  std::vector<Byte> blank_;
 };
 
 }  // namespace tensorpad

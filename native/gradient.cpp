@@ -1,6 +1,7 @@
-// The result is cut into boxes that fit the cache, and one thread owns each. A box first gets the
-// outputs that are its own elements moved, which is a pad with the widths negated. Then every
-// other combination of one run per axis is added to it.
+// The result is cut into boxes that fit the cache, and each box is written by one thread. First
+// each element gets the gradient of its own copy in the output, outside the borders. That is a pad
+// with the widths negated. Then the borders' gradients are added, for each combination of one run
+// per axis.
 #include "gradient.hpp"
 
 #include <atomic>
@@ -15,12 +16,12 @@
 namespace tensorpad {
 namespace {
 
-// Inputs `first` to `first + count`, at `output`, `output + step`, ... in the upstream gradient.
+// `count` inputs from `first` on, whose copies are the outputs `output`, `output + step`, ...
 struct Reading {
   Index first, count, output, step;
 };
 
-// The outputs that hold the inputs from `low` to `high` in their own place, without the border.
+// Where the inputs in [low, high) are in the output, leaving aside their copies in the borders.
 Reading own_outputs(const AxisMap& map, Index low, Index high) {
   const Index step = map.interior + 1;
   const auto inputs_before = [&](Index output) {
@@ -32,7 +33,8 @@ Reading own_outputs(const AxisMap& map, Index low, Index high) {
   return {first, count, map.before + (first - map.offset) * step, count > 1 ? step : 0};
 }
 
-// A contiguous part of the result: one index of the outer axes, a range of one, all of the rest.
+// A contiguous part of the result. It has one index of each axis outside `split`, up to `rows`
+// indices of that axis, and all of the axes inside it.
 template <class Value>
 class Box {
  public:
@@ -76,7 +78,7 @@ class Box {
     if constexpr (std::is_floating_point_v<Value>) {
       each_border(false, result_, upstream, [](Value& sum, Value term) { sum += term; });
     } else {
-      // Only the elements that get a second term are converted.
+      // Sum in float32, but convert only the elements to which a border adds something.
       const std::unique_ptr<float[]> sums(new (std::nothrow) float[size_]);
       if (!sums) return false;
       each_border(true, sums.get(), result_, [](float& sum, Value own) { sum = float(own); });
@@ -94,7 +96,8 @@ class Box {
           [&] { apply(patch, job_.rank, in_box, target, source, operation); });
   }
 
-  // Completes `patch` from axis `a` on in every way that takes in a border, and calls `use`.
+  // Tries every combination of one run for each axis from `a` on. Calls `use` for each resulting
+  // `patch` that lies in a border on at least one axis.
   template <class Use>
   void visit(int a, Index target, Index source, bool in_border, Patch& patch, Use use) const {
     if (a == job_.rank) {
@@ -133,7 +136,7 @@ bool is_untouched(const GradientAxis& axis) {
   return axis.map.is_identity() && axis.map.size == axis.extent;
 }
 
-// Joins neighbouring axes that are not padded, so that loops are long and few.
+// Merges adjacent unpadded axes, so that there are fewer and longer loops.
 void simplify(const GradientJob& job, GradientJob& simple) {
   simple.upstream = job.upstream;
   simple.result = job.result;

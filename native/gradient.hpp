@@ -1,4 +1,4 @@
-// The transposed pad: each input element gets the sum of the outputs that read it.
+// The gradient of a pad: each input element gets the sum of the outputs that read it.
 #pragma once
 
 #include "pad.hpp"
@@ -9,11 +9,11 @@ enum class Number { float16, bfloat16, float32, float64 };
 
 struct GradientAxis {
   AxisMap map;            // of the forward pad
-  Index extent;           // the input's length, of which the map may use a part
-  Index upstream_stride;  // in numbers
+  Index extent;           // the input's length; with `crop_first` the map uses only a part
+  Index upstream_stride;  // in numbers, not bytes
 };
 
-// The result is dense, with the last axis innermost. A complex number is one more axis.
+// The result is dense, with the last axis innermost. Complex data has an extra axis of length 2.
 struct GradientJob {
   const Byte* upstream;
   Byte* result;

@@ -14,7 +14,7 @@ To bit_cast(From from) {
   return to;
 }
 
-// Drops the `count` lowest bits, rounding to the nearest and a tie to even.
+// Drops the `count` lowest bits, rounding to nearest with ties to even.
 inline std::uint32_t round_off(std::uint32_t bits, int count) {
   return (bits + (1u << (count - 1)) - 1 + (bits >> count & 1)) >> count;
 }
@@ -44,7 +44,7 @@ struct Float16 {
     const std::uint32_t size = wide & 0x7fffffff;
     std::uint32_t narrow = round_off(size - kRebias, 13);
     if (size < kRebias + (kLeastNormal << 13)) {
-      // The last place of 0.5f is the step between subnormals, so the addition does the rounding.
+      // One ulp of 0.5f equals the spacing of float16 subnormals, so adding 0.5f does the rounding.
       narrow = bit_cast<std::uint32_t>(bit_cast<float>(size) + 0.5f) & 0x7ff;
     } else if (narrow >= kInfinity) {
       narrow = size > kFloatInfinity ? kInfinity | 0x200 : kInfinity;

@@ -1,5 +1,5 @@
-// The loops that move bytes, chosen at run time for the CPU. None writes a byte outside its rows,
-// or reads one outside its rows or blocks.
+// The loops that move bytes, chosen at run time for the CPU. They never read or write outside the
+// rows or blocks that they are given.
 #pragma once
 
 #include <cassert>
@@ -23,8 +23,8 @@ struct Rows {
   }
 };
 
-// Whether these are short rows that lie far apart, as a window's do. The CPU does not foresee the
-// jumps between them.
+// Whether these are short rows that lie far apart, as in a small window of a large image. The
+// hardware prefetcher does not predict the jumps between them.
 inline bool need_prefetching(Index bytes, Index stride) {
   constexpr Index kTwoLines = 128;
   return bytes <= tuning::kMaxPrefetchedRowBytes && std::abs(stride) >= 2 * bytes + kTwoLines;
@@ -32,7 +32,7 @@ inline bool need_prefetching(Index bytes, Index stride) {
 
 inline bool is_word(Index bytes) { return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8; }
 
-// Asks for the cache lines of some bytes, which need not exist.
+// Prefetches a range of bytes. The addresses need not be valid.
 inline void prefetch(const Byte* in, Index bytes) {
 #ifdef __GNUC__
   for (Index at = 0; at < bytes - 1; at += 64) __builtin_prefetch(in + at);
@@ -40,16 +40,17 @@ inline void prefetch(const Byte* in, Index bytes) {
 #endif
 }
 
-// The runs of one level, so that a kernel's loop can go through many of that level by itself.
+// The runs of one level, stored as a list. A kernel's loop can then repeat them for every index of
+// the next level outwards, without returning to the walker.
 struct Stripes {
-  // Neighbours in the output: from inputs `step` bytes apart, or all fill.
+  // One run: `count` consecutive outputs, from inputs that are `step` bytes apart or from the fill.
   struct Stripe {
     Index in, step, count;
     const Byte* fill;  // null for data
   };
 
-  // Calls `data(rows)` for each stripe of data in the first of `blocks`. It fills the others in
-  // all.
+  // Writes the fill stripes of all `blocks`. For each data stripe it calls `data(rows)` with the
+  // rows of the first block only, and `data` handles the other blocks.
   template <class Splat, class Data>
   void write(const Rows& blocks, Splat splat, Data data) const {
     Byte* out = blocks.out;
@@ -63,25 +64,26 @@ struct Stripes {
     }
   }
 
-  Index pitch;      // from one output to the next
+  Index pitch;      // bytes from one output index to the next
   Index fill_unit;  // 1, 2, 4 or 8 bytes
   int count;
   Stripe list[8];
 };
 
-// A row as a few pieces, around a plain copy if it is long.
+// A padded row as a few pieces (16-byte shuffles). In a long row the pieces make the two ends, and
+// the middle is a plain copy.
 struct Frame {
   static constexpr int kMaxPieces = 8;
 
-  enum class Middle { none, few_vectors, any };  // the last also serves rows that lie far apart
+  enum class Middle { none, few_vectors, any };  // `any` also prefetches rows that lie far apart
 
   using Write = void (*)(const Rows& rows, const Frame& frame);
 
-  Index in, out, bytes;  // of the copy, which is nothing or at least a vector
+  Index in, out, bytes;  // of the middle; `bytes` is 0, or at least one vector
   Index row_bytes;
-  int head, count;  // the pieces from the start of the row, and with those up to its end
+  int head, count;  // the number of pieces at the row's start, and in all
   Middle middle;
-  bool needs_both;
+  bool needs_both;  // whether any piece loads from two places
   Write write;
   Piece pieces[kMaxPieces];
 };
@@ -93,7 +95,8 @@ struct Shuffles {
   static constexpr Index kMaxIndexBytes = 3 * kMaxBytes;
   static constexpr std::uint16_t kFill = 0xffff;
 
-  // One vector of `index` picks bytes from a window of the input for each lane.
+  // One load and shuffle, with one vector of `index`. `window` is the input offset that each lane
+  // loads from. An output vector may take several steps, and `ends_vector` marks its last one.
   struct Step {
     std::uint16_t window[2];
     std::uint16_t ends_vector;
@@ -109,7 +112,8 @@ struct Shuffles {
 struct RowShuffle {
   static constexpr int kMaxPieces = 8, kMaxBytes = Piece::kBytes * kMaxPieces;
 
-  // Writes `count` adjacent rows, each from its offset from `in`, or as a copy of `fill_row`.
+  // Writes `count` adjacent output rows. Row `i` is read from `in + offsets[i]`, or is a copy of
+  // `fill_row` if that offset is Piece::kFill.
   using Write = void (*)(const Byte* in, const Index* offsets, Index count, Byte* out,
                          const RowShuffle& shuffle, const Byte* fill_row);
 
@@ -127,20 +131,22 @@ struct Kernels {
   // Repeats each row's first `unit` bytes of input: 1, 2, 4 or 8.
   void (*splat)(const Rows& rows, Index unit, Index bytes);
 
-  // Null without byte shuffles.
-  // Reads backwards from the element at `in`. Needs elements of at most 8 bytes, and 16 bytes.
+  // The next six are null if the instruction set has no byte shuffle.
+  //
+  // Copies elements in reverse order, starting with the one at `in`. `element` must be at most 8,
+  // and `bytes` at least 16.
   void (*reverse)(const Rows& rows, Index element, Index bytes);
   // Writes 2 to 16 bytes, chosen by `index` from the 16 at `in`.
   void (*pick)(const Rows& rows, const Byte* index, Index bytes);
   // Fills in `index` and `steps` from each output byte's input offset. False if they do not fit.
   bool (*compile)(Shuffles& shuffles, const std::uint16_t* sources);
   void (*shuffle)(const Rows& blocks, const Stripes& stripes, const Shuffles& shuffles);
-  // The loops that suit these.
+  // Each returns the loop that is specialised for its argument.
   Frame::Write (*framer)(const Frame& frame);
   RowShuffle::Write (*shuffler)(const RowShuffle& shuffle);
 
-  // Null without streaming stores, which write long rows past the caches without reading the
-  // output first. Other threads see them after a fence.
+  // These are null if there are no streaming stores. Such stores bypass the caches, and do not read
+  // the output first. Other threads are sure to see them only after `fence`.
   void (*stream_copy)(const Rows& rows, Index bytes);
   void (*stream_splat)(const Rows& rows, Index unit, Index bytes);
   void (*fence)();

@@ -1,5 +1,6 @@
-// The sums are cut along one axis into a part for each thread. Each thread goes through all the
-// windows in order and adds what falls into its part, so the order of a sum never changes.
+// The gradient of windows. The array of sums is split along one axis, into one part per thread.
+// Each thread goes through all windows in order and adds what falls into its part. So the order of
+// each sum does not depend on the number of threads.
 #include "patch.hpp"
 #include "thread_pool.hpp"
 #include "windows.hpp"
@@ -10,7 +11,7 @@ namespace {
 template <class Value>
 class Part {
  public:
-  // The indices from `low` to `high` of the job's axis `split`; all of the sums if that is -1.
+  // The part with the indices [low, high) of the job's axis `split`, or everything if that is -1.
   Part(const Windows& windows, int split, Index low, Index high)
       : windows_(windows), job_(windows.job), split_(split), low_(low), high_(high) {
     for (int a = 0; a < job_.rank; ++a) maps_[a] = job_.axes[a].map;
@@ -30,7 +31,7 @@ class Part {
  private:
   static constexpr Index kBytes = sizeof(Value);
 
-  // Completes the patch from axis `a` on in every way. The offsets are in bytes.
+  // Adds a patch for every combination of one run per axis, from `a` on. The offsets are in bytes.
   void visit(int a, Index sum, Index term) {
     if (a == job_.rank) {
       patch_.target = sum / kBytes;
@@ -69,7 +70,7 @@ void add_in_parts(const Windows& windows, int max_threads) {
   const auto start = [&](Index length, Index part) {
     return part * (length / threads) + std::min(part, length % threads);
   };
-  // The items of a batch have sums of their own.
+  // With `batched`, each item's windows add only to that item, so threads can split the items.
   if (const CountingAxis& items = windows.counting[0];
       windows.counting_rank && items.in_stride && items.length >= threads) {
     return parallel_for(threads, threads, bytes, [&](Index part) {

@@ -10,7 +10,7 @@ namespace {
 Index count_marked(const Byte* mask, Index length) {
   Index count = 0;
   for (Index at = 0; at < length;) {
-    std::uint16_t part = 0;  // narrow, so that a vector holds many
+    std::uint16_t part = 0;  // 16 bits, so that the loop vectorises widely
     for (const Index end = std::min<Index>(at + UINT16_MAX, length); at < end; ++at) {
       part += mask[at] != 0;
     }
@@ -25,8 +25,8 @@ Index first_marked(const Byte* mask, Index at, Index length) {
   return at;
 }
 
-// Single numbers under a mask with holes, without a branch on the mask: each is stored, and the
-// next one replaces it unless it is marked.
+// Packs 4- or 8-byte rows under a mask with holes, without branching on the mask. Every row is
+// stored, but the output advances only past the selected ones.
 template <Index kBytes>
 void compress(const Byte* in, Index stride, const Byte* mask, Index length, Byte* out, Byte* end) {
   for (Index at = 0; at < length && out < end; ++at) {
@@ -70,7 +70,7 @@ void Packing::copy_rows(const Byte* in, Byte* out, Index count, int max_threads)
   pad(job, max_threads);
 }
 
-// It stays within the counts of the constructor, even if another thread changes the mask.
+// Writes no more rows than the constructor counted, even if another thread changes the mask.
 void Packing::write_item(Index item, Byte* out, int max_threads) const {
   const Byte *mask = mask_ + item * length_, *in = batch_.in + item * batch_.axes[0].in_stride;
   const Index stride = batch_.axes[1].in_stride;

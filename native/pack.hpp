@@ -1,4 +1,4 @@
-// The way back from a padded batch: the rows that a mask marks, laid end to end.
+// `tp.pack`: copies the rows of a padded batch that a mask selects, end to end.
 #pragma once
 
 #include <vector>
@@ -9,8 +9,8 @@ namespace tensorpad {
 
 class Packing {
  public:
-  // `batch` copies an array of rank 2 or more. `mask` has a byte for each place on the first two
-  // axes, in C order, which is not zero for a row to keep.
+  // `batch` is a job with no padding that describes the input, of rank 2 or more. `mask` has one
+  // byte per position of the first two axes, in C order. A row is kept if its byte is not zero.
   Packing(const Job& batch, const Byte* mask);
 
   // Where each item's rows begin in the result, and where the last one's end.

@@ -1,4 +1,4 @@
-// The byte mover's interface. It knows bytes and strides, not dtypes or frameworks.
+// The kernel's interface. It knows bytes and strides, not dtypes or frameworks.
 #pragma once
 
 #include "axis_map.hpp"
@@ -13,18 +13,19 @@ struct Axis {
   AxisMap map;
   Index in_stride, out_stride;
   Index fill_stride;    // for a fill that varies along this axis, which is then not padded
-  const Byte* fill[2];  // one element before and after the data; null leaves the output as it is
+  const Byte* fill[2];  // the fill before and after the data; null leaves that border unwritten
 };
 
-// Where axes meet, the corner has the fill of the later one. Input and output must not overlap,
-// except that the input may be exactly the output's interior: then only the border is written.
+// One pad. A corner between two axes gets the fill of the later axis. Input and output must not
+// overlap, with one exception: if the input is exactly the output's interior, only the border is
+// written.
 struct Job {
   const Byte* in;
   Byte* out;
   Index element;  // bytes
   int rank;
   Axis axes[kMaxRank];
-  Index whole_bytes = 0;  // of the batch that the output is a part of, if it is
+  Index whole_bytes = 0;  // if the output is part of a batch, the size of that batch
 
   Index out_bytes() const {
     for (int a = 0; a < rank; ++a) {

@@ -1,4 +1,4 @@
-// What gradients are summed by: a block of outputs that reads one run of each input axis.
+// Gradients are summed patch by patch. A patch is a block of outputs that is one run on each axis.
 #pragma once
 
 #include "pad.hpp"
@@ -11,7 +11,7 @@ struct Loop {
   Index count, target_step, source_step;
 };
 
-// Calls `operation(target, source)` throughout a nest of `depth` loops, two or more.
+// Calls `operation(target, source)` in `depth` nested loops. `depth` must be at least 2.
 template <class Target, class Source, class Operation>
 void run_loops(const Loop* loops, int depth, Target* target, const Source* source,
                Operation operation) {
@@ -37,13 +37,14 @@ void run_loops(const Loop* loops, int depth, Target* target, const Source* sourc
   }
 }
 
-// One run per axis: where it starts in the box and in the upstream gradient, and its loops.
+// The patch's start offsets in the sums and in the upstream gradient, and one loop per axis.
 struct Patch {
   Index target, source;
   Loop loops[kMaxRank];
 };
 
-// Applies `operation` along the patch. `in_box` makes the source a twin of the target.
+// Applies `operation` to each element of the patch. With `in_box`, the source has the target's
+// layout and is indexed like it, and each target element is visited once.
 template <class Target, class Source, class Operation>
 void apply(const Patch& patch, int rank, bool in_box, Target* target, const Source* source,
            Operation operation) {
@@ -55,7 +56,8 @@ void apply(const Patch& patch, int rank, bool in_box, Target* target, const Sour
     if (loop.count == 1 || (in_box && !loop.target_step)) continue;
     loops[end++] = in_box ? Loop{loop.count, loop.target_step, loop.target_step} : loop;
   }
-  // Two loops that add to the same element keep their order, which is the order of its sum.
+  // Make the longer loop the inner one. Do not swap if the outer loop adds to a single element,
+  // since that could change the order of its sum.
   Loop &inner = loops[end - 1], &outer = loops[end - 2];
   if (inner.count < kShortLoop && outer.count > inner.count && outer.target_step) {
     std::swap(inner, outer);

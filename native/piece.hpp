@@ -1,4 +1,4 @@
-// Sixteen bytes of a row as a byte shuffle.
+// A piece: 16 bytes of an output row, made by a byte shuffle of the input.
 #pragma once
 
 #include "axis_map.hpp"
@@ -7,13 +7,15 @@ namespace tensorpad {
 
 constexpr Byte kSkip = 0x80;  // a shuffle's index that picks nothing, in every instruction set
 
-// It picks from two places of the input, since a wrapped row has a seam.
+// A piece can load from two places in the input, because in wrap mode it may need both ends of a
+// row.
 struct Piece {
   static constexpr int kBytes = 16;
-  static constexpr Index kFill = INT64_MAX;  // in place of an input's offset
+  static constexpr Index kFill = INT64_MAX;  // an input offset that means "use the fill"
 
-  // Sets the piece from each byte's input offset, or else its byte of `fills`. No place lies after
-  // `last`. Returns how many places it needs, which is too many if it is more than two.
+  // `sources` has the input offset of each output byte. Where that is kFill, the byte comes from
+  // `fills`. No load starts after the offset `last`. Returns the number of loads that the piece
+  // needs. If that is more than 2, the piece cannot be used.
   int set(const Index* sources, const Byte* fills, Index last) {
     Index wanted[kBytes];
     for (int at = 0; at < kBytes; ++at) {

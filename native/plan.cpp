@@ -89,7 +89,7 @@ void Plan::fold_into_element() {
   --count_;
 }
 
-// Zeros of any type, or a grey RGB pixel, are one repeated byte.
+// Sets `fill_unit` to 1 if every fill is one repeated byte, as zero or a grey RGB pixel is.
 void Plan::shorten_fill_unit() {
   const Byte* checked = nullptr;
   for (int at = 0; at < count_; ++at) {

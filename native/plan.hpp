@@ -1,16 +1,16 @@
-// A job restated in the fewest and widest steps: axes in memory order, merged where possible.
+// A simplified job: its axes are sorted into memory order, and merged where possible.
 #pragma once
 
 #include "pad.hpp"
 
 namespace tensorpad {
 
-// An axis of the plan, with no offset in its map. The last level is the row, which is always
-// contiguous in the output.
+// An axis of the plan. Its map's offset is 0, because the plan adds it to `in`. The last level is
+// the row, which is always contiguous in the output.
 struct Level : Axis {
   Index length;        // of the output
   Index slab;          // output bytes per index
-  int priority;        // the higher one owns a corner
+  int priority;        // the axis's number in the job; a corner gets the fill of the higher one
   int inner_priority;  // the highest among the levels inside that use a fill, or -1
 };
 
@@ -25,12 +25,12 @@ struct Plan {
 
   const Byte* in;
   Byte* out;
-  Index element;    // with the trailing unpadded axes: an RGB pixel is one element
+  Index element;    // bytes, including trailing unpadded axes: an RGB pixel is one element
   Index fill_unit;  // the fill of an element is this many bytes, repeated
   int row_level;
-  int dense_level;  // from here inwards the output is one block, all of it to be written
-  int solid_level;  // and from here inwards a fill does not vary either
-  bool one_fill;    // all borders have the same
+  int dense_level;  // from this level inwards the output is contiguous, and all of it is written
+  int solid_level;  // like `dense_level`, and the fill also does not vary along those levels
+  bool one_fill;    // whether all borders have the same fill
   bool in_place;
   Level levels[kMaxRank + 1];
 

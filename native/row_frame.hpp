@@ -1,5 +1,5 @@
-// Rows with narrow borders, each written whole before the next. Going over them again for each
-// border would cost more stores, and out of the nearest caches would leave the memory bus idle.
+// Writes rows with narrow borders, one whole row at a time. A separate pass for each border would
+// take more stores. It would also leave the memory bus idle while it works on cached rows.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace tensorpad {
 
-// The frame of the plan's rows, if they have one.
+// The frame for the plan's rows, or nothing if a frame cannot write them.
 std::optional<Frame> find_frame(const Plan& plan, const Kernels& kernels);
 
 }  // namespace tensorpad

@@ -41,7 +41,7 @@ void repeat(const Kernels& kernels, const Rows& rows, Index period, Index bytes)
     kernels.copy(within.shifted(0, done), std::min(piece, bytes - done));
     done += piece;
     if (piece < tuning::kBlockBytes)
-      piece = done;  // doubling stops while the source is still in cache
+      piece = done;  // stop doubling at a size that still fits the cache
   }
 }
 
@@ -56,7 +56,7 @@ RowProgram::RowProgram(const Plan& plan, const Kernels& kernels, Index begin, In
   const Index stop = end_of_first_period(map, begin, end), element = plan.element;
   streaming_ = streaming && stop == end;
   add_runs(begin, stop);
-  // The body goes first: it reads and writes in the order that the prefetcher expects.
+  // Copy the data before the first border, because the prefetcher follows that long copy best.
   if (count_ > 1 && segments_[1].count > segments_[0].count) std::swap(segments_[0], segments_[1]);
   if (stop < end) {
     add({Kind::repeat, (stop - begin) * element, begin * element, end - begin});

@@ -11,7 +11,8 @@ void splat(const Kernels& kernels, const Rows& rows, Index unit, Index bytes, bo
 // Extends the first `period` bytes of each output row to `bytes`.
 void repeat(const Kernels& kernels, const Rows& rows, Index period, Index bytes);
 
-// Where to stop reading runs from `begin` on, if it pays to repeat their output up to `end`.
+// Returns the end of the first period if [begin, end) has so many periods that copying that one is
+// faster. Otherwise returns `end`.
 inline Index end_of_first_period(const AxisMap& map, Index begin, Index end) {
   const Index period = map.period();
   return period && (end - begin) / 3 > period ? begin + period : end;
@@ -25,7 +26,7 @@ class RowProgram {
   // About how many times it goes over a block of rows.
   Index passes() const;
 
-  // Row `i` takes its fill from `fill_offset + i * fill_stride` bytes into the level's.
+  // Pads `rows`. Row `i` reads its fill at the byte offset `fill_offset + i * fill_stride`.
   void run(const Rows& rows, Index fill_offset, Index fill_stride) const;
 
  private:
@@ -49,7 +50,7 @@ class RowProgram {
 
   const Plan& plan_;
   const Kernels& kernels_;
-  bool streaming_ = false;  // never if a segment reads or overwrites the output of another
+  bool streaming_ = false;  // stays false if a segment reads or overwrites another's output
   int count_ = 0;
   Segment segments_[8];  // end_of_first_period leaves at most this many runs
 };

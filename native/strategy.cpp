@@ -7,7 +7,7 @@ namespace {
 
 using namespace tuning;
 
-// The largest table, in bytes of output, that saves twice what its making costs.
+// The size of the largest table, in output bytes, that saves about twice what it costs to build.
 Index table_budget(const Plan& plan, Index bytes, Index per_plane, Index per_row) {
   const Level& height = plan.levels[plan.row_level - 1];
   const Index rows = std::min<Index>(bytes / height.slab, 1 << 30);
@@ -15,7 +15,8 @@ Index table_budget(const Plan& plan, Index bytes, Index per_plane, Index per_row
   return std::min((saved - kTableCost) / 2, bytes / kOutputsPerTable);
 }
 
-// The runs of a level that has one outside it, if they are few and any fill is one word.
+// A level's runs as stripes. There are none for the outermost level, for a level with too many
+// runs, or if the fill is not a single value of 1, 2, 4 or 8 bytes.
 std::optional<Stripes> find_stripes(const Plan& plan, int at_level) {
   const Level& level = plan.levels[at_level];
   const bool has_plain_fill = plan.one_fill && !plan.fill_varies(plan.row_level) &&
@@ -54,7 +55,8 @@ Strategy::Strategy(const Plan& plan, const Kernels& kernels, Index bytes, Index 
   }
   if (frame && row_bytes >= frame->count * kTabledVectorsPerPiece * vector) return;
 
-  // A table saves a pass over each row for each of its segments. Beside a frame it saves less.
+  // The row program makes one pass over a row per segment, and a table saves those passes. If a
+  // frame is available, the table saves less.
   const bool has_short_rows = row_bytes < (rows ? 1 : passes) * vector;
   const Index per_row = rows ? kPieceCost * frame->count : has_short_rows ? passes : 0;
   const Index budget = table_budget(plan, bytes, rows ? kStripedPlaneCost : kPlaneCost, per_row);

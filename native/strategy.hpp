@@ -1,4 +1,4 @@
-// How a plan's rows are written. One constructor does all the choosing between the ways.
+// Chooses the methods by which a plan's rows are written. All choices are made in one constructor.
 #pragma once
 
 #include "row_frame.hpp"
@@ -8,27 +8,28 @@
 namespace tensorpad {
 
 struct Strategy {
-  // The row program alone, which serves every plan and costs next to nothing to set up.
+  // Uses only the row program, which handles every plan and costs almost nothing to set up.
   Strategy(const Plan& plan, const Kernels& kernels, bool streaming = false)
       : plan(plan),
         kernels(kernels),
         streaming(streaming),
         whole_row(plan, kernels, 0, plan.row().length, streaming) {}
 
-  // The fastest ways for an output of `bytes`, which may be a part of one of `whole_bytes`.
+  // Picks the fastest methods for an output of `bytes`. If the output is part of a batch,
+  // `whole_bytes` is the size of that batch.
   Strategy(const Plan& plan, const Kernels& kernels, Index bytes, Index whole_bytes);
 
   const Plan& plan;
   const Kernels& kernels;
   const bool streaming;
 
-  // The walker takes the first of these that is set and suits the level where it is.
+  // At each level, the walker uses the first of these methods that is set and applies there.
   const TileTable* table = nullptr;  // small planes or short rows, as whole vectors of shuffles
-  std::optional<Stripes> tiles;      // with these, the table writes whole volumes
-  std::optional<Frame> frame;        // one row after the other
-  std::optional<Stripes> rows;       // with these, it goes through whole planes
-  Index planes_at_once = 0;          // the same row of that many small planes, as one run of rows
-  RowProgram whole_row;              // one segment after the other, over a block of rows
+  std::optional<Stripes> tiles;      // lets `table` write whole volumes in one call
+  std::optional<Frame> frame;        // writes one whole row at a time
+  std::optional<Stripes> rows;       // lets `frame` write whole planes in one loop
+  Index planes_at_once = 0;          // if over 1, writes the same row of this many planes together
+  RowProgram whole_row;              // applies one segment at a time to a block of rows
 };
 
 }  // namespace tensorpad

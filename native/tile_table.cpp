@@ -12,8 +12,9 @@ namespace {
 
 constexpr Index kMaxBytes = Shuffles::kMaxBytes;
 
-// Inputs whose bytes spell their own offsets. Padding them shows where each output byte comes
-// from, so the table needs to know no mode; it is fill where `high` and `not_high` give the same.
+// Inputs in which each byte holds the low or the high half of its own offset. Padding them shows
+// where each output byte comes from, so this code needs no knowledge of modes. An output byte is
+// fill if padding `high` and `not_high` gives the same value there.
 struct Probes {
   Byte low[kMaxBytes], high[kMaxBytes], not_high[kMaxBytes];
 };
@@ -38,9 +39,9 @@ struct Tile {
   Index in_bytes, lowest;
 };
 
-// The largest tile of at most `most` output bytes that are contiguous. Its level is -1 if there is
-// none. Its input may have gaps, as a cropped view has: they are read, and never picked. They are
-// shorter than a page, so they lie in pages that hold data.
+// The largest tile whose output is contiguous and at most `most` bytes. Its level is -1 if there is
+// none. Its input may have gaps, as a cropped view has. Gaps are loaded but never used. That is
+// safe because a gap is shorter than a page, so it lies in pages that also hold data.
 Tile largest_tile(const Plan& plan, Index most) {
   Tile tile{-1, plan.element, 0};
   for (int inner = plan.row_level; inner > plan.dense_level; --inner) {
@@ -62,12 +63,12 @@ Index tiles_per_group(const Level& level, const Tile& tile, Index vector, Index 
   const Index step = level.in_stride;
   if (step < tile.in_bytes || step > tile.in_bytes + tuning::kMaxGapBytes) return 1;
   const auto enough_for = [](Index bytes, Index each) { return (bytes + each - 1) / each; };
-  // The planes of a shallow volume come in runs that are too short for groups.
+  // A padded volume with few planes has runs that are too short for groups.
   const bool is_shallow =
       tile.level && !level.map.is_identity() && level.length < tuning::kMaxStripedTiles;
   if (is_shallow && level.slab >= 2 * vector && tile.in_bytes >= vector) return 1;
   Index tiles = enough_for(std::min(tuning::kGroupBytes, budget), level.slab);
-  // A few more are worth it if they end on a whole vector, or give one to read.
+  // Add tiles if the group's output then ends on a whole vector, or its input then fills one.
   const Index whole = vector / std::min(level.slab & -level.slab, vector);
   const bool has_many =
       whole * level.slab <= budget && level.map.size >= tuning::kMinWholeVectorGroups * whole;
@@ -78,7 +79,7 @@ Index tiles_per_group(const Level& level, const Tile& tile, Index vector, Index 
       {tiles, level.map.size, kMaxBytes / level.slab, (kMaxBytes - tile.in_bytes) / step + 1});
 }
 
-// Finds the sources and the fill of one tile's `bytes`.
+// Pads the probes, to find the input offset or the fill value of each of one tile's `bytes`.
 void probe(const Walker& walker, const Tile& tile, Index bytes, Scratch& scratch, Byte* fill) {
   Probes& padded = scratch.padded;
   walker.write_run(tile.level, {kProbes.low - tile.lowest, padded.low}, 0, 1);
@@ -91,7 +92,7 @@ void probe(const Walker& walker, const Tile& tile, Index bytes, Scratch& scratch
   }
 }
 
-// The other tiles are like the first, further on.
+// Extends the first tile's sources and fill to the whole group, shifting the offsets for each tile.
 void replicate(Index tiles, Index in_stride, Index out_bytes, std::uint16_t* sources, Byte* fill) {
   for (Index done = 1; done < tiles; done *= 2) {
     const Index bytes = std::min(done, tiles - done) * out_bytes;
@@ -103,7 +104,7 @@ void replicate(Index tiles, Index in_stride, Index out_bytes, std::uint16_t* sou
   }
 }
 
-// All that a table depends on, as numbers.
+// The cache key of a table: everything that it depends on.
 struct Key {
   static constexpr int kMaxLevels = 6;
 
@@ -198,7 +199,7 @@ bool TileTable::try_write(const Kernels& kernels, const Rows& run) const {
 void TileTable::write_groups(const Kernels& kernels, const Rows& groups) const {
   static constexpr Stripes once{0, 1, 1, {{0, 0, 1, nullptr}}};
   if (in_bytes == shuffles.in_bytes) return kernels.shuffle(groups, once, shuffles);
-  // An input of less than a vector is moved to where a whole one can be read.
+  // An input shorter than a vector is first copied to a buffer, where a full vector load is safe.
   constexpr Index kRoom = 64, kAtOnce = 8;
   Byte staged[kAtOnce * kRoom] = {};
   for (Index done = 0; done < groups.count; done += kAtOnce) {

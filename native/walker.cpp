@@ -73,20 +73,21 @@ void Walker::write_run(int at_level, const Cursor& cursor, Index in_stride, Inde
   }
 }
 
-// Whether, in a border, all that lies inside one index of the level is a block of one fill.
+// For a cursor in a border: whether each slab of this level is contiguous and has a single fill.
 bool Walker::is_one_value(int at_level, const Cursor& cursor) const {
   const bool owns_corners = cursor.owner > plan_.levels[at_level].inner_priority || plan_.one_fill;
   return at_level + 1 >= plan_.solid_level && owns_corners;
 }
 
-// False, with nothing written, if the strategy has no way for a whole run of this level.
+// Writes a run of data in one go. False, with nothing written, if no method applies at this level.
 bool Walker::try_write_data(int at_level, const Cursor& cursor, const Rows& run) const {
   const auto& table = strategy_.table;
   const auto& frame = strategy_.frame;
   if (table && table->level == at_level && table->try_write(kernels_, run)) return true;
   const int depth = plan_.row_level - at_level;  // 1 for a run of rows, 2 for one of planes
   if (strategy_.tiles && table->level == at_level + 1 && run.count >= Shuffles::kStreams) {
-    // The few that are left over find their streams within themselves.
+    // `write_striped` works on kStreams volumes at once. The remaining volumes are written one by
+    // one below, where the kernel works on kStreams planes of a volume at once instead.
     const Index left = run.count % Shuffles::kStreams;
     Rows whole = run;
     whole.count -= left;
@@ -135,7 +136,7 @@ void Walker::write_across_planes(int at_level, const Cursor& cursor, const Rows&
   }
 }
 
-// Each of the `count` slabs is contiguous and has one value.
+// Fills `count` slabs of a border. `is_one_value` must be true for them.
 void Walker::write_border(int at_level, const Cursor& cursor, Index count) const {
   if (!cursor.fill) return;
   const Level& level = plan_.levels[at_level];

@@ -5,13 +5,13 @@
 
 namespace tensorpad {
 
-// A place in the output, and what belongs there.
+// A position in the output, and the input or the fill that belongs there.
 struct Cursor {
   const Byte* in;
   Byte* out;
   Index fill_offset = 0;
-  int owner = -1;              // the priority of the axis whose border this is, or -1 within data
-  const Byte* fill = nullptr;  // that border's
+  int owner = -1;              // in a border, the priority of the axis whose fill applies; else -1
+  const Byte* fill = nullptr;  // that axis's fill
 
   bool in_border() const { return owner >= 0; }
 };
@@ -21,9 +21,9 @@ class Walker {
   explicit Walker(const Strategy& strategy)
       : strategy_(strategy), plan_(strategy.plan), kernels_(strategy.kernels) {}
 
-  // Writes the indices from `begin` to `end` of `level`, and all that lies inside them.
+  // Writes the indices [begin, end) of `level`, with all the levels inside it.
   void write(int level, const Cursor& cursor, Index begin, Index end) const;
-  // The same for a range of the indices of the levels from `level` to `split`, taken as one.
+  // Like `write`, but [begin, end) indexes the levels from `level` to `split` flattened into one.
   void write_flat(int level, int split, const Cursor& cursor, Index begin, Index end) const;
   // Writes `count` indices of `level` whose inputs lie `in_stride` bytes apart.
   void write_run(int level, const Cursor& cursor, Index in_stride, Index count) const;

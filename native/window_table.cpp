@@ -8,7 +8,7 @@ namespace {
 
 constexpr Index kPiece = Piece::kBytes, kFill = Piece::kFill;
 
-// Writes the offsets of `count` positions from `first` on, as seen from the input `origin`.
+// Writes the input offsets of `count` positions from `first` on, relative to input index `origin`.
 void trace(const Level& level, Index first, Index count, Index origin, Index* offsets) {
   const AxisMap map{level.map.size, -first, 0, level.map.mode, 0, 0};
   for (Index at = 0; at < count;) {
@@ -41,7 +41,8 @@ std::unique_ptr<WindowTable> WindowTable::build(const Plan& plan, const Kernels&
   Index* offsets = std::fill_n(table->offsets_.get(), height, kFill);
   for (int at = 0; at <= plan.row_level; ++at) {
     const Level& level = plan.levels[at];
-    // A short row is read as a whole piece, so fewer starts leave it inside.
+    // A row is loaded as at least one whole piece, so a short row counts as that long when deciding
+    // which starts lie inside the input.
     const Index length = level.length, piece = (kPiece - 1) / plan.element + 1;
     const Index reach = at == plan.row_level ? std::max(length, piece) : length;
     const Index last = std::max<Index>(level.map.size - reach, 0);
@@ -69,7 +70,8 @@ bool WindowTable::make_shuffle(Index place, Index origin, RowShuffle& shuffle) c
       sources[at * element + byte] = offset == kFill ? kFill : offset + byte;
     }
   }
-  // All inside windows share one shuffle, so no piece may read past the last of them.
+  // All windows inside the input share one shuffle, so its loads must be in bounds for the last
+  // one.
   const Index last = (row.size - origin) * element - kPiece;
   shuffle.bytes = bytes;
   shuffle.needs_both = false;

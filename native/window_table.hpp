@@ -1,5 +1,5 @@
-// Windows with short rows, by look-ups alone. Walking their runs would cost more than their bytes,
-// mostly in branches that depend on the starts.
+// Writes windows with short rows from precomputed tables. Walking their runs would take longer than
+// copying their bytes, mostly because the branches depend on the starts and are mispredicted.
 #pragma once
 
 #include <atomic>
@@ -12,21 +12,23 @@ namespace tensorpad {
 
 class WindowTable {
  public:
-  // The table for windows of the plan's shape, or null if it serves none.
+  // The table for windows of the plan's shape, or null if a table cannot write them.
   static std::unique_ptr<WindowTable> build(const Plan& plan, const Kernels& kernels);
 
-  // Writes the window that has these starts on each level. False if it lies too far out for the
-  // table. Threads may call it at once.
+  // Writes one window, given its start on each level. False if the table cannot write it, as when
+  // it lies too far outside the input. Several threads may call this at the same time.
   bool try_write(const Byte* in, Byte* out, const Index* starts) const;
 
  private:
-  // The input offsets along one level, for `length` positions on either side of each end. A window
-  // that lies inside has the offsets of the first one that does, from another origin.
+  // Precomputed input offsets along one level. They cover the windows that cross the start of the
+  // input, and then those that cross its end. All windows that lie fully inside share one stretch
+  // of offsets, and differ only in the input address to which these are added.
   struct Line {
     Index length, size, last_inside, in_stride, out_stride;
     Index* offsets;
 
-    // Where a window's offsets begin. It moves `in` to their origin.
+    // Returns the index in `offsets` for a window at `start`, and moves `in` to the address that
+    // those offsets are relative to.
     Index find(Index start, const Byte*& in) const {
       const Index origin = std::clamp<Index>(start, 0, last_inside);
       in += origin * in_stride;
@@ -34,7 +36,7 @@ class WindowTable {
     }
   };
 
-  // The shuffle for one start on the row. Whichever thread needs it first makes it.
+  // The shuffle for one start position within the row. The first thread that needs it builds it.
   struct Slot {
     enum State { unmade, unusable, ready };
 
@@ -53,7 +55,7 @@ class WindowTable {
   Line lines_[kMaxRank + 1];
   std::unique_ptr<Index[]> offsets_;
   std::unique_ptr<Slot[]> slots_;
-  const Index* all_fill_;  // as long as a plane is high
+  const Index* all_fill_;  // one Piece::kFill for each row of a plane
   Byte fill_row_[RowShuffle::kMaxBytes] = {};
 };
 

@@ -26,7 +26,8 @@ void write_each_as_a_pad(const Windows& windows, Index begin, Index end, int max
   }
 }
 
-// The plan of a window that has a border on each of its axes, so that none of them is merged.
+// The plan of a window with a border on every window axis, which keeps those axes from being
+// merged.
 Plan plan_with_borders(const Windows& windows) {
   Job job = windows.job;
   for (int c = 0; c < windows.columns; ++c) {
@@ -34,19 +35,19 @@ Plan plan_with_borders(const Windows& windows) {
     map = map.starting_at(-1);
   }
   Plan plan(job);
-  plan.in_place = false;  // the addresses of this one window may look so
+  plan.in_place = false;  // this sample window's addresses could look in-place by accident
   return plan;
 }
 
-// The plan of a window that lies inside, which is a plain copy.
+// The plan of a window that lies fully inside the input, and so is a plain copy.
 Plan plan_of_copy(const Windows& windows) {
   Job job = windows.job;
   for (int a = 0; a < job.rank; ++a) job.axes[a].map = AxisMap::identity(job.axes[a].map.length());
   return Plan(job);
 }
 
-// Small windows, which share their plans. Each takes the first way that serves it: the table, the
-// plain copy, or a walk with its own maps.
+// Writes small windows, which all share two plans. Each window uses the first method that applies:
+// the table, the plain copy, or the walker with that window's axis maps.
 class SmallWindows {
  public:
   explicit SmallWindows(const Windows& windows)
@@ -59,7 +60,7 @@ class SmallWindows {
       table_ = WindowTable::build(bordered_, kernels_);
   }
 
-  // The time of all windows in bytes copied. However short a row is, it takes a while.
+  // The total work, as an equivalent number of bytes copied. Each row has a minimum cost.
   Index work() const {
     const Index row_bytes = bordered_.row().length * bordered_.element;
     const Index bytes = windows_.count() * windows_.job.out_bytes();
@@ -106,7 +107,7 @@ class SmallWindows {
   const Kernels& kernels_ = active_kernels();
   const Plan bordered_, copy_;
   const Strategy copying_{copy_, kernels_};
-  int levels_[kMaxRank];  // of each column of the starts, in `bordered_`
+  int levels_[kMaxRank];  // the level in `bordered_` for each column of the starts
   std::unique_ptr<WindowTable> table_;
 };
 
@@ -125,7 +126,7 @@ void cut_windows(const Windows& windows, int max_threads) noexcept {
   const Index count = windows.count(), each = windows.job.out_bytes(), bytes = count * each;
   if (!bytes) return;
   const int threads = threads_for(bytes, max_threads);
-  // A shared plan goes by the bytes of one fill.
+  // A plan depends on the fill's bytes, so windows with different fills cannot share one.
   const bool fill_varies = std::any_of(windows.counting, windows.counting + windows.counting_rank,
                                        [](const CountingAxis& axis) { return axis.fill_stride; });
   if (each < tuning::kMinPlannedWindowBytes && !fill_varies) {

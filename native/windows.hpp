@@ -1,11 +1,12 @@
-// Many windows of one shape on the endless extension of an array.
+// Cuts many windows of one shape from an array. Parts outside the array are padded.
 #pragma once
 
 #include "pad.hpp"
 
 namespace tensorpad {
 
-// An axis along which the windows are counted. Along a batch axis they cut different inputs.
+// A leading axis of the result, which enumerates windows. `in_stride` is 0 unless it is a batch
+// axis, along which each window is cut from a different input.
 struct CountingAxis {
   Index length, in_stride, out_stride, fill_stride;
 };
@@ -34,7 +35,7 @@ struct Windows {
     return found;
   }
 
-  // The pad that gives the first window, if that starts at 0.
+  // The pad that would give the first window if all its starts were 0.
   Job job;
   int counting_rank;
   CountingAxis counting[kMaxRank];
@@ -47,8 +48,9 @@ struct Windows {
 // Writes all windows on at most `max_threads` threads; 0 stands for thread_limit().
 void cut_windows(const Windows& windows, int max_threads = 0) noexcept;
 
-// The transpose: adds each window to the elements that it read, and so writes to the job's input.
-// They are aligned floats or doubles. Any number of threads gives the same bits.
+// The gradient: adds each window to the elements that it was cut from. So it reads the job's output
+// and writes its input. Elements must be aligned floats or doubles. The result has the same bits on
+// any number of threads.
 void add_windows(const Windows& windows, int max_threads = 0) noexcept;
 
 }  // namespace tensorpad

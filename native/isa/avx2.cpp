@@ -1,4 +1,4 @@
-// AVX2. Its shuffle stays within 16-byte lanes, so each lane loads a window of its own.
+// AVX2. Its shuffle stays within 16-byte lanes, so each lane loads its own 16 bytes of input.
 #include <cstring>
 
 #include "../kernels.hpp"

@@ -1,15 +1,15 @@
-// Copies and fills, written once. The including file defines `Vector` for its instruction set.
-// A length that is no multiple of the store's size ends in a store that overlaps the one before.
+// Copies and fills, shared by all instruction sets. The including file defines `Vector`. If a
+// length is not a multiple of the store size, the last store overlaps the one before it.
 
 constexpr Index kVector = Vector::kBytes;
 
 template <class Write>
 inline void for_rows(const Rows& rows, Write write) {
-  const Rows r = rows;  // a store through Byte* could otherwise change it
+  const Rows r = rows;  // a local copy stays in registers; stores through Byte* could alias `rows`
   for (Index i = 0; i < r.count; ++i) write(r.in + i * r.in_stride, r.out + i * r.out_stride);
 }
 
-// The same for a `write` that reads `bytes` of each row.
+// Like `for_rows`, but prefetches the `bytes` that `write` reads of each row, where that helps.
 template <class Write>
 inline void for_rows_of(const Rows& rows, Index bytes, Write write) {
   if (!need_prefetching(bytes, rows.in_stride)) return for_rows(rows, write);
@@ -22,8 +22,9 @@ inline void for_rows_of(const Rows& rows, Index bytes, Write write) {
   }
 }
 
-// Calls `write(offset)` for vectors that cover `bytes`, at multiples of `unit`. Long rows align
-// their stores. The number of calls does not depend on the address, so the loop is predicted.
+// Calls `write(offset)` for vectors that together cover `bytes`. Each offset is a multiple of
+// `unit`. Long rows use aligned stores. The number of calls does not depend on the address, so the
+// CPU can predict the loop.
 template <class Write>
 inline void for_vectors(const Byte* out, Index bytes, Index unit, Write write) {
   const Index last = bytes - kVector;
@@ -43,7 +44,7 @@ inline void for_vectors(const Byte* out, Index bytes, Index unit, Write write) {
   write(last);
 }
 
-// Strided elements into a contiguous row, unrolled because the loop would take half the time.
+// Copies strided elements into a contiguous row. Without unrolling, half the time is loop overhead.
 template <int kSize>
 void gather(const Rows& rows) {
   const Rows r = rows;
@@ -76,8 +77,8 @@ inline void copy_vectors(const Byte* in, Byte* out, Index bytes) {
   for_vectors(out, bytes, 1, [=](Index at) { Vector::load(in + at).store(out + at); });
 }
 
-// The C library has the CPU's string move, which Zen 3 and 4 are known to run many times slower
-// when the output lies just past the input within its page.
+// Long rows use memcpy, which may use `rep movsb`. On Zen 3 and 4 that is known to be many times
+// slower if the output is just ahead of the input modulo the page size, so that case uses our loop.
 void copy_pages(const Rows& rows, Index bytes) {
   for_rows(rows, [bytes](const Byte* in, Byte* out) {
     const auto ahead = reinterpret_cast<std::uintptr_t>(out) - reinterpret_cast<std::uintptr_t>(in);

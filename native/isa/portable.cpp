@@ -1,4 +1,4 @@
-// Any CPU: plain C++, which compilers turn into the baseline's vector moves.
+// Plain C++ for any CPU. Compilers turn it into whatever vector moves the build target has.
 #include <cstring>
 
 #include "../kernels.hpp"

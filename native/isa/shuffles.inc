@@ -1,9 +1,11 @@
-// Byte shuffles, written once. The including file defines `Vector`, and `Narrow` and `Wide`: the
-// smallest and largest blocks that one instruction can shuffle freely.
+// Byte shuffles, shared by the instruction sets that have them. The including file defines
+// `Vector`, `Narrow` and `Wide`. The last two are the smallest and the largest block within which
+// one instruction can move any byte to any position.
 
 constexpr int kLane = Wide::kBytes, kLanes = kVector / kLane;
 
-// Shuffles that reverse a block's whole elements, counted from its first and from its last byte.
+// Shuffles that reverse the order of the elements in a block, for each element size. If the size
+// does not divide the block, `forward` fills it from its first byte and `backward` from its last.
 template <int kSize>
 struct Reversals {
   Byte forward[9][kSize] = {}, backward[9][kSize] = {};
@@ -33,7 +35,8 @@ void reverse_blocks(const Rows& rows, Index element, Index bytes) {
       Block::load(lowest + last - at).shuffled(forward).store(out + at);
     }
   });
-  if (advance != kSize) {  // the last forward store spoiled the element that it cut
+  // The last forward store ended inside an element, so rewrite that element.
+  if (advance != kSize) {
     const Index at = (last / advance + 1) * advance;
     copy(rows.shifted(-at, at), element);
   }
@@ -64,7 +67,8 @@ void pick_ends(const Rows& rows, const Byte* index, Index bytes) {
 
 void pick(const Rows& rows, const Byte* index, Index bytes) { pick_ends<8>(rows, index, bytes); }
 
-// Pieces as local copies, which stay in registers because no store through Byte* can change them.
+// Local copies of the pieces. They can stay in registers, since no store through Byte* aliases
+// them.
 template <int kPieces, int kPlaces>
 struct HeldPieces {
   explicit HeldPieces(const Piece* pieces) {
@@ -89,7 +93,7 @@ struct HeldPieces {
   Narrow index[kPieces][kPlaces], fill[kPieces];
 };
 
-// Each kind of row has a loop of its own, so that a short row's fits the registers.
+// One instantiation per kind of row, so that the loop for short rows fits in registers.
 template <int kPieces, int kPlaces, Frame::Middle kMiddle>
 void write_framed(const Rows& rows, const Frame& frame) {
   const HeldPieces<kPieces, kPlaces> pieces(frame.pieces);
@@ -168,7 +172,8 @@ RowShuffle::Write shuffler(const RowShuffle& shuffle) {
                             : shuffle_pieces<kPieces, kStore, 1>;
 }
 
-// Picks all that one window can give of the `wanted` offsets, and strikes those out.
+// Chooses `kLane` input bytes to load, starting at the lowest `wanted` offset, and returns their
+// start. Writes the `index` that picks the wanted bytes among them, and marks those as done.
 inline std::uint16_t cover_lane(std::uint16_t (&wanted)[kLane], Index in_bytes, Byte* index) {
   auto window = std::uint16_t(in_bytes - kLane);
   for (const std::uint16_t offset : wanted) window = offset < window ? offset : window;
@@ -201,7 +206,7 @@ bool compile(Shuffles& shuffles, const std::uint16_t* sources) {
   return true;
 }
 
-// Several blocks at once share the loads of the table.
+// Shuffles `kBlocks` blocks together, so that each entry of the table is loaded once for all.
 template <int kBlocks>
 inline void shuffle_blocks(const Byte* in, Index in_stride, Byte* out, Index out_stride,
                            const Shuffles& shuffles) {
@@ -232,8 +237,9 @@ inline void shuffle_stripes(const Rows& blocks, const Stripes& stripes, const Sh
   });
 }
 
-// The blocks that go together come from different quarters of the run. The prefetcher then sees
-// four orderly streams; neighbours would be one disorderly stream, at half the speed out of cache.
+// Shuffles four blocks at a time, one from each quarter of the run. The hardware prefetcher then
+// sees four sequential streams. Four adjacent blocks would look like one stream with jumps, which
+// runs at half the speed when the data is not in the cache.
 void shuffle(const Rows& blocks, const Stripes& stripes, const Shuffles& shuffles) {
   const Rows b = blocks;
   constexpr int kStreams = Shuffles::kStreams;

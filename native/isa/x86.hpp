@@ -1,4 +1,5 @@
-// What the x86 kernels share: asking the CPU, and compiling a region for more than the baseline.
+// Shared by the x86 kernels: CPU feature detection, and macros that enable an instruction set for a
+// region of code.
 #pragma once
 
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
@@ -9,8 +10,9 @@
 #include <intrin.h>
 #endif
 
-// A region, not a compiler flag: with a flag the linker could keep this file's copy of an inline
-// library function, and run it on a CPU that lacks the instructions.
+// We use pragmas and not a flag such as -mavx2. A flag would also apply to inline library
+// functions. The linker could then keep that copy for all callers, and it would crash on older
+// CPUs.
 #define TENSORPAD_PRAGMA(text) _Pragma(#text)
 #if defined(__clang__)
 #define TENSORPAD_BEGIN_TARGET(features) \
@@ -28,7 +30,7 @@
 namespace tensorpad {
 
 #ifdef _MSC_VER
-// Whether the system saves these registers, and CPUID's leaf 7 has these bits.
+// Whether the OS saves the given register sets, and CPUID leaf 7 has the given feature bits.
 inline bool cpu_has(unsigned registers, unsigned ebx, unsigned ecx) {
   int basic[4], extended[4];
   __cpuid(basic, 1);

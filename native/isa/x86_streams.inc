@@ -1,11 +1,13 @@
-// Streaming stores, for AVX2 and AVX-512. They pay only on whole cache lines.
+// Streaming (non-temporal) stores, for AVX2 and AVX-512. They help only on whole cache lines.
 
 constexpr Index kLine = 64;
 
-// Streams `load(in, offset)` to each row's whole lines, and has `finish` write the ends.
+// Writes each row's whole cache lines with streaming stores of `load(in, offset)`. `finish` writes
+// the partial lines at its two ends.
 template <class Load, class Finish>
 inline void stream_rows(const Rows& rows, Index bytes, Load load, Finish finish) {
-  // A store to a line that is not in cache holds up the streaming stores behind it.
+  // The partial lines take normal stores. A cache miss on one would stall the streaming stores
+  // after it, so prefetch them about a page ahead.
   const std::uintptr_t ahead = std::uintptr_t(rows.out_stride) * (4096 / bytes + 1);
   const auto prefetch_if_split = [](std::uintptr_t end) {
     if (end % kLine) _mm_prefetch(reinterpret_cast<const char*>(end), _MM_HINT_T0);
