@@ -16,7 +16,7 @@ from tensorpad.dialects.common.operator import Operator
 from tensorpad.dialects.common.widths import flattened, integers
 
 
-# Unknown options pass, so that WIDTHS may start with a minus sign.
+# Ignore unknown options, so that WIDTHS may start with a minus sign.
 @click.command("translate", context_settings={"ignore_unknown_options": True})
 @click.argument("widths")
 @click.option(
@@ -58,10 +58,10 @@ def command(
     goes to standard output. Limits that could not be checked go to standard error.
     """
     name = dialect(source).__name__.rpartition(".")[2]
-    # libnd4j's `parse` reads only `pad`, whose codes are not those of `mirror_pad`.
+    # For libnd4j, use only `pad`. Its `parse` does not read `mirror_pad`, whose mode codes differ.
     known = operators(source)[: 1 if name == "nd4j" else None]
     arguments = _widths(known[0], _literal(widths, "WIDTHS"))
-    if fill is not None or name == "xla":  # which has no default
+    if fill is not None or name == "xla":  # XLA's fill is a required argument
         arguments[known[0].keywords.fill] = 0 if fill is None else _number(fill)
     if mode is not None:
         arguments |= _mode(known, mode, has_fill=fill is not None)
@@ -87,7 +87,7 @@ def _literal(text: str, name: str) -> Any:
 
 
 def _widths(operator: Operator, value: Any) -> dict[str, Any]:
-    """Give the numbers the nesting that the source wants. Their order is never touched."""
+    """Return the widths as the source's keyword arguments, regrouped but never reordered."""
     names, columns = operator.keywords.widths, operator.keywords.columns
     if columns is None and isinstance(value, dict):
         return {names[0]: value}
@@ -119,20 +119,21 @@ def _mode(known: list[Operator], text: str, has_fill: bool) -> dict[str, Any]:
             if has_fill and spelling in spellings and mode != "constant":
                 raise PadError(f"--fill belongs to constant mode, not to {mode}")
     if keyword is None:
-        known[0].mode_of(spelling)  # `parse` takes no mode, so it cannot refuse one
+        known[0].mode_of(spelling)  # check the mode here, since this dialect's `parse` takes none
         return {}
     return {keyword: spelling}
 
 
 def _spelling(known: list[Operator], text: str) -> str | int:
-    """Return a mode as the source spells it, given that spelling in any case, or NumPy's."""
+    """Return the source's name or code for `text`, which may be its own or NumPy's, in any case."""
     word = text.lower().removeprefix("cv2.")
     meanings: dict[str, str | int] = {}
     for operator in known:
         for mode, spellings in operator.spellings.items():
             words = {str(spelling).lower() for spelling in spellings}
             if {word, f"border_{word}"} & {mode, *words}:
-                # Where the operators' names differ, their codes agree.
+                # Take the last spelling, which is the code if there is one. Paddle-Lite's operators
+                # name a mode differently, but share its code.
                 meanings[mode] = spellings[-1]
     if len(meanings) > 1:
         choices = " or ".join(f"{known[0].spellings[mode][0]} ({mode})" for mode in meanings)

@@ -50,7 +50,7 @@ def dialect(name: str) -> ModuleType:
 
 
 def operators(name: str) -> list[Operator]:
-    """Return the facts about each operator of a dialect. The first is its `OPERATOR`."""
+    """Return the `Operator` for each of a dialect's operators, starting with its `OPERATOR`."""
     module = dialect(name)
     return [module.OPERATOR, *getattr(module, "OTHER_OPERATORS", ())]
 
@@ -72,8 +72,8 @@ def translate(
         target: The dialect to write.
         *arguments: The source's arguments after the array.
         rank: The input's rank, which some dialects need to place their widths.
-        shape: The input's shape, with `None` for an unknown length. It settles limits on widths.
-        dtype: The input's dtype. Without it, the fill is taken to fit the dtype.
+        shape: The input's shape, to check limits on the widths. `None` is an unknown length.
+        dtype: The input's dtype. Without it, the fill is assumed to fit the dtype.
         **keywords: The source's arguments by name.
 
     Raises:
@@ -93,7 +93,7 @@ def render(
     dtype: Any = None,
     layout: str | None = None,
 ) -> str:
-    """Return `spec` as one line of code for a dialect, or for "hiai", which reads `layout`."""
+    """Return `spec` as one line of code in a dialect or in "hiai". Only HiAI uses `layout`."""
     if name.lower() != "hiai":
         return str(dialect(name).emit(spec, shape, dtype))
 

@@ -52,15 +52,18 @@ def to_hiai(
 
     Args:
         spec: The pad. `None` stands for widths known only at run time, which are refused.
-        layout: The input's axes, as letters of "NCHW". Rank 3 must state it, such as "HWC" or
-            "CHW". At other ranks the default is the end of "NCHW".
+        layout: The input's axes, as letters of "NCHW". It is required at rank 3, such as "HWC" or
+            "CHW". At other ranks the default is the last `rank` letters of "NCHW".
         shape: The input's shape, to check the limits of the mirror modes.
         dtype: The input's dtype, float32 by default.
 
     Returns:
-        `operators`, in the order to build them, each with a `name`, a `type`, its `inputs` and its
-        `attributes`; `axes`, the place of each input axis in the NCHW tensor `x` that they read,
-        whose other axes have length 1; and `notes`, the limits that only a shape can settle.
+        A dict with three entries:
+
+        - `operators`, in the order to build them. Each has a `name`, a `type`, `inputs` and
+          `attributes`. They read an NCHW tensor named `x`.
+        - `axes`, the position in `x` of each input axis. The other axes of `x` have length 1.
+        - `notes`, the limits that could not be checked without a shape.
     """
     if spec is None:
         raise OPERATOR.inability("it needs constant widths, and these are known only at run time")
@@ -78,7 +81,7 @@ def to_hiai(
 
 
 def code_for(lowered: dict[str, Any]) -> str:
-    """Write what `to_hiai` returned on one line."""
+    """Return the result of `to_hiai` as one line of code."""
     *constants, operator = lowered["operators"]
     values = {constant["name"]: constant["attributes"]["value"] for constant in constants}
     return code_of(Code(operator["type"]), X, **values, **operator["attributes"])

@@ -61,7 +61,7 @@ def parse(
     """Return the pad that `pad` applies. It needs `rank` or `shape`."""
     pairs, rank = table(pad_width, "pad_width"), needed_rank(context)
     if context.get("strict", True) and not all(map(is_zero, leaves(pairs[rank:]))):
-        # MegEngine drops them without a word, which hides a mistake.
+        # MegEngine silently ignores the extra pairs, which would hide the caller's mistake.
         raise PadError(f"pad_width pads {len(pairs)} axes, but the array has rank {rank}")
     widths = pairs[:rank] + [(0, 0)] * (rank - len(pairs))
     return OPERATOR.spec(widths, mode, constant_value, context)

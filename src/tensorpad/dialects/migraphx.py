@@ -61,15 +61,17 @@ def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
     value = 0.0 if fill is None else _value_for(fill, None if dtype is None else dtype_name(dtype))
     arguments = {"pads": as_halves(spec.widths), "mode": mode, "value": value}
     code = code_of("migraphx.op", "pad", **arguments)
-    # Whoever gets only the code must learn that it may run and give other values.
+    # Put the warning in the code too, since the code may be pasted without the notes.
     remark = f"  # {_IGNORED_MODE}" if _IGNORED_MODE in notes else ""
     return Call(pad, arguments, code + remark, notes)
 
 
 def _value_for(fill: float, dtype: str | None) -> float:
-    """Steer clear of the two ranges in which MIGraphX's conversion overflows."""
+    """Return the `value` that gives `fill`, avoiding two overflows in MIGraphX's conversion."""
     if dtype not in FLOATS and fill in _LARGEST_WIDE_INTEGERS:
-        return FLOATS["float32"].largest  # the nearest float32 is one too large, and wraps around
+        # As a float32 the largest integer rounds up by one and wraps around. But MIGraphX reads the
+        # largest float32 as the dtype's largest value.
+        return FLOATS["float32"].largest
     if dtype == "float16" and rounded(fill, dtype) == 0:
         return math.copysign(0.0, fill)  # far below float16's range, it writes stray bits
     return float(fill)
@@ -78,8 +80,8 @@ def _value_for(fill: float, dtype: str | None) -> float:
 def from_tf(paddings: Any, nhwc: bool = True) -> dict[str, Any]:
     """Return the attributes `pads`, `mode` and `value` for TensorFlow's `[rank, 2]` widths.
 
-    With `nhwc` the widths move from channels last to channels first, and so must the data. That
-    happens from rank 4 up, as in MIGraphX. A lower rank has no layout and is left as it is.
+    With `nhwc`, the widths are reordered from channels-last to channels-first, and the caller must
+    transpose the data to match. As in MIGraphX, that applies only from rank 4 up.
     """
     spec = tensorflow.parse(paddings)
     if nhwc and spec.rank >= 4:

@@ -32,7 +32,7 @@ LIMITS = Limits(
 def _defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
     if any(min(pair) < 0 for pair in spec.widths):
         yield Problem("defect", "its results for negative widths are often wrong")
-    # It merges unpadded neighbours, and mishandles all but three of the axes that remain.
+    # MNN merges adjacent unpadded axes, and then pads only the last three axes correctly.
     outer = merged_rank(spec) - (0 not in spec.padded_axes) > 3
     if outer and not (spec.mode == "constant" and spec.fills_with_zero):
         yield Problem(

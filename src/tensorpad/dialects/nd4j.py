@@ -69,7 +69,7 @@ def parse_mirror_pad(paddings: Any, mode: int | str = 0, **context: Unpack[Conte
     """Return the pad that `mirror_pad` applies."""
     rank = rank_in(context)
     if rank == 1:
-        paddings = [flattened(paddings, "paddings")]  # a vector's two numbers, in any shape
+        paddings = [flattened(paddings, "paddings")]  # the two widths may come in any shape
     if not isinstance(mode, str):
         mode = int(bool(mode if isinstance(mode, bool) else as_int(mode, "mode")))
     return MIRROR_PAD.spec(table(paddings, "paddings", rank), mode, None, context)

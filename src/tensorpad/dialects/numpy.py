@@ -33,7 +33,8 @@ _KEYWORDS: dict[Any, set[str]] = {
     "linear_ramp": {"end_values"},
 }
 _NEGATIVE = "index can't contain negative values"
-# What other libraries look up in `__array_function__`, taken before anyone can replace it.
+# Other libraries' `__array_function__` recognises the original `np.pad`. Keep a reference to it, in
+# case the user later replaces `np.pad` with this function.
 _OVERRIDDEN = np.pad
 
 _MOVING_MODES = ("constant", "reflect", "symmetric", "edge", "wrap")
@@ -63,7 +64,8 @@ def pad(
     if not strict:
         _check_keywords(mode, kwargs)
         return _pad(array, pad_width, mode, **kwargs)
-    # NumPy drops masks, reads what is on disk, and leaves quantities to their own rules.
+    # Like `numpy.pad`, convert masked and on-disk arrays to plain ndarrays, and let quantities
+    # handle the call through `__array_function__`. Other libraries' arrays keep their type.
     backend = backend_for(array)
     if not isinstance(backend, type(NUMPY)) and backend.carries != "a unit":
         try:
@@ -120,7 +122,7 @@ def _pad_ndarray(array: NDArray[Any], pad_width: Any, mode: Any, keywords: dict[
         )
         return NUMPY.call_on_vectors(padded, VectorFunction(mode, every_axis, keywords), pairs)
 
-    # The constants stay out of the cache, since few of them would make a key.
+    # `constant_values` is left out of the cache key, since it is often not hashable.
     items = [(name, None if name == "constant_values" else keywords[name]) for name in keywords]
     empty_axes = () if array.size else tuple(a for a, n in enumerate(array.shape) if not n)
     request = _request((array.ndim, empty_axes), by_content(pad_width), mode, *items)
@@ -128,8 +130,8 @@ def _pad_ndarray(array: NDArray[Any], pad_width: Any, mode: Any, keywords: dict[
     if mode == "constant":
         convert = _fill if array.dtype.kind == "O" else _cached_fill  # objects may be mutable
         fill = convert(array.dtype, array.ndim, keywords.get("constant_values", 0))
-    # Fortran order if the input has only that, and C order otherwise. Given `out`, empty mode
-    # leaves the border's pages untouched.
+    # Like NumPy, return Fortran order if the input is Fortran- but not C-contiguous, and otherwise
+    # C order. Empty mode also passes `out`, so that the border's memory is never touched.
     out = None
     if not array.flags.c_contiguous or 1 in array.shape or empty_axes or mode == "empty":
         shape = NUMPY.output_shape(array, request.geometry)
@@ -139,7 +141,7 @@ def _pad_ndarray(array: NDArray[Any], pad_width: Any, mode: Any, keywords: dict[
 
 @cached
 def _request(array: tuple[int, tuple[int, ...]], pad_width: Any, mode: Any, *items: Any) -> Request:
-    """`array` is its rank and its empty axes."""
+    """Parse a call. `array` is a tuple of the input's rank and its empty axes."""
     (rank, empty_axes), keywords = array, dict(items)
     widths = tuple((int(before), int(after)) for before, after in _width_pairs(pad_width, rank))
     _check_keywords(mode, keywords)
@@ -198,7 +200,11 @@ def _index_pairs(indices: NDArray[np.intp], rank: int) -> Any:
 
 
 def _pairs(value: Any, rank: int) -> Any:
-    """Broadcast to a pair per axis. Whether they hold NumPy's scalars decides later casts."""
+    """Broadcast to a pair per axis.
+
+    As in NumPy, one or two values stay NumPy scalars, and more become Python numbers. The two kinds
+    are cast differently later, so the distinction must be kept.
+    """
     values = np.asarray(value)
     if values.ndim < 3 and values.size in (1, 2) and values.shape != (2, 1):
         first = values.flat[0]
@@ -227,7 +233,7 @@ def _element(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def _pad_other_library(array: Any, pad_width: Any, mode: Any, keywords: dict[str, Any]) -> Any:
-    """The same rules in plain Python, which a trace can follow."""
+    """Pad another library's array by NumPy's rules, in plain Python that a tracer can follow."""
     backend = backend_for(array)
     array = backend.as_array(array)
     _check_keywords(mode, keywords)

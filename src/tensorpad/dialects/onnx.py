@@ -20,7 +20,7 @@ from tensorpad.dialects.common.problems import cropped, empty_axes
 from tensorpad.dialects.common.runner import runner
 from tensorpad.dialects.common.widths import as_halves, in_halves, integers
 
-# The first opset in which Pad has each of these.
+# The first opset in which Pad has each feature. Before opset 2, `pads` was called `paddings`.
 _PADS_BY_THAT_NAME, _INPUTS, _EVERY_DTYPE, _AXES, _WRAP = 2, 11, 13, 18, 19
 
 _FLOATS = frozenset({"float16", "float32", "float64"})

@@ -106,7 +106,8 @@ def parse(
     if rank < 2:
         raise PadError(f"an image has rank 2, or 3 with its channels, not {rank}")
     if not isinstance(border_type, str):
-        # The flag keeps OpenCV from reading around a region of a larger image, as we never do.
+        # Ignore BORDER_ISOLATED. It stops OpenCV from taking the border of a sub-image from the
+        # larger image around it, which we never do anyway.
         border_type = as_int(border_type, "border_type") & ~BORDER_ISOLATED
     rows = (as_size(top, "top"), as_size(bottom, "bottom"))
     columns = (as_size(left, "left"), as_size(right, "right"))
@@ -131,7 +132,7 @@ def _per_channel(value: Any, channels: int | None, strict: bool) -> Any:
         raise PadError("OpenCV reads value channel by channel; give the image's shape")
     channels = present_value(channels, "the number of channels")
     if channels > _SCALAR_LENGTH and all(entry == scalar[0] for entry in scalar):
-        return scalar[0]  # equal as OpenCV sees them: -0.0 and the zeros after it
+        return scalar[0]  # OpenCV compares with ==, so -0.0 equals the implied zeros
     if strict and channels > _SCALAR_LENGTH:
         raise OPERATOR.refusal(f"with {channels} channels, value needs four equal numbers")
     return scalar[0] if channels == 1 else tuple((scalar + [0] * channels)[:channels])

@@ -62,7 +62,7 @@ def pad(
     *,
     strict: bool = True,
 ) -> Any:
-    """Pad as `paddle.nn.functional.pad` does. An array as `pad` counts as a tensor."""
+    """Pad as `paddle.nn.functional.pad` does. An array as `pad` is read as a Paddle tensor."""
     return _run(x, strict, pad, mode, value, data_format, pad_from_left_axis)
 
 

@@ -20,7 +20,10 @@ _PLANES, _VOLUMES = range(4, 5), range(5, 6)
 
 
 def _reflection_limit(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
-    """The kernel folds an index at the start and then at the end, so it reaches further before."""
+    """The host kernel allows a reflection of `2 * (n - 1)` before an axis, and `n - 1` after it.
+
+    That is because it mirrors each index at the start first, and then at the end.
+    """
     for axis in spec.extended_axes if spec.mode == "reflect" else ():
         before, after = spec.widths[axis]
         needed = max((before + 1) // 2, after) + 1
@@ -28,11 +31,11 @@ def _reflection_limit(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterato
 
 
 def _arm_defects(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
-    """Those of the Arm kernel of `pad2d`, which the host kernel does not have."""
+    """Yield the defects that the Arm kernel of `pad2d` has, and the host kernel does not."""
     if any(min(pair) < 0 for pair in spec.widths):
         yield Problem("defect", "on Arm, a negative width makes it write outside its output")
     spatial = spatial_widths(spec) if spec.mode == "edge" and spec.rank == 4 else None
-    # It holds the widths against axes 2 and 3, whatever the data format.
+    # The kernel compares the widths with the lengths of axes 2 and 3, even for NHWC.
     for axis, pair in enumerate(spatial[0] if spatial else (), 2):
         if (widest := max(pair)) or sizes[axis] == 0:
             yield from length_problems("on Arm, edge", widest, axis, sizes[axis], widest + 1)
@@ -101,7 +104,8 @@ OPERATOR = replace(
     more_problems=_pad_defects,
 )
 OTHER_OPERATORS = (PAD2D, PAD3D)
-# The call follows the host kernel, which is right more often. `emit` keeps to what Arm does too.
+# `pad2d` follows the host kernel, which has fewer defects. `emit` uses `PAD2D`, which allows only
+# what is also right on Arm.
 _HOST_PAD2D = replace(
     PAD2D,
     limits=replace(

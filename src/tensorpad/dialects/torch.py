@@ -20,7 +20,7 @@ from tensorpad.dialects.common.problems import cropped, empty_axes
 from tensorpad.dialects.common.runner import runner
 from tensorpad.dialects.common.widths import as_flat, from_last_axis, has_entries, integers
 
-# Outside constant mode: the numbers of axes that the widths may cover, by rank.
+# For each rank, the numbers of axes that `pad` may cover in modes other than constant.
 _COVERED = {2: (1,), 3: (1, 2), 4: (2, 3), 5: (3,)}
 _RANKS = range(2, 6)
 
@@ -103,10 +103,10 @@ def emit(spec: PadSpec, shape: Sizes | None = None, dtype: Any = None) -> Call:
 
 
 def _reason_to_refuse(spec: PadSpec, covered: int, shape: Sizes | None) -> str | None:
-    """The rules outside constant mode, which depend on how many axes the widths cover."""
+    """Return why PyTorch refuses a non-constant pad with widths for `covered` axes, or `None`."""
     rank = spec.rank
     if rank > _RANKS[-1]:
-        return None  # a ceiling on the rank, which is not imitated
+        return None  # the dialect does not imitate PyTorch's limit on the rank
     if covered not in _COVERED.get(rank, ()):
         counts = " or ".join(str(2 * count) for count in _COVERED.get(rank, ()))
         takes = f"takes {counts} widths at rank {rank}, not {2 * covered}"

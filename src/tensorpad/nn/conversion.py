@@ -31,16 +31,16 @@ _MOST_NAMES = 5
 
 
 def convert(model: Model, mode: ConvMode | Sequence[ConvMode] | None = None) -> Model:
-    """Make the model's padded convolutions keep no padded copy for the backward pass.
+    """Stop the model's convolutions from saving a padded copy for the backward pass.
 
-    It converts, in place, each `Conv1d`, `Conv2d` and `Conv3d` that has a padding mode, and each
-    pad module that stands before one in a `Sequential`. A module that should be converted and
-    cannot be is named in a warning.
+    This converts, in place, each `Conv1d`, `Conv2d` and `Conv3d` whose padding mode is not zeros,
+    and each pad module directly before a convolution in a `Sequential`. A warning names the modules
+    that cannot be converted.
 
     Args:
         model: Any module. It is also the result.
-        mode: A mode for every padded convolution to take instead of its own, zeros included, or
-            one for each spatial axis. Our names and those of `padding_mode` both work.
+        mode: A new mode for every padded convolution, including those that pad with zeros. Give one
+            mode, or one per spatial axis. Both tensorpad's and PyTorch's names work.
 
     Raises:
         PadError: If `mode` is unknown, or has the wrong length. Nothing is changed then.
@@ -77,12 +77,12 @@ def _name(mode: Any) -> str:
 
 
 class _Survey:
-    """What is to change in a model, found before anything does."""
+    """Lists the changes to make, without making any, so that an error leaves the model intact."""
 
     def __init__(self, model: nn.Module, mode: str | tuple[str, ...] | None) -> None:
         self.mode = mode
         self.changes: dict[nn.Module, Any] = {}  # each module's new `padding_mode`
-        self.left: dict[str, list[str]] = {}  # names, by the reason
+        self.left: dict[str, list[str]] = {}  # the names of skipped modules, by the reason
         self.names = {module: name or "the model" for name, module in model.named_modules()}
         self.uses = Counter(module for _, module in model.named_modules(remove_duplicate=False))
         self.followers: dict[nn.Module, list[Any]] = {}
@@ -165,7 +165,7 @@ def _base(module: nn.Module) -> Any:
 
 
 def _neighbours(module: nn.Module) -> Iterator[tuple[nn.Module, nn.Module]]:
-    """Yield each two layers that follow each other in a `Sequential`, or in nested ones."""
+    """Yield each pair of consecutive layers in a `Sequential`, also across nested ones."""
     for _, parent in module.named_modules(remove_duplicate=False):
         if isinstance(parent, nn.Sequential):
             for first, second in pairwise(parent):

@@ -1,4 +1,4 @@
-"""The classes that `convert` gives to modules: their own, with another `forward`."""
+"""The classes of converted modules: subclasses of the originals with another `forward`."""
 
 import functools
 from typing import Any, ClassVar
@@ -26,17 +26,18 @@ from tensorpad.ops.pad import pad
 OUR_NAMES = {"zeros": "constant", "replicate": "edge", "reflect": "reflect", "circular": "wrap"}
 CIRCULAR_PADS = (torch.nn.CircularPad1d, torch.nn.CircularPad2d, torch.nn.CircularPad3d)
 
-# What converted pads have returned, with its origin and the state of both at that time.
+# Maps each output of a converted pad to its `Origin` and its `_state`. The next convolution looks
+# its input up here, so that it can save the unpadded tensor instead.
 _origins = WeakTensorKeyDictionary()
 
 
 def modes_of(padding_mode: str | tuple[str, ...], count: int) -> Any:
-    """Return our mode for each axis. A module holds those, or one of PyTorch's names."""
+    """Return our mode for each axis. `padding_mode` is one PyTorch name, or a tuple of ours."""
     return (OUR_NAMES[padding_mode],) * count if isinstance(padding_mode, str) else padding_mode
 
 
 def _pairs(from_last: Any) -> Widths:
-    """Return the widths of `torch.nn.functional.pad` as one pair per axis, from the first."""
+    """Convert `F.pad`'s widths to one (before, after) pair per axis, first axis first."""
     return tuple([(from_last[at], from_last[at + 1]) for at in range(len(from_last) - 2, -1, -2)])
 
 
@@ -65,7 +66,8 @@ class ConvertedConv(Converted):
     def forward(self: Any, input: Tensor) -> Tensor:
         weight = self.weight
         result = _convolve(self, input, weight, self.bias)
-        # PyTorch's circular pad forgets channels-last, and a later `view` may count on that.
+        # PyTorch's circular pad drops channels-last order, so its result is contiguous unless the
+        # weight is channels-last. Match that, since a later `view` may rely on it.
         is_forgotten = self.padding_mode == "circular" and isinstance(weight, Tensor)
         return result.contiguous() if is_forgotten and weight.stride(1) != 1 else result
 
@@ -90,14 +92,15 @@ def _convolve(module: Any, input: Tensor, weight: Tensor, bias: Tensor | None) -
 
 
 class ConvertedPad(Converted):
-    """It still returns the padded tensor, which hooks and other layers may want to see."""
+    """A converted pad. It still returns the padded tensor, for hooks and other layers to use."""
 
     def forward(self: Any, input: Tensor) -> Tensor:
         widths = _pairs(self.padding)
         modes, axes = modes_of(self.padding_mode, len(widths)), tuple(range(-len(widths), 0))
         crop_first = isinstance(self, CIRCULAR_PADS)
         padded = _pad_last_axes(input, widths, modes, crop_first)
-        padded = padded.contiguous() if crop_first else padded  # as PyTorch's circular pad is
+        # PyTorch's circular pad always returns a contiguous tensor.
+        padded = padded.contiguous() if crop_first else padded
         if is_eager(input) and torch.is_grad_enabled() and not input.is_inference():
             request, _ = parse_without_fill(input.ndim, widths, modes, axes, 0, crop_first)
             _origins[padded] = Origin(input, request.geometry), _state(input, padded)
@@ -105,14 +108,15 @@ class ConvertedPad(Converted):
 
 
 def _state(input: Tensor, padded: Tensor) -> tuple[Any, ...]:
-    # A checkpoint that holds only the convolution repeats it without the pad, and must then save
-    # the same tensor again. Such a checkpoint shows as another hook.
+    # The hook is part of the state because of activation checkpoints. If a checkpoint contains the
+    # convolution but not the pad, it reruns the convolution alone, and both runs must save the same
+    # tensor. Such a checkpoint changes the hook between the two, so the origin is not used.
     layout = padded.shape, padded.stride(), padded.storage_offset(), padded.dtype
     return version_of(input), version_of(padded), layout, saving_hook()
 
 
 def _origin(padded: Tensor) -> Origin | None:
-    """Return what a converted pad has made `padded` from, unless either has changed since."""
+    """Return the input from which a converted pad made `padded`, if neither has changed since."""
     key = padded if padded in _origins else base_of(padded)  # a backward hook passes on a view
     origin, state = _origins.pop(key, (None, None))
     return origin if origin is not None and state == _state(origin.tensor, padded) else None
@@ -122,13 +126,14 @@ def _origin(padded: Tensor) -> Origin | None:
 def converted_class(original: type) -> type:
     is_conv = issubclass(original, (torch.nn.Conv1d, torch.nn.Conv2d, torch.nn.Conv3d))
     members = {"original": original, "__module__": __name__, "__doc__": original.__doc__}
-    if becomes := getattr(original, "cls_to_become", None):  # a lazy module, after its first call
+    # The class that a lazy module takes on at its first call.
+    if becomes := getattr(original, "cls_to_become", None):
         members["cls_to_become"] = converted_class(becomes)
     return type(original.__name__, (ConvertedConv if is_conv else ConvertedPad, original), members)
 
 
 def new_module(original: type) -> Any:
-    """Pickles name this function."""
+    """Recreate a converted module. Pickles refer to this function, so it must not move."""
     return object.__new__(converted_class(original))
 
 
@@ -136,7 +141,8 @@ def change_class(module: torch.nn.Module) -> None:
     kind: Any = type(module)
     if isinstance(module, Converted):
         return
-    if parametrize.is_parametrized(module):  # PyTorch expects its own class on top of the others
+    # `parametrize` made a subclass, and needs that to stay the most derived class.
+    if parametrize.is_parametrized(module):
         module.__class__ = type(
             kind.__name__, (converted_class(kind.__bases__[0]),), {**vars(kind)}
         )

@@ -25,14 +25,15 @@ from tensorpad.nn.strips import LEADING, Line, Strip, find_strips
 
 CONVOLUTIONS: dict[int, Callable[..., Tensor]] = {1: torch.conv1d, 2: torch.conv2d, 3: torch.conv3d}
 
-# Strips pay where they save more in copies than their own calls cost. From
-# `benchmarks/convolutions.py --routes`: the input's least size, also for each weight, and the
-# largest share of the outputs that strips may touch.
+# Strips (see `strips.py`) avoid the padded copy but add small convolutions, so they help only on
+# large inputs with thin borders. These limits come from `benchmarks/convolutions.py --routes`. The
+# input needs `LEAST_ELEMENTS` in all, and `LEAST_ELEMENTS_PER_WEIGHT` for each element of the
+# weight. The strips may do at most `MOST_SHARE` of the main convolution's multiplications.
 LEAST_ELEMENTS, LEAST_ELEMENTS_PER_WEIGHT, MOST_SHARE = 1_500_000, 4, 0.25
 
 
 class Settings(NamedTuple):
-    """A convolution apart from its tensors. The tuples have one entry per spatial axis."""
+    """A convolution's settings. The tuples have one entry per spatial axis."""
 
     widths: Widths
     modes: tuple[str, ...]
@@ -49,7 +50,7 @@ class Origin(NamedTuple):
 
 
 class Route(NamedTuple):
-    """Either a pad and a convolution, or a convolution with zeros and its strips."""
+    """How to convolve: pad by `geometry` first, or use zero `padding` and then add `strips`."""
 
     geometry: Geometry | None
     padding: tuple[int, ...]
@@ -57,13 +58,13 @@ class Route(NamedTuple):
 
 
 def is_eager(*tensors: Tensor | None) -> bool:
-    """Whether only plain reverse mode follows these tensors, and they hold real numbers."""
+    """Whether these are plain float tensors, outside tracers, `torch.func` and forward mode."""
     if torch.compiler.is_compiling() or is_jit_tracing() or is_transformed() or is_forward_mode():
         return False
     if torch.is_grad_enabled() and any(
         t is not None and type(t) is Tensor and t.is_inference() for t in tensors
     ):
-        return False  # it cannot be saved, but its padded copy can
+        return False  # autograd cannot save an inference tensor, but can save its padded copy
     return all(
         type(tensor) in PLAIN_TYPES and tensor.is_floating_point() and not tensor.is_nested
         for tensor in tensors
@@ -74,10 +75,14 @@ def is_eager(*tensors: Tensor | None) -> bool:
 def convolve(
     input: Tensor, weight: Tensor, bias: Tensor | None, settings: Settings, origin: Origin | None
 ) -> Tensor:
-    """Convolve a batch of which `is_eager` holds. With an `origin`, only that is kept."""
+    """Pad and convolve a batch. `is_eager` must be true for the tensors.
+
+    If `input` came from a converted pad, pass its `origin`, which is then saved instead of `input`.
+    """
     input, weight, bias = (_autocast(tensor) for tensor in (input, weight, bias))
-    # A sum of two rounded terms would be less exact in half precision. On a GPU each strip would
-    # cost several launches. A selective checkpoint forbids adding to the result that it keeps.
+    # No strips in half precision, where adding two rounded results loses accuracy. None on a GPU,
+    # where each costs several launches. And none under a dispatch mode, since selective
+    # checkpointing forbids in-place changes to a result that it has saved.
     allows_strips = input.is_cpu and input.itemsize >= 4 and not is_recording()
     route = _route(settings, tuple(input.shape), tuple(weight.shape), allows_strips)
     kept, restoring = (_autocast(origin.tensor), origin.geometry) if origin else (input, None)
@@ -86,7 +91,7 @@ def convolve(
 
 
 def _autocast(tensor: Any) -> Any:
-    """Cast ahead of the convolution, so that the backward pass has the same operands."""
+    """Apply autocast's cast now, so that the backward pass uses the same dtypes as the forward."""
     if tensor is None or tensor.dtype == torch.float64:
         return tensor
     device = tensor.device.type
@@ -111,7 +116,7 @@ def _route(
             if _strips_pay(strips, lines, math.prod(shape), math.prod(kernel)):
                 return Route(None, padding, strips)
     geometry = Geometry(((0, 0),) * LEADING + widths, ("constant",) * LEADING + modes)
-    geometry.output_shape(shape)  # which refuses to mirror an empty axis
+    geometry.output_shape(shape)  # called only to raise if an empty axis would be extended
     return Route(geometry, (0,) * len(widths))
 
 
@@ -126,7 +131,7 @@ def _strips_pay(strips: tuple[Strip, ...], lines: list[Line], elements: int, wei
 
 
 class _Convolve(Function):
-    """Its backward pass is made of differentiable steps, so it has derivatives of any order."""
+    """The convolution. Its backward pass is differentiable, so higher derivatives work."""
 
     @staticmethod
     def forward(
@@ -188,7 +193,7 @@ def _gradients(
     found = torch.ops.aten.convolution_backward.default(
         upstream, input, weight, bias_shape, *steps_before, False, no_output_padding, groups, wanted
     )
-    del input  # the padded copy goes before the next tensor comes
+    del input  # free the padded copy before the input's gradient is allocated
     for_input, for_weight, for_bias = (g if w else None for g, w in zip(found, wanted, strict=True))
     for geometry, source in reversed(done):
         for_input = None if for_input is None else gradient(for_input, geometry, source)

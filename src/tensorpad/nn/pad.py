@@ -43,7 +43,7 @@ class Pad(torch.nn.Module):
         if "out" in numpy_keywords:
             raise PadTypeError("nn.Pad takes no out=, since it returns a new tensor on each call")
         self.mode = _constant(mode)
-        if not callable(mode):  # the rest cannot be checked before the rank is known
+        if not callable(mode):  # the other arguments can be checked only once the rank is known
             check_keywords(numpy_keywords, [check_mode(name) for name in leaves(self.mode)])
         for name, value in numpy_keywords.items():
             if any(isinstance(leaf, torch.nn.Parameter) for leaf in leaves(value)):
@@ -90,7 +90,7 @@ class Pad(torch.nn.Module):
 
 
 def _constant(value: Any) -> Any:
-    """Return a copy in Python's own numbers, which a graph takes as constants."""
+    """Return a copy made of Python numbers, which tracers treat as constants."""
     if isinstance(value, Mapping):
         return {key: _constant(entry) for key, entry in value.items()}
 

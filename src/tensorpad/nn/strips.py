@@ -1,6 +1,7 @@
-"""A padded convolution as the sum of one with zeros and a small one for each border.
+"""Splits a padded convolution into a zero-padded one plus a small one (a strip) per border.
 
-A convolution is linear, so what a border adds to the outputs beside it can be computed apart.
+A convolution is linear, so a border's contribution to the nearby outputs can be computed separately
+and added. A tap is one position of the convolution's kernel along an axis.
 """
 
 from collections.abc import Iterator, Sequence
@@ -34,22 +35,23 @@ class Line(NamedTuple):
 class Strip(NamedTuple):
     """The convolution of one border.
 
-    It sees `axis` moved before the other spatial axes, since kernels are slow on short rows.
+    It runs with `axis` moved in front of the other spatial axes. The strip is thin along `axis`,
+    and PyTorch's convolutions are slow if the last axis is short.
     """
 
     axis: int
-    inputs: slice  # what the border is made of,
-    taps: slice  # the taps that meet it,
-    outputs: slice  # and the outputs that it adds to
-    border: Geometry  # makes the border from the inputs
-    frame: Geometry | None  # adds the zeros that those taps also meet
+    inputs: slice  # the input indices that the border is copied from
+    taps: slice  # the taps that can overlap the border
+    outputs: slice  # the outputs that the border contributes to
+    border: Geometry  # the pad that turns `inputs` into the border
+    frame: Geometry | None  # the pad that adds zeros where those taps fall outside the border
     stride: tuple[int, ...]
     padding: tuple[int, ...]
     dilation: tuple[int, ...]
 
 
 def find_strips(lines: Sequence[Line]) -> Iterator[Strip]:
-    """Yield a strip for each border that holds more than zeros, and that a tap meets."""
+    """Yield a strip for each border that is not zeros and that the kernel overlaps."""
     for at, line in enumerate(lines):
         if line.mode == "constant" or not line.width:
             continue
@@ -80,7 +82,7 @@ def find_strips(lines: Sequence[Line]) -> Iterator[Strip]:
 
 
 def _meeting(line: Line, is_front: bool) -> tuple[range, range]:
-    """Return the outputs and the taps that meet a border."""
+    """Return the outputs that depend on a border, and the taps that can overlap it."""
     if is_front:
         outputs = min(_ceil(line.width, line.stride), line.outputs)
         return range(outputs), range(min(_ceil(line.width, line.dilation), line.taps))

@@ -27,7 +27,7 @@ from tensorpad.core.memory import Dense, dense_like
 
 
 def pad(tensor: Tensor, geometry: Geometry, fill: Fill) -> Tensor:
-    """Pad, and record it for whichever kind of differentiation is active."""
+    """Pad, with support for reverse mode, forward mode or `torch.func` if one is active."""
     result: Tensor
     if fill.is_uniform and can_transform(tensor):
         result = _Pad.apply(tensor, fill.values[0], geometry)
@@ -46,7 +46,7 @@ def pad(tensor: Tensor, geometry: Geometry, fill: Fill) -> Tensor:
 
 
 def gradient(upstream: Tensor, geometry: Geometry, source: Dense) -> Tensor:
-    """Sum `upstream` onto the elements that the pad read, of an input like `source`."""
+    """Return the gradient of the pad's input, whose shape and memory order are in `source`."""
     if upstream.itemsize == 1:  # float8 has no arithmetic
         return gradient(upstream.float(), geometry, source).to(upstream.dtype)
     result: Tensor
@@ -65,7 +65,7 @@ def gradient(upstream: Tensor, geometry: Geometry, source: Dense) -> Tensor:
 
 
 def is_differentiated(value: Any) -> bool:
-    """Whether `value` is a tensor that reverse or forward mode follows."""
+    """Whether `value` is a tensor that autograd is tracking, in reverse or forward mode."""
     if not isinstance(value, Tensor):
         return False
     if value.requires_grad and torch.is_grad_enabled():
@@ -74,7 +74,7 @@ def is_differentiated(value: Any) -> bool:
 
 
 def can_transform(tensor: Tensor) -> bool:
-    """Whether a transform of `torch.func` is active, and can reach a kernel through a Function."""
+    """Whether a `torch.func` transform is active, and our Functions can run a kernel under it."""
     if is_recording() or not is_transformed() or is_functionalizing():
         return False
     return type(tensor) in PLAIN_TYPES and device_kernels(tensor) is not None
@@ -127,12 +127,13 @@ class _Pad(Function):
 class _Padded(Function):
     """Adds a pad that a kernel has already written to the autograd graph.
 
-    It is much faster than `_Pad`, but knows neither fills nor `torch.func`.
+    It is much faster than `_Pad`, but gives the fill no gradient and does not support `torch.func`.
     """
 
     @staticmethod
     def forward(ctx: Any, tensor: Tensor, done: tuple[Tensor, Geometry]) -> Tensor:
-        result, ctx.geometry = done  # outside a tuple, the result would count as an input
+        # The result comes in a tuple, or autograd would treat it as an input.
+        result, ctx.geometry = done
         ctx.input = tensor.shape, tensor.stride()
         return result
 
@@ -145,7 +146,7 @@ class _Padded(Function):
         return pad(tangent, ctx.geometry, ZERO)
 
 
-# Past `Function.apply`, which only decides about `torch.func` and takes as long as a small pad.
+# This skips `Function.apply`, which only checks for `torch.func` but takes as long as a small pad.
 record: Callable[..., Tensor] = getattr(super(Function, _Padded), "apply", _Padded.apply)
 
 

@@ -26,7 +26,8 @@ from tensorpad.core.fills import leaves
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.memory import Dense
 
-# A shared tensor holds a file descriptor, which a dataset's small temporary batches must not.
+# Each tensor in shared memory holds a file descriptor. So small batches, which a dataset may make
+# as temporaries, go there only if a collator made them.
 _LEAST_SHARED_BYTES = 2**20
 _requires_grad = attrgetter("requires_grad")
 
@@ -58,7 +59,7 @@ def try_batch(backend: Any, items: list[Tensor], request: BatchRequest, offsets:
     if request.out is not None:
         if batch is not request.out:
             return backend.written(results(backend, plan, *found), items, request)
-        increment_version(batch)  # so that a backward pass which saved `out` refuses to run
+        increment_version(batch)  # so that autograd notices the write, if it has saved `out`
     elif is_followed:
         function = _Batch if offsets is None else _Unpack
         batch = function.apply([batch], plan.modes, widths, *items)
@@ -66,7 +67,7 @@ def try_batch(backend: Any, items: list[Tensor], request: BatchRequest, offsets:
 
 
 def _repeats(plan: BatchPlan) -> bool:
-    """Whether a value may be in the batch more or less often than once."""
+    """Whether the batch may drop an input value, or hold it more than once."""
     return plan.crop or set(plan.modes) != {"constant"}
 
 
@@ -85,7 +86,11 @@ def _allocate(
 
 
 def are_plain(items: list[Any]) -> bool:
-    """Whether the CPU's memory holds the items' values, and only reverse mode can be watching."""
+    """Whether the C++ kernel can read these tensors directly.
+
+    They must be ordinary CPU tensors. No tracer, `torch.func` transform or forward mode may be
+    active.
+    """
     if is_watched() or not set(map(type, items)).issubset(PLAIN_TYPES):
         return False
     first = items[0]
@@ -95,7 +100,7 @@ def are_plain(items: list[Any]) -> bool:
 
 
 def pack(batch: Tensor, mask: Tensor) -> tuple[Tensor, Tensor] | None:
-    """Return the result of `tp.pack` for a boolean mask, if the kernel takes both."""
+    """Return the result of `tp.pack` for a boolean mask, or `None` if the kernel cannot do it."""
     if not are_plain([batch]) or not are_plain([mask]):
         return None
     found = try_pack(batch, as_array(mask.contiguous()), torch.get_num_threads())
@@ -108,7 +113,10 @@ def pack(batch: Tensor, mask: Tensor) -> tuple[Tensor, Tensor] | None:
 
 
 def views(batch: Tensor, widths: NDArray[np.int64]) -> list[Tensor] | None:
-    """Return the items of a dense batch that is padded on one axis, by a single split."""
+    """Return the unpadded items as views, made by a single split.
+
+    The result is `None` unless the batch is contiguous and only its items' first axis is padded.
+    """
     if batch.ndim < 2 or not batch.is_contiguous() or widths[:, 1:].any():
         return None
     before, after = widths[:, 0].T
@@ -170,7 +178,7 @@ class _Unpack(_Written):
 class _Pack(Function):
     @staticmethod
     def forward(ctx: Any, written: list[Tensor], batch: Tensor, mask: Tensor) -> Tensor:
-        ctx.save_for_backward(mask.clone())  # it may have been made in inference mode
+        ctx.save_for_backward(mask.clone())  # a copy, since an inference tensor cannot be saved
         ctx.shape = batch.shape
         return written[0]
 

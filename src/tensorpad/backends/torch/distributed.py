@@ -17,7 +17,7 @@ _LOCAL = TorchBackend()
 
 
 class DistributedBackend(TorchBackend):
-    has_slow_calls = False  # a gather would need every shard
+    has_slow_calls = False  # so batches go item by item; one gather would need every shard
 
     def constant(self, value: Any, like: Any, dtype: Any = None) -> Any:
         constant = super().constant(value, like, dtype)
@@ -33,7 +33,8 @@ class DistributedBackend(TorchBackend):
         shape = self.output_shape(array, request.geometry)
         if out is not None:
             self.check_out(out, array, shape, request)
-        # Only with a plain number as the fill can a shard be padded without knowing its place.
+        # A shard can be padded alone only if the mode just copies and the fill is a plain number.
+        # Otherwise every axis is gathered.
         is_local = request.settings is None and request.function is None
         is_local &= all(
             value is None or type(value) in (int, float) for value in request.fill.values
@@ -59,9 +60,12 @@ class DistributedBackend(TorchBackend):
         return result if out is None else self.write(out, result, request.geometry, array.shape)
 
     def windows(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
-        """A window may lie in any shard, so each process gathers the whole, and cuts them all."""
+        """Gather the whole array and cut all windows in every process.
+
+        A window may lie in any shard, so the work cannot be divided by shard.
+        """
         starts = map_leaves(_full, starts)
-        if not is_tracing():  # the processes may have drawn different starts; the first one's count
+        if not is_tracing():  # random starts may differ by process, so use those of the first
             starts = torch.as_tensor(
                 _LOCAL.checked_starts(starts, array.to_local(), len(plan.axes))
             )
@@ -85,7 +89,7 @@ class DistributedBackend(TorchBackend):
             raise PadTypeError(f"out must be a DTensor, not a {type(out).__name__}")
 
     def fill_border(self, array: Any, request: Request) -> None:
-        """A slice of a sharded axis is a copy, so the whole is written."""
+        """Overwrite the whole array, since slicing a sharded axis gives a copy and not a view."""
         self.check_writable(array, "the array")
         data = self.unpad(array, self.data_slices(array, request.geometry))
         self.write(array, self.pad(data, request), request.geometry, data.shape)

@@ -1,7 +1,7 @@
 """The proxies of `torch.fx.symbolic_trace`.
 
-A proxy has no rank, so no pad can be worked out for it. The user's call becomes one node instead,
-which calls tensorpad when the graph runs.
+A proxy has no rank, so the pad cannot be planned while tracing. Instead the user's call is recorded
+as one node, which calls tensorpad when the graph runs.
 """
 
 from collections.abc import Callable
@@ -30,7 +30,7 @@ class _DeferredToGraph(Deferred):
         return self.tracer.create_proxy("call_function", function, *stored)
 
     def _stored(self, value: Any) -> Any:
-        """Keep what a graph cannot spell, such as a `PadSpec`, as an attribute of its module."""
+        """Store a value that fx cannot write as code, such as a `PadSpec`, on the root module."""
         if isinstance(value, _CONSTANTS) and not type(value).__module__.startswith("numpy"):
             return value
         name = self.tracer.get_fresh_qualname("_tensorpad_constant")

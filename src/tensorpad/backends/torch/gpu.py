@@ -1,4 +1,4 @@
-"""CUDA and ROCm tensors, on the Triton kernels: one launch on the current stream, and no wait."""
+"""Pads CUDA and ROCm tensors with the Triton kernels, asynchronously on the current stream."""
 
 import math
 from collections.abc import Hashable
@@ -26,7 +26,9 @@ _gradients: dict[Hashable, Job | int] = {}
 
 
 def try_pad(tensor: Tensor, call: tuple[Any, ...], fill: Any, out: Any) -> Tensor | None:
-    """Pad if all is plain and valid. A call that has been made before goes straight to its launch.
+    """Pad if the arguments are simple and valid, and otherwise return `None`.
+
+    The planned launch is cached, so a repeated call skips parsing and planning.
 
     Args:
         call: The `pad_width`, `mode`, `axes`, `interior` and `crop_first` of `tp.pad`.
@@ -65,7 +67,7 @@ def try_pad(tensor: Tensor, call: tuple[Any, ...], fill: Any, out: Any) -> Tenso
 
 
 def _is_inert(value: Any) -> bool:
-    """Whether `value` is a tensor whose memory holds its values, and that autograd ignores."""
+    """Whether `value` is an ordinary tensor that needs no gradient, so a kernel can use it."""
     if type(value) is not Tensor or value.requires_grad or value.is_nested:
         return False
     return has_own_memory(value) and resolved(value) is value
@@ -93,11 +95,13 @@ def _first_call(
     if out is not None and (out.shape != geometry.output_shape(tensor.shape) or not is_dense(out)):
         return None
     value = OPERATORS.checked_fill(given, tensor, geometry).values[0]
-    if fills is not None and value is None:  # no axis takes it, so its shape is unchecked
+    # No axis uses the fill, so its shape has not been checked.
+    if fills is not None and value is None:
         return None
     bits = 0 if value is None or fills is not None else _fill_bits(tensor.dtype, value)
     known = pad_job(tensor, geometry, fills, out), bits
-    if not bits or abs(value) != math.inf or value == fill:  # an overflow warns on every call
+    # Do not cache a fill that overflowed to infinity, since every such call has to warn.
+    if not bits or abs(value) != math.inf or value == fill:
         keep(_calls, key, known)
     return known
 
@@ -107,7 +111,7 @@ def pad(tensor: Tensor, geometry: Geometry, fill: Fill, out: Tensor | None = Non
         result = OPERATORS.move(tensor, geometry, fill, out)
         return result.detach() if out is None else out
     tensor, value = resolved(tensor), fill.values[0]
-    # The kernel could overwrite a fill in `out` while other threads still read it.
+    # If the fill is a view of `out`, the kernel could overwrite it while other threads read it.
     is_shared = out is not None and isinstance(value, Tensor) and not are_apart(out, value)
     if out is not None and is_dense(out) and not is_shared:
         return launch_pad(tensor, geometry, value, out)
@@ -127,7 +131,7 @@ def is_dense(tensor: Tensor) -> bool:
 
 
 def launch_pad(tensor: Tensor, geometry: Geometry, fill: Any, out: Tensor | None = None) -> Tensor:
-    """Return the pad, in `out` if that is given. It is dense and has the result's shape."""
+    """Launch the pad kernel. If `out` is given, it must be dense and have the result's shape."""
     fills, bits = None, 0
     if isinstance(fill, Tensor) or (fill is not None and tensor.itemsize > 8):
         fills = resolved(OPERATORS.constant(fill, tensor))
@@ -146,7 +150,7 @@ def launch_pad(tensor: Tensor, geometry: Geometry, fill: Any, out: Tensor | None
 
 @cached
 def _fill_bits(dtype: torch.dtype, fill: Any) -> int:
-    """Return 8 bytes of fills, which reach the kernel without a transfer."""
+    """Repeat the fill to 8 bytes, so that it is a kernel argument and needs no transfer."""
     repeated = fill_bytes(dtype, fill).tobytes() * (8 // dtype.itemsize)
     return int.from_bytes(repeated, "little", signed=True)
 

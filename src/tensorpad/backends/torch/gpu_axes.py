@@ -1,8 +1,8 @@
-"""The axes of a GPU kernel's target, and the spans that a plan cuts them into.
+"""The axes of a GPU kernel's target, and the spans (sets of indices) that a plan cuts them into.
 
-The target is the padded array, or the gradient of the array that was padded. Each of its axes has a
-plain range, where an element is a copy of one source element and both advance evenly. What lies
-outside that range needs the index rule.
+The target is the tensor that the kernel writes: the padded tensor, or the input's gradient. The
+source is the tensor that it reads. Each target axis has a plain range, where consecutive elements
+are copies of evenly spaced source elements. Indices outside that range need the mode's index rule.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,9 +12,15 @@ from tensorpad.core.memory import Dense
 from tensorpad.core.modes import FILL_MODES, reach, skipped
 from tensorpad.core.runs import AxisMap
 
-# The kinds of span. The first three lie in a plain range: all of it, all of it with each thread
-# taking many steps, or pieces of it. The others are index rules. SHIFT and SPREAD may find the
-# fill, and in a gradient CLAMP and CYCLE may find several terms.
+# The kinds of span. The first three lie within a plain range:
+# - PLAIN: one index per thread.
+# - SWEEP: each thread steps through many indices.
+# - GAPPED: some stretches of the range, with the rest skipped.
+# The others apply an index rule:
+# - SHIFT: constant mode. An index may give the fill.
+# - SPREAD: constant mode with interior padding. An index may give the fill.
+# - CLAMP: edge mode. In a gradient, an index may have several terms.
+# - CYCLE: reflect, symmetric and wrap. In a gradient, an index may have several terms.
 PLAIN, SWEEP, GAPPED, SHIFT, SPREAD, CLAMP, CYCLE = range(7)
 
 Strides: TypeAlias = tuple[int, int, int]  # in elements: of the target, the source and the fill
@@ -22,7 +28,11 @@ _NO_GAPS = 0, 0, 0, 0
 
 
 class Span(NamedTuple):
-    """`length` indices of an axis. A pair in `gaps` moves those from its first on by its second."""
+    """`length` indices of one axis.
+
+    `gaps` holds two (cut, skip) pairs. Each adds `skip` to every index from `cut` on. For example,
+    a length of 4 with the pair (2, 6) means the indices 0, 1, 8 and 9.
+    """
 
     kind: int
     length: int
@@ -31,23 +41,23 @@ class Span(NamedTuple):
     source_start: int = 0
     gaps: tuple[int, ...] = _NO_GAPS
     rule: tuple[int, ...] = ()
-    terms: int = 1  # the most that one element of a gradient has on this axis
+    terms: int = 1  # in a gradient, the most terms that one element sums along this axis
 
 
 class Axis(NamedTuple):
     whole: Span
-    first: int  # of the plain range, which is `plain`
+    first: int  # the index at which `plain`, the plain range, starts
     plain: Span
-    skips_ends: bool = False  # of a gradient: no border reads the two end elements
+    skips_ends: bool = False  # in a gradient of reflect: no border copies the first or last element
 
     def outside(self, margin: int = 0) -> Span:
-        """Return what lies outside the plain range, and `margin` indices at each end of it."""
+        """Return the indices outside the plain range, plus `margin` at each end of that range."""
         kind, length, strides, _, source_start, _, rule, terms = self.whole
         cut, skip = self.first + margin, self.plain.length - 2 * margin
         return Span(kind, length - skip, strides, 0, source_start, (cut, skip, 0, 0), rule, terms)
 
     def by_terms(self) -> tuple[Span, Span]:
-        """Split an axis that `skips_ends` into the elements with one term, and those with more."""
+        """For an axis with `skips_ends`: return the indices with one term, and those with more."""
         kind, length, strides, _, _, _, rule, terms = self.whole
         before, middle = self.first - 1, self.plain.length
         after = length - middle - before - 2
@@ -83,11 +93,12 @@ def _padded(axis_map: AxisMap, strides: Strides) -> Axis:
 
 
 def _summed(axis_map: AxisMap, length: int, strides: Strides) -> Axis:
-    """Return an axis of a gradient. The axis that was padded has `length` elements."""
+    """Return an axis of a gradient. `length` is that axis's length in the pad's input."""
     size, before, after, mode, interior, offset = axis_map
     kind, rule = _rule(axis_map)
     outputs, period, step, terms = rule[3], rule[4], interior + 1, 1
-    # How many elements at each end are cut off, or are read by a border too.
+    # `front` and `back` count the elements at each end that have no term or several: those that
+    # were cropped, or were also copied into a border.
     if kind == CYCLE and mode == "wrap":
         front, back, terms = max(after, -before, 0), max(before, -after, 0), -(-outputs // period)
     elif kind == CYCLE:
@@ -118,9 +129,10 @@ def _rule(axis_map: AxisMap) -> tuple[int, tuple[int, ...]]:
     outputs = before + size + after
     if mode == "edge":
         return CLAMP, (-before, size, offset, outputs, 1, 0)
-    # `AxisMap.period` would ask whether the size is a tracer's symbol, at a microsecond an axis.
+    # Not `AxisMap.period`, which spends a microsecond checking whether the size is symbolic.
     period = (size if mode == "wrap" else 2 * reach(mode, size)) or 1
-    # On a wrapped axis, no phase's mirror image is less than the phase.
+    # The kernel reads the index `min(phase, mirror - phase)`. For wrap, `mirror` is so large that
+    # this is always `phase`.
     return CYCLE, (-before % period, size, offset, outputs, period, axis_map.mirror)
 
 
@@ -132,14 +144,15 @@ def target_axes(
     parts: int,
     is_gradient: bool,
 ) -> tuple[list[Axis], int]:
-    """Return the axes from the outermost inwards, and a bound on the numbers that they lead to.
+    """Return the target's axes, outermost first, and a bound on every index and offset.
 
-    An axis that is not padded has no map. The kernel sees each element as `parts` narrower ones.
+    `maps` has only the padded axes. The kernel treats each element as `parts` narrower ones, such
+    as a complex128 as two 8-byte words.
     """
     shape, order = target
     axes: list[Axis] = []
     step, largest, extent, fill_extent = parts, 0, parts, parts
-    # Untouched neighbours become one axis, where they are one range of memory.
+    # Adjacent unpadded axes are merged if one stride can step through both.
     merged, inner = parts, (1, 1, 1)
     for place in reversed(order):
         length, axis_map, stride = shape[place], maps.get(place), strides[place] * parts

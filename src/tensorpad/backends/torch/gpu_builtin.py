@@ -1,7 +1,7 @@
-"""Tensors on a GPU that Triton does not serve: `F.pad` where it fits, and else other operators.
+"""Pads GPU tensors without Triton: with `F.pad` where possible, and otherwise other operators.
 
-Autograd must not see `F.pad`, whose backward pass uses atomics. So this stands in for the kernels,
-with a gradient of its own.
+The backward pass of `F.pad` uses atomics, so autograd must not record it. This module therefore has
+the same interface as the kernels, with a deterministic gradient of its own.
 """
 
 import math
@@ -22,8 +22,8 @@ from tensorpad.core.modes import reach
 from tensorpad.core.runs import AxisMap
 
 _MODES = {"reflect": "reflect", "edge": "replicate", "wrap": "circular"}
-_MOST_AXES = 3  # that `F.pad` takes in those modes, after one for the batch
-_MOST_ELEMENTS = 2**31 - 1  # some of its kernels have only 32-bit indices
+_MOST_AXES = 3  # the most axes that `F.pad` pads in those modes; it also needs a batch axis
+_MOST_ELEMENTS = 2**31 - 1  # some kernels of `F.pad` have only 32-bit indices
 
 
 class _WithOwnModes(TorchOperators):
@@ -58,12 +58,13 @@ def pad(tensor: Tensor, geometry: Geometry, fill: Fill, out: Tensor | None = Non
         result: Tensor = (_WITH_OWN_MODES if fits else OPERATORS).move(*arguments)
     except NotImplementedError:  # the device has no such pad for this element size
         result = OPERATORS.move(*arguments)
-    return result.detach() if out is None else out  # autograd forbids writing to a Function's view
+    # Detached, because autograd forbids in-place writes to a view that a Function returns.
+    return result.detach() if out is None else out
 
 
 def _pad_innermost(words: Tensor, waiting: dict[int, AxisMap]) -> Tensor:
-    """Take as many maps out of `waiting` as one call can apply, and apply them."""
-    sizes: list[int] = []  # from the innermost outwards, with untouched neighbours as one
+    """Pad as many axes as one `F.pad` call can, innermost first, and drop them from `waiting`."""
+    sizes: list[int] = []  # innermost first, with adjacent unpadded axes merged
     widths: list[int] = []
     shape, stop, mode = list(words.shape), words.ndim, ""
     for axis in sorted(waiting, reverse=True):
@@ -75,7 +76,7 @@ def _pad_innermost(words: Tensor, waiting: dict[int, AxisMap]) -> Tensor:
         axis_map = waiting.pop(axis)
         sizes, widths = [*sizes, axis_map.size], [*widths, axis_map.before, axis_map.after]
         shape[axis], stop, mode = axis_map.length, axis, _MODES[axis_map.mode]
-    if len(sizes) == 1:  # CUDA's kernel for one axis has no loop for more than 65,535 rows
+    if len(sizes) == 1:  # add an axis, since CUDA's 1-D kernel handles at most 65,535 rows
         sizes, widths = [*sizes, 1], [*widths, 0, 0]
     return torch.nn.functional.pad(words.reshape(-1, *sizes[::-1]), widths, mode).reshape(shape)
 
@@ -91,7 +92,7 @@ def gradient(upstream: Tensor, geometry: Geometry, source: Dense) -> Tensor:
 
 
 def _sum_along(upstream: Tensor, axis: int, axis_map: AxisMap, size: int) -> Tensor:
-    """Add each run of outputs to the elements that it read. No two terms of one run meet."""
+    """Sum the gradient along one axis, run by run, so that the order of each sum is fixed."""
     order = dense_of(upstream).order
     shape = resized(upstream.shape, axis, size)
     sums = allocate(upstream, Dense(shape, order)).zero_().movedim(axis, 0)
@@ -102,7 +103,7 @@ def _sum_along(upstream: Tensor, axis: int, axis_map: AxisMap, size: int) -> Ten
         read = terms[first * step + axis_map.before :: step][: max(size - first, 0)]
         sums[first : first + len(read)] = read
         return sums.movedim(0, axis)
-    if period is not None and length >= 2 * period:  # whole turns are summed first
+    if period is not None and length >= 2 * period:  # add up the whole periods first
         whole = length - length % period
         turn = terms[:whole].unflatten(0, (-1, period)).sum(0)
         turn[: length - whole] += terms[whole:]

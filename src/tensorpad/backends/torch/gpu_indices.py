@@ -1,7 +1,7 @@
-"""The index arithmetic of the Triton kernels, on the numbers that `gpu_plan.py` gives them.
+"""The index arithmetic of the Triton kernels. `gpu_plan.Plan` describes its arguments.
 
-Each value is a column with one entry per thread, so nothing passes between threads. The rules
-restate `core/runs.py`, and the tests tie them to it.
+Each value is a column with one entry per thread, so threads never exchange data. The index rules
+repeat those of `core/runs.py`, and tests check that the two agree.
 """
 
 # Triton's tuples grow only by `+`, and its decorator has no types.
@@ -25,7 +25,7 @@ STEPS = tl.constexpr(gpu_plan.STEPS)
 
 @triton.jit
 def typed(numbers: tl.tuple, INDEX: tl.constexpr) -> tl.tuple:
-    """An ordinary launch gives each number the narrowest type, and makes a 1 a constant."""
+    """Cast `numbers` to `INDEX`. A normal launch picks types by value, and makes 1 a constant."""
     result = ()
     for place in tl.static_range(len(numbers)):
         result += (tl.cast(numbers[place], INDEX),)
@@ -45,7 +45,7 @@ def _divide(number: tl.tensor, divisor: tl.tuple) -> tl.tuple:
 
 @triton.jit
 def programs_place(deal: tl.tuple, INDEX: tl.constexpr) -> tl.tuple:
-    """Return this program's place among those of a part, and whether the part has so many."""
+    """Return this program's index within a part, and false if the part has no such program."""
     first, _, programs, shift = typed(deal, INDEX)
     dealt = tl.program_id(1).to(tl.int64) * programs
     place = (dealt >> shift).to(INDEX) + (tl.program_id(0) - first)
@@ -54,7 +54,7 @@ def programs_place(deal: tl.tuple, INDEX: tl.constexpr) -> tl.tuple:
 
 @triton.jit
 def threads_indices(program: tl.tensor, part: tl.tuple, KINDS: tl.constexpr) -> tl.tuple:
-    """Return each thread's index on each axis, and how far on a block of its sweep may begin."""
+    """Return each thread's index on each axis, and the distance to its sweep's last block."""
     last, spans = tl.cast(part[1][0], program.dtype), part[2]
     rest = tl.minimum(program * LANES + tl.arange(0, LANES)[:, None], last)
     indices, room = (), tl.zeros_like(rest)
@@ -62,7 +62,7 @@ def threads_indices(program: tl.tensor, part: tl.tuple, KINDS: tl.constexpr) -> 
         index = rest
         if axis > 0:
             rest, index = _divide(rest, spans[axis][0])
-        if KINDS[axis + 1] == SWEEP:  # to the first of the thread's steps
+        if KINDS[axis + 1] == SWEEP:  # turn the index into that of the thread's first step
             fold_shift, blocks = typed((part[4][0], part[4][1]), index.dtype)
             within = index & ((1 << fold_shift) - 1)
             first = tl.minimum((index - within) * (blocks * STEPS), part[3][0])
@@ -76,7 +76,7 @@ def threads_indices(program: tl.tensor, part: tl.tuple, KINDS: tl.constexpr) -> 
 
 @triton.jit
 def source_index(output: tl.tensor, span: tl.tuple, KIND: tl.constexpr) -> tl.tuple:
-    """Return the input that each output reads, and whether it reads one and not the fill."""
+    """Return the source index of each output, and a mask that is false where it is fill."""
     index, reads = output, tl.full(output.shape, True, tl.int1)
     if KIND > GAPPED:
         start, size, _offset, _outputs, _period, mirror = typed(span[3], output.dtype)
@@ -96,7 +96,7 @@ def source_index(output: tl.tensor, span: tl.tuple, KIND: tl.constexpr) -> tl.tu
 
 @triton.jit
 def _turns(phase: tl.tensor, span: tl.tuple) -> tl.tuple:
-    """Return the first output of a cycle that has `phase`, and how many have it."""
+    """On a periodic axis, return the first output at `phase` and the number of such outputs."""
     start, _size, _offset, outputs, period, _mirror = typed(span[3], phase.dtype)
     first = tl.where(phase < start, phase - start + period, phase - start)
     return first, _divide(outputs - first + period - 1, span[5])[0]
@@ -106,7 +106,8 @@ def _turns(phase: tl.tensor, span: tl.tuple) -> tl.tuple:
 def readers_of(index: tl.tensor, span: tl.tuple, KIND: tl.constexpr) -> tl.tuple:
     """Return the outputs that read each input, as (count, split, first, second).
 
-    Reader `k` lies `k` periods past `first` while `k < split`, and past `second` from there on.
+    There are `count` of them. Output `k` is at `first + k * period` if `k < split`, and otherwise
+    at `second + k * period`. The second series holds the mirrored copies.
     """
     start, size, offset, outputs, period, mirror = typed(span[3], index.dtype)
     position = index - offset

@@ -1,4 +1,4 @@
-"""From a pad and the layouts of its tensors to a launch, which serves every call with those."""
+"""Plans the launch for a pad. It can be reused for any tensors with the same layouts."""
 
 import math
 from typing import NamedTuple
@@ -17,13 +17,14 @@ from tensorpad.core.memory import Dense, memory_order
 from tensorpad.core.runs import AxisMap
 
 _WORDS = {1: "int8", 2: "int16", 4: "int32", 8: "int64"}
-# One thread adds up a corner. It may take this many terms, or else this share of all there are,
-# which is a few times what each of the threads that a GPU holds at once would get.
+# One thread sums all terms of a corner element. The gradient is done axis by axis instead if a
+# corner has more than `_FEW_TERMS` terms and more than `_LARGEST_SHARE` of all terms. That share is
+# a few times what one thread would get if the work were spread evenly over a whole GPU.
 _FEW_TERMS, _LARGEST_SHARE = 64, 2**-15
 
 
 class Job(NamedTuple):
-    """The layout of a result, and the launch that writes it. It has none if nothing is read."""
+    """A result's layout and the launch that writes it, which is `None` if there is no work."""
 
     shape: tuple[int, ...]
     strides: list[int]
@@ -31,13 +32,13 @@ class Job(NamedTuple):
 
 
 def layout_of(tensor: Tensor) -> tuple[object, ...]:
-    """Return all that a job depends on in a tensor."""
+    """Return the properties of a tensor that a job depends on, as a cache key."""
     is_aligned = not tensor.data_ptr() % CHUNK
     return tensor.shape, tensor.stride(), tensor.dtype, tensor.get_device(), is_aligned
 
 
 def pad_job(tensor: Tensor, geometry: Geometry, fills: Tensor | None, out: Tensor | None) -> Job:
-    """`out` is dense, and `fills` has the dtype and the device of `tensor`."""
+    """Plan a pad. `out` must be dense, and `fills` must have the dtype and device of `tensor`."""
     sizes, strides, itemsize = tensor.shape, tensor.stride(), tensor.itemsize
     maps, lengths = {}, list(sizes)
     for axis in geometry.padded_axes:
@@ -46,12 +47,12 @@ def pad_job(tensor: Tensor, geometry: Geometry, fills: Tensor | None, out: Tenso
     order = memory_order(sizes, strides) if out is None else dense_of(out).order
     target = Dense(tuple(lengths), order)
     if 0 in lengths:
-        kernel_maps(geometry, tuple(sizes), itemsize)  # it refuses what overflows
+        kernel_maps(geometry, tuple(sizes), itemsize)  # called only to raise on overflow
         return Job(target.shape, target.strides(), None)
     parts, size = itemsize // 8 or 1, min(itemsize, 8)
     fill_strides = None if fills is None else fills.expand(sizes).stride()
     axes, largest = target_axes(maps, target, strides, fill_strides, parts, False)
-    if largest >> 31:  # only then can something overflow
+    if largest >> 31:  # smaller pads cannot overflow, so they skip the check
         kernel_maps(geometry, tuple(sizes), itemsize)
     addresses = tensor.data_ptr() | (0 if out is None else out.data_ptr())
     can_group = fills is None and not addresses % CHUNK
@@ -63,9 +64,10 @@ def pad_job(tensor: Tensor, geometry: Geometry, fills: Tensor | None, out: Tenso
 def gradient_job(
     upstream: Tensor, geometry: Geometry, source: Dense, dtype: torch.dtype
 ) -> Job | int:
-    """Return the job of a gradient in `dtype`, or else an axis to sum by itself first.
+    """Plan a gradient in `dtype`, or return an axis that has to be summed on its own first.
 
-    The terms of a corner are the product of those on each axis. Axis by axis, they are the sum.
+    If a corner has `m` terms on one axis and `n` on another, one launch sums `m * n` terms in one
+    thread. Two launches need only `m + n` steps.
     """
     if 0 in source.shape or not upstream.numel():
         return Job(source.shape, source.strides(), None)
@@ -87,7 +89,8 @@ def gradient_job(
 def _axis_map(geometry: Geometry, axis: int, size: int) -> AxisMap:
     if geometry.crops or not size:
         return geometry.axis_map(axis, size)
-    # Nothing but an overflow could fail its checks, which take a tenth of the time of a new shape.
+    # Skip the checks of `axis_map`, which would be a tenth of the planning time. Only an overflow
+    # could fail them here, and `pad_job` checks for that itself.
     before, after = geometry.widths[axis]
     return AxisMap(size, before, after, geometry.modes[axis], geometry.interior[axis])
 

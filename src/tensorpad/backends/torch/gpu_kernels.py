@@ -1,7 +1,7 @@
-"""The Triton kernels. Each program serves one of the parts that `gpu_plan.py` describes.
+"""The Triton kernels. Each program works on one of the parts that `gpu_plan.py` describes.
 
-No store has a mask. Where a part's threads, steps or chunks outnumber its elements, the spare ones
-write the last elements again, with the same bits.
+Stores have no masks. If a part has more threads, steps or chunks than it has elements, the spare
+ones write the last elements again, with the same bits.
 
 Loops use `while`, because with recent NumPy the interpreter of Triton 3.6 fails on `range`.
 """
@@ -32,10 +32,11 @@ WORD = tl.constexpr(gpu_plan.WORD)
 
 @triton.jit
 def _group(first: tl.tensor, GROUP: tl.constexpr) -> tl.tensor:
-    """Return the pointers to a group, which the compiler then moves in one access."""
+    """Return pointers to `GROUP` aligned elements, which the compiler moves in one access."""
     if GROUP > 1:
         size: tl.constexpr = GROUP * first.dtype.element_ty.primitive_bitwidth // 8
-        # The mask changes nothing. It gives the hint an operation that cannot be folded away.
+        # The address is already aligned, so the `&` does not change it. It is there because the
+        # `multiple_of` hint must be attached to an operation that the compiler will not remove.
         aligned = (first.to(tl.int64) & -size).to(first.dtype)
         first = tl.multiple_of(aligned, [size, size]) + tl.arange(0, GROUP)[None, :]
     return first
@@ -45,9 +46,10 @@ def _group(first: tl.tensor, GROUP: tl.constexpr) -> tl.tensor:
 def _offsets(
     indices: tl.tuple, part: tl.tuple, KINDS: tl.constexpr, SUMS: tl.constexpr
 ) -> tl.tuple:
-    """Return the offsets in the target, the source and the fill, and which elements have a source.
+    """Return the offsets in the target, source and fill, and a mask that is false for fill.
 
-    With a sweep, they are those of its first step. The terms of a gradient are left out.
+    For a sweep, these are the offsets of its first step. In a gradient (`SUMS`), the source offset
+    leaves out the axes with an index rule, which `_add_terms` handles.
     """
     head, spans = part[1], part[2]
     INDEX: tl.constexpr = indices[0].dtype
@@ -73,9 +75,10 @@ def _move_words(
     part: tl.tuple,
     KINDS: tl.constexpr,
 ) -> None:
-    """Write the aligned chunks of a run, from aligned words of the source.
+    """Write the aligned 16-byte chunks of a contiguous run, from aligned words of the source.
 
-    The threads of a run are its last axis, and take its chunks in turns.
+    The part's last axis numbers the threads that share a run. With `n` of them, thread `i` takes
+    the chunks `i`, `i + n`, `i + 2n`, and so on.
     """
     SIZE: tl.constexpr = target.dtype.element_ty.primitive_bitwidth // 8
     to, at, _, reads = _offsets(indices, part, KINDS, False)
@@ -122,9 +125,11 @@ def _steps(kinds: tuple[int, ...]) -> int:
 
 @triton.jit
 def _blocks(room: tl.tensor, part: tl.tuple, KINDS: tl.constexpr) -> tl.tuple:
-    """Return the end and the distance of a thread's blocks, and the highest index of one.
+    """Return the loop of a thread's sweep, as (stop, distance, highest, strides, fold_shift).
 
-    All count from its first. Then come the strides in bytes, and the shift from a stride to a step.
+    Blocks of `STEPS` steps start at 0, `distance`, ... up to `stop`, counted from the thread's
+    first index. No block may start after `highest`. `strides` are in bytes for the target, source
+    and fill. One step advances by `1 << fold_shift` strides.
     """
     zero = tl.zeros((), tl.int32)
     count, strides, fold_shift = 1, (zero, zero, zero), zero
@@ -132,8 +137,9 @@ def _blocks(room: tl.tensor, part: tl.tuple, KINDS: tl.constexpr) -> tl.tuple:
         if KINDS[axis + 1] == SWEEP:
             fold_shift, count, to, at, fill_at = typed(part[4], tl.int32)
             room = tl.minimum(room, count * STEPS << fold_shift).to(tl.int32)
-            # No stride is under `-room`. This keeps them in each thread's own registers, from
-            # where NVIDIA's multiply-add takes them without a move.
+            # The `maximum` never changes a stride. It makes the strides depend on the thread, so
+            # they stay in per-thread registers, which NVIDIA's multiply-add reads without an extra
+            # move.
             strides = tl.maximum(to, -room), tl.maximum(at, -room), tl.maximum(fill_at, -room)
     return count * STEPS << fold_shift, STEPS << fold_shift, room.to(tl.int32), strides, fold_shift
 
@@ -152,7 +158,7 @@ def _block(
     KINDS: tl.constexpr,
     GROUP: tl.constexpr,
 ) -> tl.tuple:
-    """Return a block's pointers. Its numbers have 32 bits, so each takes one multiply-add."""
+    """Return a pointer for each step of a block. With 32-bit factors, each is one multiply-add."""
     first = origin.to(tl.pointer_type(tl.int8)) + _widened(index) * _widened(stride)
     step, pointers = _widened(stride << fold_shift), ()
     for count in tl.static_range(_steps(KINDS)):
@@ -203,9 +209,10 @@ def _add_terms(
     KINDS: tl.constexpr,
     GROUP: tl.constexpr,
 ) -> tl.tuple:
-    """Add every combination of readers on `AXIS` and the axes inside it: one loop for each."""
+    """Add the terms to `sums`, with one nested loop for `AXIS` and each axis inside it."""
     if len(spans) == AXIS:
-        # A thread that has no more terms loads one that exists, which is cheaper than a mask.
+        # A thread with no terms left loads from a valid address and discards the value. That is
+        # cheaper than a masked load.
         source, index, stride, fold_shift = upstream
         source += tl.where(reads, at, 0)
         terms, added = _block(source, index, stride, fold_shift, KINDS, GROUP), ()
@@ -239,7 +246,7 @@ def _sum(
     KINDS: tl.constexpr,
     GROUP: tl.constexpr,
 ) -> None:
-    """Each element gathers its terms, always in the same order."""
+    """Write each gradient element as the sum of its terms, always added in the same order."""
     to, at, _, reads = _offsets(indices, part, KINDS, True)
     stop, distance, highest, strides, fold_shift = _blocks(room, part, KINDS)
     spans, readers = part[2], ()
@@ -282,7 +289,7 @@ def _serve(
     SUMS: tl.constexpr,
     PART: tl.constexpr,
 ) -> None:
-    """Do this program's share of `PART`, or of the later part that it belongs to."""
+    """Do this program's work if it belongs to part `PART`, and otherwise try the next part."""
     INDEX: tl.constexpr = tl.int64 if WIDE else tl.int32
     KINDS: tl.constexpr = PARTS[PART]
     part = parts[PART]
@@ -311,7 +318,7 @@ def pad_kernel(
     GROUP: tl.constexpr,
     WIDE: tl.constexpr,
 ) -> None:
-    """The fill is read from `fills` or, without it, is repeated throughout `fill_bits`."""
+    """Write a pad. The fill comes from `fills`, or from `fill_bits` if `fills` is `None`."""
     _serve(target, source, fills, fill_bits, parts, PARTS, GROUP, WIDE, False, 0)
 
 
@@ -326,5 +333,5 @@ def gradient_kernel(
     GROUP: tl.constexpr,
     WIDE: tl.constexpr,
 ) -> None:
-    """The source is the gradient of the pad's result. There is no fill."""
+    """Write the input's gradient. `source` is the result's gradient, and the fill is unused."""
     _serve(target, source, fills, fill_bits, parts, PARTS, GROUP, WIDE, True, 0)

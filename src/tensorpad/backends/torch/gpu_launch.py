@@ -1,9 +1,9 @@
-"""Launches of a planned kernel. Only this file knows Triton's compiled kernels and its driver.
+"""Launches a planned kernel. Only this file uses Triton's compiled kernels and its driver.
 
 `kernel[grid](...)` inspects every argument on every call, and compiles again whenever a number
-becomes 1 or a multiple of 16. So each variant is compiled once, for numbers and addresses of which
-nothing can be assumed, and its launcher is called directly. Where a release of Triton lacks a name
-that this takes, the ordinary launch serves: slower, but with the same results.
+becomes 1 or a multiple of 16. We avoid both. Each variant is compiled once, with dummy numbers and
+addresses that Triton cannot specialise on, and then its launcher is called directly. If a Triton
+release lacks the internals for this, we use its normal launch, which is slower but equivalent.
 """
 
 from types import SimpleNamespace
@@ -15,14 +15,15 @@ from torch import Tensor
 
 from tensorpad.backends.torch.gpu_plan import CHUNK, LANES, Plan
 
-# Nothing here multiplies floats, but Triton 3.9 warns unless a kernel chooses.
+# `enable_fp_fusion` has no effect on these kernels, but Triton 3.9 warns if it is not set.
 _OPTIONS = {"num_warps": 1 if torch.version.hip else LANES // 32, "enable_fp_fusion": False}
-# A launcher does not check its arguments, so it is called only where their order is known.
+# A launcher does not check its arguments, so call it only in releases whose order we know.
 _KNOWS_LAUNCHER = triton.__version__.split(".")[:2] in [["3", minor] for minor in "6789"]
 _HOOKS: Any = getattr(getattr(triton, "knobs", None), "runtime", None)
 _DRIVERS = triton.runtime.driver
 
-# The compiled kernel, if Triton gives one, and its launcher with two handles, if they are known.
+# For each variant: the compiled kernel, and (launcher, function, metadata) for a direct call.
+# Either is `None` if this Triton release does not provide it.
 _compiled: dict[tuple[Any, ...], tuple[Any, Any]] = {}
 
 
@@ -49,7 +50,8 @@ class Launch:
         """Queue the kernel on the current stream of the tensors' device."""
         grid, numbers, (parts, group, is_wide) = self.plan
         to, at = target.data_ptr(), source.data_ptr()
-        if group > 1 and (to | at) % CHUNK:  # the plan knows every address but a new result's
+        # The plan checked the other addresses, but assumed that a new result is aligned.
+        if group > 1 and (to | at) % CHUNK:
             raise RuntimeError(f"PyTorch's allocator must align tensors to {CHUNK} bytes")
         if self._compiled is None:
             tensors = zip((target, source, fills), self._types, strict=False)
@@ -80,7 +82,7 @@ class Launch:
 def _compile(kernel: Any, plan: Plan, types: tuple[str, ...], device: int) -> tuple[Any, Any]:
     if not isinstance(kernel, triton.JITFunction) or not hasattr(kernel, "warmup"):
         return None, None  # as in the interpreter
-    odd = 2**40 + 1  # Triton takes it for any number of 64 bits, as it takes 3 for any of 32
+    odd = 2**40 + 1  # Triton does not specialise on this 64-bit number, nor on 3 for 32 bits
     pointers = _three([SimpleNamespace(dtype=_dtype(name), data_ptr=lambda: 1) for name in types])
     index = odd if plan.variant[2] else 3
     numbers = tuple(
@@ -92,20 +94,21 @@ def _compile(kernel: Any, plan: Plan, types: tuple[str, ...], device: int) -> tu
             return None, None
         try:
             _has_hooks()
-            direct = compiled.run, compiled.function, compiled.packed_metadata  # `run` loads it
+            # Reading `run` loads the kernel onto the device, so it must come first.
+            direct = compiled.run, compiled.function, compiled.packed_metadata
         except AttributeError:
             return compiled, None
     return compiled, direct if _KNOWS_LAUNCHER else None
 
 
 def _has_hooks() -> bool:
-    """Whether a profiler wants to hear of launches. Each hook is a chain, a function or `None`."""
+    """Whether a profiler has set a launch hook. Each is a chain of calls, a function or `None`."""
     before, after = _HOOKS.launch_enter_hook, _HOOKS.launch_exit_hook
     return bool(getattr(before, "calls", before) or getattr(after, "calls", after))
 
 
 def _made_current(device: int) -> Any:
-    """Triton compiles for the current device, and loads the kernel there."""
+    """Make `device` current, since Triton compiles and loads kernels for the current device."""
     return torch.cuda.device(device if _DRIVERS.active.get_current_device() != device else -1)
 
 

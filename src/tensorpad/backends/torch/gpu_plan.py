@@ -1,12 +1,13 @@
-"""A pad or its gradient, cut into the parts of one launch.
+"""Divides a pad or its gradient into the parts of one kernel launch.
 
-A part is a box of the target, with a span on each axis, and has programs of its own.
+A part is a box of the target, given by one span per axis. Each part has its own programs.
 
-- The interior holds long runs that lie side by side in the source too. They move as aligned words.
-- In any other part a thread works out where one element comes from, and then sweeps along a plain
-  axis, where the same holds for the next element. That shares the cost of the index rule.
+- The interior is the part made of long runs that are contiguous in both target and source. It is
+  copied as aligned words.
+- In every other part, a thread applies the index rule once and then sweeps: it steps along a plain
+  axis, where the next element needs only an added stride. That spreads the rule's cost.
 
-Only the kinds of the spans are compiled in. Lengths, widths and strides are arguments.
+Only the kinds of the spans are compile-time constants. Lengths, widths and strides are arguments.
 """
 
 import math
@@ -18,51 +19,54 @@ from typing import Any, NamedTuple
 from tensorpad.backends.torch.gpu_axes import CYCLE, GAPPED, PLAIN, SHIFT, SPREAD, SWEEP, Axis, Span
 from tensorpad.core.cache import MOST_ENTRIES
 
-LANES = 64  # the threads of a program: two warps of NVIDIA's, or one of AMD's
+LANES = 64  # threads per program: two warps on NVIDIA, or one wavefront on AMD
 CHUNK = 16  # bytes in the widest access
-CHUNKS = 4  # that a thread of the interior moves
-WORD = 4  # bytes that the interior loads at once, where elements are narrower
-STEPS = 8  # of a sweep that are in flight together
+CHUNKS = 4  # chunks that each thread of the interior moves
+WORD = 4  # bytes per load in the interior, unless an element is wider
+STEPS = 8  # steps in one block of a sweep; all are loaded before any is stored
 
-_SHORTEST_RUN = 128  # elements; in a shorter one the ragged ends cost more than the words save
-_SWEEP_BYTES = 128  # for a thread, whose index rule takes about 100 instructions in 32 bits
-_LONG_SWEEP = 32  # steps, and twice that for single bytes: enough to repay a thread's index rule
-_FEWEST_TO_SPLIT = 4096  # elements in a part that is worth another for the sake of a sweep
-_THIN_BORDER = 64  # bytes of a pad for each element of its border
+_SHORTEST_RUN = 128  # elements; in a shorter run the unaligned ends cost more than words save
+_SWEEP_BYTES = 128  # per thread, to repay an index rule of about 100 32-bit instructions
+_LONG_SWEEP = 32  # steps that make a sweep long enough; twice as many for 1-byte elements
+_FEWEST_TO_SPLIT = 4096  # a part needs this many elements before it is split to get a sweep
+_THIN_BORDER = 64  # a border is thin if it has at most one element per this many output bytes
 _WIDEST_STEP = 2**28  # elements, so that a step in bytes has 31 bits
-_ARGUMENT_BITS = 4000 * 8  # for the parts' numbers; some drivers pass no more than 4 KB
-_PART_NUMBERS, _SPAN_NUMBERS, _RULE_NUMBERS = 13, 6, 14  # the most that each adds
-_ROUND = 128  # programs, which write about 1 MB
-_MOST_ROUNDS = 15  # as a power of two: a grid's second axis ends at 65,535
-_INT32_LIMIT = 2**31 - 2**16  # with room for what a last program counts past the end
+_ARGUMENT_BITS = 4000 * 8  # room for `Plan.numbers`; some drivers allow 4 KB of arguments
+# The most numbers that a part, a span and an index rule each add to `Plan.numbers`.
+_PART_NUMBERS, _SPAN_NUMBERS, _RULE_NUMBERS = 13, 6, 14
+_ROUND = 128  # programs per round, which together write about 1 MB
+_MOST_ROUNDS = 15  # log2 of the most rounds, since a grid's second axis is limited to 65,535
+_INT32_LIMIT = 2**31 - 2**16  # leaves room for the spare threads of the last program
 
 
 class Plan(NamedTuple):
-    """A launch. Each part has five entries in `numbers`:
+    """The grid and the arguments of a launch. `numbers` has a tuple of five entries per part:
 
-    - Its first column of the grid, the next part's, its programs, and log2 of the rounds.
-    - Its last thread, and where it starts in the target and in the source.
-    - For each span: its length as a `divisor` and its strides, then what its kind needs of the
-      gaps, the rule, the terms and the period as a `divisor`.
-    - In the interior, the length of a run. With a sweep, the index of its last block.
-    - With a sweep, log2 of the neighbouring indices that go to neighbouring threads, the blocks
-      of a thread, and the strides in bytes. These have 32 bits even where an index has 64.
+    0. The part's first grid column, the next part's, its program count, and log2 of the rounds.
+    1. The index of its last thread, and its start offsets in the target and in the source.
+    2. For each span, its length as a `divisor` and its strides. Depending on the span's kind, its
+    gaps, rule, terms and period (as a `divisor`) follow.
+    3. For the interior, the length of a run. For a sweep, the index where its last block starts.
+    4. For a sweep: log2 of the number of adjacent indices that go to adjacent threads, the blocks
+    per thread, and the strides in bytes. These have 32 bits even if indices have 64.
     """
 
     grid: tuple[int, int, int]
     numbers: tuple[Any, ...]
-    # Compiled in: for each part, whether it is the interior and the kinds of its spans; how many
-    # elements move together in one access; and whether an index needs 64 bits.
+    # The compile-time constants, as (parts, group, is_wide). `parts` tells for each part whether it
+    # is the interior, and the kinds of its spans. `group` is the number of elements moved in one
+    # access. `is_wide` tells whether indices need 64 bits.
     variant: tuple[tuple[tuple[int, ...], ...], int, bool]
 
 
 class Planner:
-    """Collects the parts of a target that is not empty. `axes` go from its outermost inwards.
+    """Divides a non-empty target into parts.
 
     Args:
-        sizes: Of the target's elements and of the source's, in bytes.
-        can_group: Whether both start at a multiple of `CHUNK`, and no fill is read from memory.
-        largest: A bound on every offset, and on every position on an endless axis.
+        axes: The target's axes, outermost first.
+        sizes: The element sizes of the target and of the source, in bytes.
+        can_group: Whether both tensors are aligned to `CHUNK`, and no fill is read from memory.
+        largest: A bound on every offset and every index, including those far out in a border.
     """
 
     def __init__(
@@ -80,7 +84,7 @@ class Planner:
         axes, line, fewest = self.axes, self._line(), _FEWEST_TO_SPLIT
         box = [axis.whole for axis in axes]
         if line is not None and (not reads_fills or self._add_fills(box, line)):
-            # Even without a sweep, a thin border adds little to the interior.
+            # A thin border costs little next to the interior, so do not split it to get a sweep.
             fewest = max(_size_of(box) * self.itemsize // _THIN_BORDER, fewest)
             margin, axis = self._add_interior(box, line), axes[line]
             box[line] = axis.ends(margin) if axis.whole.kind == PLAIN else axis.outside(margin)
@@ -88,10 +92,11 @@ class Planner:
         return self._plan()
 
     def gradient(self) -> Plan:
-        """Elements with one term are copied, and each kind of border or corner has its own part."""
+        """Plan a gradient: a part for the copied elements, and one per kind of border or corner."""
         line = self._line() if self.sizes[0] == self.sizes[1] else None
         lengths = [axis.whole.length for axis in self.axes if axis.whole.kind == PLAIN]
-        # Without a batch to sweep along, or with an interior, the plain ranges must stay whole.
+        # `by_terms` puts gaps into the plain ranges. That is not allowed if the interior needs
+        # them, or if they are the only axes long enough to sweep along.
         needs_ranges = line is not None or max(lengths, default=0) < self.long_sweep
         plain_numbers = _PART_NUMBERS + _SPAN_NUMBERS * len(self.axes)
         room = _ARGUMENT_BITS // self.bits - (0 if line is None else plain_numbers)
@@ -114,7 +119,7 @@ class Planner:
         return self._plan()
 
     def _group(self, count: int) -> None:
-        """Move `count` elements as one, if they lie together and aligned in the source too."""
+        """Move `count` elements at once, if they are contiguous and aligned in the source too."""
         _, length, strides, target_start, source_start, _, _, _ = self.axes[-1].whole
         if strides[1] != 1 or length % count or source_start % count:
             return
@@ -123,22 +128,26 @@ class Planner:
             self.axes, self.group = [*self.axes[:-1], Axis(span, 0, span)], count
 
     def _line(self) -> int | None:
-        """Return the axis whose plain range, with all inside it, is a run for the interior."""
+        """Return the axis that gives the interior its runs, or `None` if no run is long enough.
+
+        A run is the plain range of that axis, together with all the axes inside it.
+        """
         run = 1
         for place in range(len(self.axes) - 1, -1, -1):
             whole, _, plain, _ = self.axes[place]
             if plain.strides[:2] != (run, run) or plain.length < 2:
                 break
             run *= plain.length
-            # A long run stands alone, so that the borders of the next axis move as words too.
+            # Stop once the run is long. The borders of the next axis outwards are then whole runs,
+            # and are copied as words too.
             if whole.kind != PLAIN or run >= _SHORTEST_RUN * 4 or not place:
                 return place if run >= _SHORTEST_RUN else None
         return place + 1 if run >= _SHORTEST_RUN else None
 
     def _add_interior(self, box: list[Span], line: int) -> int:
-        """Return how many indices at each end of the line's plain range it may leave unwritten."""
+        """Add the interior. Return how many indices it may leave unwritten at each end of a run."""
         plain = self.axes[line].plain
-        # A word may reach past the bytes that it is loaded for, but must stay inside the run.
+        # A word load may read beyond the bytes that are needed, but it must stay inside the run.
         inset = WORD // self.itemsize if self.itemsize < WORD else 0
         run = plain.length * plain.strides[0] - 2 * inset
         slots = -(-(run * self.itemsize // CHUNK) // CHUNKS)
@@ -150,9 +159,10 @@ class Planner:
         return -(-(inset + CHUNK // self.itemsize - 1) // plain.strides[0])
 
     def _add_fills(self, box: list[Span], line: int) -> bool:
-        """Take the lines that are all fill out of `box`, since the interior reads no fill.
+        """Move the runs that are entirely fill out of `box`, into parts of their own.
 
-        Return whether that can be done, and leaves something.
+        The interior cannot read a fill from memory. Return false, and change nothing, if the
+        arguments have no room for more parts or if no run would remain.
         """
         places = [place for place in range(line) if box[place].kind in (SHIFT, SPREAD)]
         later = len(places) + 2
@@ -167,9 +177,10 @@ class Planner:
         return True
 
     def _add_split(self, box: list[Span], fewest: int, later: int) -> None:
-        """Add elements of a pad, and leave room for `later` parts.
+        """Add `box` as one or more parts, and leave room in the arguments for `later` more.
 
-        If there are `fewest` or more, and no long plain axis, split one off a padded axis.
+        If the box has at least `fewest` elements but no long axis to sweep along, the plain range
+        of a padded axis is split off as its own part, which can sweep along that range.
         """
         sweep = _sweep_of(box, self.long_sweep)
         longest = 0 if sweep is None else box[sweep].length
@@ -192,7 +203,8 @@ class Planner:
             self._add(False, box, (), ())
             return
         _, length, strides, target_start, source_start, _, _, _ = box[sweep]
-        # Neighbouring threads take neighbouring indices of the sweep where little lies inside it.
+        # If the axes inside the sweep have fewer elements than a program has threads, adjacent
+        # threads take adjacent indices of the sweep. That keeps their memory accesses together.
         wanted = ((LANES - 1) // _size_of(box[sweep + 1 :])).bit_length()
         fold_shift = wanted and min(
             wanted,
@@ -236,9 +248,9 @@ class Planner:
         )
 
     def _plan(self) -> Plan:
-        """Deal the programs of each part out over the same rounds, the grid's second axis.
+        """Spread each part's programs evenly over the rounds, which are the grid's second axis.
 
-        A border is then written while the memory beside it is still in the cache.
+        A border is then written while the memory next to it is still in the cache.
         """
         shift = min((self.programs // _ROUND or 1).bit_length() - 1, _MOST_ROUNDS)
         width, parts = 0, []
@@ -251,7 +263,11 @@ class Planner:
 
 
 def _sweep_of(box: Sequence[Span], long: int) -> int | None:
-    """Return the outermost plain axis that is `long`, or else the longest that fills a block."""
+    """Choose the axis to sweep along, or return `None`.
+
+    It is the outermost plain axis of length `long` or more. Failing that, it is the longest plain
+    axis that has at least `STEPS` indices.
+    """
     found, longest = None, STEPS - 1
     for place, span in enumerate(box):
         if span.kind == PLAIN and span.length > longest and max(span.strides) < _WIDEST_STEP:
@@ -270,10 +286,10 @@ def _size_of(box: Sequence[Span]) -> int:
 
 @lru_cache(maxsize=MOST_ENTRIES)
 def divisor(value: int, bits: int) -> tuple[int, int, int]:
-    """Return (value, magic, shift), because a GPU has no instruction for division.
+    """Return (value, magic, shift) to divide by multiplying. A GPU has no integer division.
 
-    For `0 <= n < 2**(bits - 1)`, `n // value` is `2 * n * magic >> bits + shift`.
-    The magic number is unsigned, and travels as the signed one that has its bits.
+    For `0 <= n < 2**(bits - 1)`, `n // value` is `(2 * n * magic) >> (bits + shift)`. The magic
+    number is unsigned, but is passed as the signed number with the same bits.
     """
     shift = (value - 1).bit_length()
     return value, -((-1 << bits - 1 + shift) // value) - (1 << bits), shift

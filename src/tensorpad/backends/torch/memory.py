@@ -20,12 +20,12 @@ def dense_of(tensor: Tensor) -> Dense:
 
 
 def allocate(like: Tensor, dense: Dense) -> Tensor:
-    """Return an unwritten tensor with the dtype and device of `like`."""
+    """Return an uninitialized tensor with the dtype and device of `like`."""
     return like.new_empty_strided(dense.shape, dense.strides())
 
 
 def resolved(tensor: Tensor) -> Tensor:
-    """Return a tensor whose memory holds its values, which that of a lazy view does not."""
+    """Materialize a lazy conjugate, negation or zero tensor, so that a kernel can read it."""
     if is_zero_tensor(tensor):
         return tensor.new_empty(()).zero_().expand(tensor.shape)
     return tensor.resolve_conj().resolve_neg() if tensor.is_conj() or tensor.is_neg() else tensor
@@ -38,18 +38,21 @@ def are_apart(one: Tensor, other: Tensor) -> bool:
 
 
 def as_words(tensor: Tensor) -> Tensor:
-    """View `tensor` in the one dtype that stands for its element size."""
+    """View `tensor` as raw words: integers of its element size, or complex128 for 16 bytes."""
     return tensor.detach().view(_WORDS[tensor.itemsize])
 
 
 def as_array(tensor: Tensor) -> NDArray[Any]:
-    """View a CPU tensor's words. `Tensor.numpy` would leave the tensor unresizable for good."""
+    """View a CPU tensor as an ndarray of raw words.
+
+    This avoids `Tensor.numpy`, after which a tensor can never be resized again.
+    """
     return tensor_as_array(as_words(tensor))
 
 
 @cached
 def fill_bytes(dtype: torch.dtype, fill: Any) -> NDArray[Any]:
-    """Return a checked fill that is on the CPU as words in C order."""
+    """Return a fill as a C-order ndarray of raw words. It must be validated, and on the CPU."""
     if isinstance(fill, Tensor):
         return np.asarray(as_array(resolved(fill)), order="C")
     return np.array(as_array(torch.tensor(fill, dtype=dtype, device="cpu")), order="C")

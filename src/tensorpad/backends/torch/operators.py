@@ -31,12 +31,13 @@ from tensorpad.core.runs import AxisMap
 from tensorpad.core.sizes import is_at_least, is_nonnegative, is_zero
 from tensorpad.core.windows import Windows
 
-# Those that `constant_pad_nd` fills exactly, on every device and after export.
+# The dtypes that `constant_pad_nd` fills exactly, on every device and after export.
 _COMMON_FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _COMMON_DTYPES = (*_COMMON_FLOATS, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _LARGEST_EXACT_DOUBLE = 2**53
-# The compatibility layer's `arange` compares sizes, ONNX lacks its stable `sort`, and the batched
-# tensors of `torch.autograd` lack its other two.
+# Four functions of `array_api_compat` are replaced. Its `arange` compares sizes, which would fix
+# symbolic ones. Its `sort` is stable, which ONNX cannot export. Its `concat` and `broadcast_to` use
+# operators that the batched tensors of `jacobian(vectorize=True)` lack.
 _XP = Namespace(
     xp,
     arange=torch.arange,
@@ -47,7 +48,7 @@ _XP = Namespace(
 
 
 class TorchOperators(TorchSymbols, Backend):
-    """A whole back end, but without the kernels."""
+    """A complete back end that uses only PyTorch's operators, and none of our kernels."""
 
     has_symbols = True
 
@@ -87,12 +88,13 @@ class TorchOperators(TorchSymbols, Backend):
             with _quietly():
                 return self.to_device(torch.tensor(value, dtype=dtype, device="cpu"), like)
         value = int(value) if isinstance(value, bool) else value  # `torch.jit.trace` takes no bool
-        return torch.full((), value, dtype=dtype, device=like.device)  # it needs no transfer
+        return torch.full((), value, dtype=dtype, device=like.device)  # no transfer from the host
 
     def to_device(self, array: Any, like: Any) -> Any:
         if array.device == like.device:
             return array
-        return array.to(like.device, non_blocking=like.is_cuda)  # or it would drain the stream
+        # A blocking copy would wait for all work on the stream.
+        return array.to(like.device, non_blocking=like.is_cuda)
 
     def take(self, array: Any, indices: Any, axis: int) -> Any:
         return array.index_select(axis, indices)
@@ -105,7 +107,7 @@ class TorchOperators(TorchSymbols, Backend):
             return torch.cat(arrays)
 
     def sizes(self, values: Any, like: Any) -> Any:
-        """They stay on the CPU, where losses and `unpad_batch` read them without waiting."""
+        """Return sizes on the CPU, so that losses and `unpad_batch` need not wait for a GPU."""
         if isinstance(values, np.ndarray):
             return torch.tensor(values, device="cpu")
         return super().sizes(values, torch.empty(0, device="cpu"))
@@ -130,13 +132,14 @@ class TorchOperators(TorchSymbols, Backend):
         if not is_jit_tracing():
             return super().fix_length(array, axis)
         length = operator.index(array.shape[axis])
-        return array.split([length], axis)[0].clone(), length  # a split fails at other lengths
+        # The split makes the traced graph fail if the axis has another length.
+        return array.split([length], axis)[0].clone(), length
 
     def copy(self, array: Any) -> Any:
         return array.clone()
 
     def arranged(self, result: Any, like: Any) -> Any:
-        if torch.onnx.is_in_onnx_export():  # which knows no memory order
+        if torch.onnx.is_in_onnx_export():  # ONNX has no memory order
             return result
         shape = [operator.index(n) if isinstance(n, Tensor) else n for n in like.shape]
         if is_compiling() and not all(_has_value(size) for size in (*shape, *like.stride())):
@@ -144,7 +147,7 @@ class TorchOperators(TorchSymbols, Backend):
         return in_order(result, memory_order(shape, like.stride()))
 
     def plain_argument(self, value: Any, array: Any) -> Any:
-        """Make a symbolic float a constant, since its conversion depends on its value."""
+        """Make symbolic floats constants, since converting a fill needs its actual value."""
         if not is_dynamo_compiling():
             return value
         return map_leaves(lambda x: self.fix(x, "fill") if isinstance(x, float) else x, value)
@@ -152,7 +155,8 @@ class TorchOperators(TorchSymbols, Backend):
     def as_fill(self, fill: Any, like: Any) -> Any:
         if is_dynamo_compiling():
             if isinstance(fill, float) and like.dtype in _COMMON_FLOATS and fill == fill:
-                # PyTorch rounds these as we do, so one graph can serve every value.
+                # PyTorch converts these fills exactly as we would. So they can stay symbolic, and
+                # one graph works for every value.
                 is_wide = like.itemsize >= 4 and abs(fill) <= torch.finfo(like.dtype).max
                 if is_wide or fill == 0:
                     return fill
@@ -173,7 +177,7 @@ class TorchOperators(TorchSymbols, Backend):
             return True
         # The operator fails if it has to crop more than there is.
         left = [size + cut for cut in (0, before, after, before + after)]
-        if is_jit_tracing():  # which can prove nothing, so it goes by its example
+        if is_jit_tracing():  # sizes have no known range here, so decide by the example input
             return is_zero(before) or is_zero(after) or min(map(operator.index, left)) > 0
         has_signs = all(is_at_least(width, 0) or is_at_least(0, width) for width in (before, after))
         return has_signs and all(is_at_least(length, 1) for length in left)
@@ -196,7 +200,8 @@ class TorchOperators(TorchSymbols, Backend):
 
     def checked_starts(self, starts: Any, array: Any, count: int) -> Any:
         if is_dynamo_compiling() and not any(isinstance(one, Tensor) for one in leaves(starts)):
-            # NumPy's calls would be traced, and `as_tensor` would freeze the sizes in a list.
+            # Convert with PyTorch, since Dynamo would trace NumPy's calls. Lists need
+            # `torch.tensor`, because `as_tensor` would make their symbolic sizes constants.
             starts = (torch.tensor if isinstance(starts, (tuple, list)) else torch.as_tensor)(
                 starts
             )
@@ -216,7 +221,8 @@ class TorchOperators(TorchSymbols, Backend):
             size = source.shape[axis]
             axis_map = geometry.axis_map(axis, size)
             indices = source_indices(self, axis_map, upstream)
-            sums = total.new_zeros(resized(total.shape, axis, size + 2))  # two more for the fills
+            # The two extra entries collect the gradient of the fill, and are dropped below.
+            sums = total.new_zeros(resized(total.shape, axis, size + 2))
             total = sums.index_add(axis, indices, total).narrow(axis, 0, size)
         return in_order(total.to(upstream.dtype), source.order)
 
@@ -225,7 +231,7 @@ OPERATORS = TorchOperators()
 
 
 def is_tracing() -> bool:
-    """Whether a value that is read from a tensor would be frozen into a graph."""
+    """Whether a graph is being traced, so that a value read from a tensor becomes a constant."""
     if is_compiling() or is_jit_tracing():
         return True
     proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
@@ -233,7 +239,7 @@ def is_tracing() -> bool:
 
 
 def without_autocast(tensor: Tensor) -> Any:
-    """Autocast would change the dtype of some operators' results, and refuse that of others."""
+    """Turn autocast off. It changes some operators' result dtypes, and makes others raise."""
     kind = tensor.device.type
     if torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind):
         return torch.autocast(kind, enabled=False)
@@ -241,26 +247,26 @@ def without_autocast(tensor: Tensor) -> Any:
 
 
 def _quietly() -> Any:
-    """`torch.jit.trace` warns of each constant and each value read, but these change no result."""
+    """Silence `torch.jit.trace`'s warnings about constants and reads, which are harmless here."""
     if not is_jit_tracing():
         return nullcontext()
     return warnings.catch_warnings(action="ignore", category=TracerWarning)
 
 
 def in_order(tensor: Tensor, order: Sequence[int]) -> Tensor:
-    """Return `tensor`, dense in `order`. It is copied only if it is not already."""
+    """Return `tensor` with its axes dense in the memory order `order`. Copy only if needed."""
     if list(order) == sorted(order):
         return tensor.contiguous()
     return tensor.permute(list(order)).contiguous().permute(inverse(order))
 
 
 def _has_value(size: Any) -> bool:
-    """Whether a compiler has an example of `size`. It has none of one that comes from the data."""
+    """Whether the compiler has an example value for `size`. A data-dependent size has none."""
     from torch.fx.experimental.symbolic_shapes import guard_or_false
 
     return guard_or_false(size >= 2) or guard_or_false(size < 2)
 
 
 def _without_numpy(value: Any) -> Any:
-    """Dynamo traces NumPy's values as it does tensors, so they cannot be read."""
+    """Convert a NumPy value to a tensor. Dynamo traces it as one, so we cannot read it anyway."""
     return torch.as_tensor(value) if isinstance(value, (np.ndarray, np.generic)) else value

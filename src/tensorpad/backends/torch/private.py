@@ -1,7 +1,8 @@
 """Every private name of PyTorch that tensorpad uses.
 
-They tell who is watching a tensor. If a release lacks one, we assume that someone always is, so
-every pad goes through standard operators: slower, but seen by all.
+Most of them tell whether a tracer, a transform or a dispatch mode needs to see the operators. If a
+release lacks one, we assume that the answer is always yes. Every pad then uses PyTorch's own
+operators, which is slower but always correct.
 """
 
 import math
@@ -17,7 +18,7 @@ from torch.compiler import is_dynamo_compiling
 
 MISSING: list[str] = []
 _UNNAMED = nullcontext()
-FORWARD_METHODS = ("forward", "_conv_forward")  # by which a subclass changes how it convolves
+FORWARD_METHODS = ("forward", "_conv_forward")  # a subclass may override these
 
 
 def _find(name: str, fallback: Any = None) -> Any:
@@ -59,19 +60,19 @@ is_legacy_batch: Callable[[Tensor], bool] = _find(
 
 
 def is_recording() -> bool:
-    """Whether a compiler, a tracer or a dispatch mode may be watching the operators."""
+    """Whether a compiler, a tracer or a dispatch mode may need to see each operator."""
     return bool(
         is_dynamo_compiling()
         or MISSING
         or _dispatch_modes()
         or _is_jit_tracing()
-        # `torch.export` records ahead of the dispatcher, with modes of another stack.
+        # `torch.export` keeps its modes on a separate, pre-dispatch stack.
         or (_has_function_mode() and _export_modes())
     )
 
 
 def is_watched() -> bool:
-    """Whether anything but plain reverse mode may be following the tensors."""
+    """Whether a tracer, a dispatch mode, a `torch.func` transform or forward mode may be active."""
     return is_recording() or is_transformed() or forward_ad._current_level >= 0
 
 
@@ -100,7 +101,7 @@ def is_functionalizing() -> bool:
 
 
 def has_own_memory(tensor: Tensor) -> bool:
-    """Whether `tensor` is more than a wrapper that a transform has made."""
+    """Whether `tensor` has real storage, unlike the wrappers that `torch.func` makes."""
     return not MISSING and _has_storage(tensor) and not _is_functional(tensor)
 
 
@@ -111,7 +112,7 @@ def base_of(tensor: Tensor) -> Tensor:
 
 
 def quantized_from(integers: Tensor, like: Tensor) -> Tensor:
-    """Return the tensor that holds `integers`, and is quantized as `like` is."""
+    """Return a quantized tensor that stores `integers`, with the scale and zero point of `like`."""
     scale, zero_point = like.q_scale(), like.q_zero_point()
     if _make_quantized is not None:
         quantized: Tensor = _make_quantized(integers, scale, zero_point)
@@ -121,22 +122,22 @@ def quantized_from(integers: Tensor, like: Tensor) -> Tensor:
 
 
 def assert_nonnegative(size: int, message: str) -> None:
-    """Check a symbolic size when the graph runs, without narrowing the range that it takes."""
+    """Assert at run time that a symbolic size is not negative, without constraining the symbol."""
     if _assert_async is not None:
         _assert_async(torch.full((), size, dtype=torch.int64, device="cpu") >= 0, message)
-    elif size < 0:  # a guard, which narrows it
+    elif size < 0:  # fall back to a guard, which does constrain the symbol
         raise RuntimeError(message)
 
 
 def assert_true(condition: Tensor, message: str) -> bool:
-    """Check a boolean when the graph runs, and return whether this release can."""
+    """Assert `condition` when the graph runs. Return false if this PyTorch release cannot."""
     if _assert_async is not None:
         _assert_async(condition, message)
     return _assert_async is not None
 
 
 def shared_tensor(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor | None:
-    """Return an unwritten tensor that another process can map, as `default_collate` makes one."""
+    """Return an uninitialized tensor in shared memory, as `default_collate` does in a worker."""
     size = math.prod(shape) * dtype.itemsize
     if _new_shared is None or not size:
         return None
@@ -149,7 +150,7 @@ def version_of(tensor: Tensor) -> object:
 
 
 def saving_hook() -> object:
-    """Return a value that is equal wherever the same hook packs the tensors that autograd saves."""
+    """Return a value that identifies the current pack hook for autograd's saved tensors."""
     try:
         hooks = attrgetter("_C._autograd._top_saved_tensors_default_hooks")(torch)(True)
     except (AttributeError, TypeError):
@@ -159,7 +160,8 @@ def saving_hook() -> object:
 
 def border_widths(conv: Any) -> list[int]:
     """Return the widths by which a convolution pads, as `torch.nn.functional.pad` takes them."""
-    # People assign to `padding`, which counts only with zeros, and to this list, which never does.
+    # Users may assign to either attribute after construction. PyTorch reads `padding` only in zeros
+    # mode, and `_reversed_padding_repeated_twice` only in the other modes, so we do the same.
     if conv.padding_mode != "zeros" and hasattr(conv, "_reversed_padding_repeated_twice"):
         return list(conv._reversed_padding_repeated_twice)
     count = len(conv.kernel_size)
@@ -179,6 +181,6 @@ def set_padding_mode(module: Any, padding_mode: Any) -> None:
 
 
 def per_axis(steps: Any, count: int) -> tuple[int, ...]:
-    """People assign one number to a convolution's `stride`, and PyTorch takes it for all axes."""
+    """Return a `stride`, `dilation` or `padding` per axis. Users may have set it to one number."""
     each: tuple[int, ...] = (steps,) if isinstance(steps, int) else tuple(steps)
     return each * count if len(each) == 1 else each

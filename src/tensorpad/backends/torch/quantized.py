@@ -30,7 +30,10 @@ def pad(tensor: Tensor, request: Request, out: Any) -> Tensor:
 
 
 def integer_fill(tensor: Tensor, geometry: Geometry, fill: Fill, out: Any) -> Fill:
-    """Check a call. Its fill is a real value, as in `F.pad`, and is quantized like the data."""
+    """Check the call, and return the fill quantized with the tensor's scale and zero point.
+
+    As in `F.pad`, the caller gives the fill as a real value and not as a stored integer.
+    """
     if tensor.qscheme() != torch.per_tensor_affine or tensor.dtype not in _WHOLE_BYTE_TYPES:
         raise PadTypeError(
             f"a {tensor.dtype} tensor quantized as {tensor.qscheme()} cannot be padded; "

@@ -1,4 +1,4 @@
-"""Whether a kernel may touch a tensor's memory, or PyTorch has to see operators."""
+"""Decides whether a pad can use one of our kernels, or must use PyTorch's operators."""
 
 import importlib.util
 from collections.abc import Callable
@@ -16,10 +16,11 @@ from tensorpad.core.fills import ZERO, Fill
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.memory import Dense
 
-# A subclass may hold anything behind its operators: shards, a shape alone, a packed encoding.
+# Kernels read only these types. A subclass may not store its elements as plain memory: it may hold
+# shards, a packed encoding, or only a shape.
 PLAIN_TYPES = (Tensor, torch.nn.Parameter)
-_OLDEST_NVIDIA_GPU = (8, 0)  # that Triton supports
-# What Triton raises if it is too old, or without its own parts, a driver or a C compiler.
+_OLDEST_NVIDIA_GPU = (8, 0)  # the lowest compute capability that Triton supports
+# What Triton raises if it is too old or incomplete, or finds no driver or C compiler.
 _TRITON_FAILURES = (
     AttributeError,
     ImportError,
@@ -31,7 +32,7 @@ _TRITON_FAILURES = (
 
 
 class Kernels(Protocol):
-    """What a device's module provides. Autograd sees none of it."""
+    """The interface of `cpu`, `gpu` and `gpu_builtin`. These calls bypass autograd."""
 
     def pad(
         self, tensor: Tensor, geometry: Geometry, fill: Fill, out: Tensor | None = None
@@ -41,7 +42,7 @@ class Kernels(Protocol):
 
 
 def kernels_for(tensor: Tensor, fill: Fill = ZERO, out: Tensor | None = None) -> Kernels | None:
-    """Return the kernels that can take these arguments as they are, if any can."""
+    """Return the kernels for these arguments, or `None` if PyTorch's operators must be used."""
     if is_recording() or is_transformed() or not is_plain(tensor):
         return None
     if out is not None and (not is_plain(out) or out.is_conj() or out.is_neg()):
@@ -54,7 +55,7 @@ def kernels_for(tensor: Tensor, fill: Fill = ZERO, out: Tensor | None = None) ->
 def device_kernels(tensor: Tensor) -> Kernels | None:
     if tensor.is_cpu:
         return cpu
-    if tensor.is_cuda:  # ROCm's are too
+    if tensor.is_cuda:  # true for ROCm tensors too
         return gpu_kernels(tensor.get_device()) or gpu_builtin
     return gpu_builtin if tensor.is_mps else None
 
@@ -77,7 +78,8 @@ def gpu_kernels(device: int) -> Kernels | None:
 
         from tensorpad.backends.torch import gpu
 
-        triton.runtime.driver.active.get_current_target()  # which compiles Triton's own launcher
+        # This call compiles Triton's launcher, so it fails early if Triton cannot run.
+        triton.runtime.driver.active.get_current_target()
     except _TRITON_FAILURES as error:
         warn(f"Triton cannot run, so padding uses PyTorch's slower operators: {error}")
         return None

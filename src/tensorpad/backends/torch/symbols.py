@@ -1,7 +1,8 @@
 """Sizes under PyTorch's tracers.
 
-`torch.export` has `SymInt`s, `torch.compile` has symbols that pass for integers, and
-`torch.jit.trace` holds each size in a tensor. Their helpers are imported late, as they load SymPy.
+A dynamic size is a `SymInt` under `torch.export`, a symbol that looks like an `int` under
+`torch.compile`, and a tensor under `torch.jit.trace`. PyTorch's `symbolic_shapes` is imported
+inside the functions, because it loads SymPy.
 """
 
 import operator
@@ -24,7 +25,7 @@ class TorchSymbols(Reader):
             return operator.index(value)
         if isinstance(value, SymInt):
             return value
-        operator.index(value)  # which refuses floats and vectors
+        operator.index(value)  # raises for floats and vectors
         return (value.reshape(()) if value.ndim else value).long()
 
     def is_symbol(self, value: Any) -> bool:
@@ -46,7 +47,8 @@ class TorchSymbols(Reader):
         return statically_known_true(size >= 0)
 
     def assumes_nonnegative(self, size: Any) -> bool:
-        if isinstance(size, Tensor) or is_exporting():  # these have to hold for every size
+        # These graphs cannot be compiled again, so they cannot rely on a guard.
+        if isinstance(size, Tensor) or is_exporting():
             return self.proves_nonnegative(size)
 
         from torch.fx.experimental.symbolic_shapes import guard_or_false
@@ -57,9 +59,8 @@ class TorchSymbols(Reader):
         if isinstance(size, Tensor):
             if operator.index(size) < 0:
                 raise PadError(rule)
-            return torch.zeros((0, cast(int, size))).shape[
-                1
-            ]  # a trace keeps no assertion, but this fails
+            # A trace drops assertions, but this operator stays in it and fails on a negative size.
+            return torch.zeros((0, cast(int, size))).shape[1]
         if torch.onnx.is_in_onnx_export():
             warn(f"{rule}, which ONNX cannot check; give the dynamic axis a min and a max")
         assert_nonnegative(size, rule)

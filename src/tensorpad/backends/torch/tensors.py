@@ -64,7 +64,7 @@ class TorchBackend(TorchOperators):
             return None
         if array.is_neg() or array.is_conj():
             return None
-        if keywords:  # only one number as `constant_values` is plain
+        if keywords:  # the shortcut takes only `constant_values`, and only as one number
             if len(keywords) > 1 or fill is not None or type(mode) is not str:
                 return None
             fill = keywords.get("constant_values")
@@ -101,7 +101,7 @@ class TorchBackend(TorchOperators):
         kernels = kernels_for(array, fill, out)
         if kernels is None:
             return super().move(array, geometry, fill, out)
-        increment_version(out)  # so that a backward pass which saved `out` refuses to run
+        increment_version(out)  # so that autograd notices the write, if it has saved `out`
         return kernels.pad(array, geometry, fill, out)
 
     def windows(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
@@ -151,7 +151,7 @@ class TorchBackend(TorchOperators):
         _check_layout(out, "out")
 
     def check_writable(self, array: Any, name: str) -> None:
-        """Raise where PyTorch would, but before the first write."""
+        """Raise if PyTorch would forbid writing to `array`, before anything has been written."""
         _check_layout(array, name)
         if torch.compiler.is_compiling():
             return
@@ -166,7 +166,8 @@ class TorchBackend(TorchOperators):
             super().check_writable(array, name)
 
     def overlap(self, one: Any, other: Any) -> bool:
-        if kernels_for(one, out=other) is not None and are_apart(one, other):  # as most are
+        # The common case, and quick to check.
+        if kernels_for(one, out=other) is not None and are_apart(one, other):
             return one is other
         return super().overlap(one, other)
 
@@ -175,7 +176,7 @@ class TorchBackend(TorchOperators):
             return None
         try:
             start = array.data_ptr()
-        except RuntimeError:  # a wrapper, whose own operators do the checking
+        except RuntimeError:  # a wrapper without storage; its own operators check for overlap
             return None
         strides = [stride * array.itemsize for stride in array.stride()]
         return addresses(start, array.shape, strides, array.itemsize) if start else None
@@ -194,7 +195,9 @@ class TorchBackend(TorchOperators):
             with profiled("pad_batch"):
                 return batching.try_batch(self, items, request, offsets)
         except PadError:
-            return None  # the first item's rank and dtype need not be the batch's
+            # The error may hold only for the first item's rank or dtype, so let a slower route
+            # decide.
+            return None
         except RuntimeError as error:
             self.check_memory(error)
             raise
@@ -205,7 +208,7 @@ class TorchBackend(TorchOperators):
         return super().gathers(items) and not items[0].is_quantized
 
     def split(self, values: Any, offsets: list[int]) -> list[Any]:
-        # The gradient of each separate slice would be as large as all the values.
+        # One split, because each separate slice would get a gradient as large as all of `values`.
         return list(values.split_with_sizes([stop - start for start, stop in pairwise(offsets)]))
 
     def unpad_batch(self, batch: Any, widths: Any) -> list[Any]:
@@ -256,16 +259,16 @@ def _without_metadata(value: Any) -> Any:
 
 
 def _has_metadata(tensor: Tensor) -> bool:
-    """Whether a subclass copies attributes from operands to results, without knowing of pads.
+    """Whether this subclass copies its attributes to results, where a pad may make them wrong.
 
-    One that sees the operators themselves, through `__torch_dispatch__`, is trusted with them.
+    A subclass with `__torch_dispatch__` sees every operator, so we trust it to update them.
     """
     own = [name for kind in type(tensor).__mro__ if kind not in _BASES for name in vars(kind)]
     if "__torch_function__" not in own or "__torch_dispatch__" in own:
         return False
     if isinstance(tensor, torch.nn.Parameter):
         return False
-    # A compiler cannot list an instance's attributes, but it is `__init__` that sets them.
+    # Dynamo cannot list an instance's attributes, so look for an `__init__` that could set some.
     return "__init__" in own if torch.compiler.is_dynamo_compiling() else bool(vars(tensor))
 
 

@@ -1,6 +1,7 @@
-"""The windows of CPU tensors, and their overlap-add, each the derivative of the other.
+"""`tp.windows` on CPU tensors, and its gradient, which adds the windows back (overlap-add).
 
-PyTorch's own gradient of a gather adds atomically on the CPU, so its last bits change between runs.
+Each of the two Functions is the other's derivative. We avoid PyTorch's gradient of a gather,
+because it adds atomically on the CPU, so its last bits change between runs.
 """
 
 from typing import Any
@@ -20,7 +21,7 @@ from tensorpad.core.windows import Windows
 
 
 def cut(tensor: Tensor, starts: Any, plan: Windows, fill: Fill, out: Tensor | None) -> Any:
-    """Return the windows by the fastest route that everything which is watching can follow."""
+    """Return the windows, by the fastest route that any active autograd mode or tracer supports."""
     is_direct = _is_direct(tensor, starts, fill, out)
     if is_direct and not any(map(is_differentiated, (tensor, *fill.values))):
         return _cut(tensor, starts, plan, fill.values[0], out)
@@ -29,7 +30,7 @@ def cut(tensor: Tensor, starts: Any, plan: Windows, fill: Fill, out: Tensor | No
     starts = starts if isinstance(starts, Tensor) else torch.tensor(starts, device="cpu")
     if not isinstance(fill.values[0], Tensor):
         return _Cut.apply(tensor, starts, plan, fill.values[0])
-    # A fill that is a tensor is put in afterwards, where its gradient comes for free.
+    # A tensor fill is applied afterwards with `torch.where`, which gives it its gradient.
     nowhere = torch.zeros((), dtype=torch.bool, device="cpu").expand(tensor.shape)
     outside = _Cut.apply(nowhere, starts, plan, True)
     value = fill.values[0][(None,) * (tensor.ndim - fill.values[0].ndim)]
@@ -38,7 +39,7 @@ def cut(tensor: Tensor, starts: Any, plan: Windows, fill: Fill, out: Tensor | No
 
 
 def add(sums: Tensor, terms: Tensor, starts: Tensor, plan: Windows) -> None:
-    """Add each window of `terms` to `sums`, where it was cut. Both hold 32- or 64-bit floats."""
+    """Add each window in `terms` to its place in `sums`. Both are float32 or float64."""
     arrays = [_native.tensor_as_array(tensor.detach()) for tensor in (sums, resolved(terms))]
     layout = plan.axes, plan.modes, plan.batch_rank
     _native.add_windows(arrays[0], arrays[1], _on_host(starts), *layout, torch.get_num_threads())
@@ -69,7 +70,7 @@ def _cut(tensor: Tensor, starts: Any, plan: Windows, value: Any, out: Tensor | N
 
 
 def _in_front(info: Any, in_dims: tuple[Any, ...], *tensors: Tensor) -> list[Tensor]:
-    """Give each tensor the axis that `vmap` maps over, as its first."""
+    """Move each tensor's `vmap` axis to the front, and add one by broadcasting if it has none."""
     return [
         tensor.expand(info.batch_size, *tensor.shape) if axis is None else tensor.movedim(axis, 0)
         for tensor, axis in zip(tensors, in_dims, strict=False)
@@ -122,7 +123,7 @@ class _Add(Function):
         if _is_direct(terms, starts):
             sums = _native.empty_tensor(terms, shape, None).zero_()
             add(sums, terms, starts, plan)
-        else:  # something is watching, so it gets the gradient of standard operators
+        else:  # a tracer or a dispatch mode is active, so differentiate PyTorch's own operators
             with torch.enable_grad():
                 zeros = torch.zeros(shape, dtype=terms.dtype, device="cpu", requires_grad=True)
                 windows = OPERATORS.cut(zeros, starts, plan, ZERO)

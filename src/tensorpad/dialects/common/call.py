@@ -9,7 +9,7 @@ class Call(dict[str, Any]):
     """A pad as one system's keyword arguments.
 
     `str(call)` is the code to paste, for an array named `x`, and `call(array)` runs the dialect.
-    `notes` are the conditions that could not be checked, for want of a shape.
+    `notes` are the conditions that could not be checked, usually because no shape was given.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class Code(str):
 
 
 def code_of(function: str, *arguments: Any, **keywords: Any) -> Code:
-    """Write a call in Python."""
+    """Return the Python source code of a call."""
     named = [f"{name}={literal(value)}" for name, value in keywords.items()]
     return Code(f"{function}({', '.join([*map(literal, arguments), *named])})")
 

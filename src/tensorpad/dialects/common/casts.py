@@ -1,7 +1,8 @@
-"""How each system casts a fill, before `tp.pad`'s own rule takes over.
+"""How each system casts a fill to the data's dtype. The result then goes to `tp.pad`.
 
-A rule takes a number and a dtype's name. All is plain Python, which `torch.compile` can follow.
-No rule loses digits that the dtype could hold: that is a defect, and `emit` reports it.
+A rule takes a number and a dtype's name. The rules are plain Python, so that `torch.compile` can
+trace them. Some systems lose digits that the dtype could hold. The rules do not imitate that
+defect, and `emit` reports it.
 """
 
 import math
@@ -15,7 +16,7 @@ FillRule: TypeAlias = Callable[[Any, str], Any]
 
 
 def exact(value: Any, dtype: str) -> Any:
-    """Leave the fill to `tp.pad`'s rule."""
+    """Return the fill unchanged, so that only `tp.pad`'s conversion applies."""
     return value
 
 
@@ -24,14 +25,15 @@ def cast(value: Any, dtype: str) -> Any:
     if dtype not in INTEGERS:
         return value != 0 if dtype == "bool" else value
     low, high = INTEGERS[dtype]
-    # Processors go through 32 bits or more, and disagree about what does not fit there.
+    # CPUs convert through an integer of at least 32 bits. If the value does not fit even that, the
+    # result depends on the CPU, so we refuse it.
     if not min(low, -(2**31)) <= value <= max(high, 2**31 - 1):
         raise misfit(value, dtype)
     return (int(value) - low) % (high - low + 1) + low
 
 
 def cast_halves_via_float32(value: Any, dtype: str) -> Any:
-    """`cast`, but a float of 16 bits is made from a float32, which rounds twice."""
+    """Like `cast`, but for a 16-bit float dtype the value is first rounded to float32."""
     return cast(_as_float32_for(value, dtype) if dtype in FLOATS else value, dtype)
 
 
@@ -41,7 +43,7 @@ def wrap_integers(value: Any, dtype: str) -> Any:
 
 
 def cast_from_float32(value: Any, dtype: str) -> Any:
-    """A cast of a float32 attribute."""
+    """Like `cast`, for systems that store the fill in a float32 attribute."""
     return cast(_as_float32_for(value, dtype), dtype)
 
 
@@ -55,7 +57,7 @@ def checked_cast(value: Any, dtype: str) -> Any:
 
 
 def clamp(value: Any, dtype: str) -> Any:
-    """MIGraphX's rule: saturate, truncate, and read float32's extremes as those of the dtype."""
+    """MIGraphX's rule: saturate and truncate. The largest float32 means the dtype's largest."""
     if dtype == "bool":
         return clamp(value, "int8") != 0
     if dtype in FLOATS:
@@ -82,7 +84,7 @@ def saturate(value: Any, dtype: str) -> Any:
 
 
 def _toward_zero(value: float, dtype: str) -> float:
-    """Drop the digits that a float dtype has no room for."""
+    """Round toward zero to the precision of a float dtype."""
     if value != value:
         return value
     digits, least_exponent = FLOATS[dtype][:2]
@@ -91,7 +93,7 @@ def _toward_zero(value: float, dtype: str) -> float:
 
 
 def _as_float32_for(value: Any, dtype: str) -> Any:
-    """Round to float32 on the way to a dtype that is no finer."""
+    """Round to float32, unless that would lose digits which `dtype` can hold."""
     if dtype in INTEGERS:
         low, high = INTEGERS[dtype]
         finer = low <= value <= high and abs(value) > 2**24

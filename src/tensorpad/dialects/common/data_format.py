@@ -24,7 +24,7 @@ def around_spatial(spatial: Pairs, data_format: str | None) -> Pairs:
 
 
 def spatial_widths(spec: PadSpec) -> tuple[Sequence[tuple[int, int]], str] | None:
-    """Return the spatial widths and their format, or `None` if no format holds the pad."""
+    """Return the spatial widths and a data format, or `None` if no format can express the pad."""
     padded = spec.padded_axes
     if spec.rank not in DATA_FORMATS or 0 in padded:
         return None

@@ -1,4 +1,4 @@
-"""`Operator`: the facts about one system's Pad, and the checks that read them."""
+"""`Operator`: a description of one system's Pad, and the checks that are based on it."""
 
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -21,18 +21,18 @@ from tensorpad.dialects.common.casts import FillRule, exact
 
 Sizes: TypeAlias = Sequence[int | None]
 
-# The kinds of problem that `emit` reports and that a dialect's call does not imitate.
+# `emit` refuses a pad with one of these kinds of problem, but the dialect's function accepts it.
 GAPS = ("rank", "dtype", "defect")
 
 
 class Context(TypedDict, total=False):
-    """What `parse` is told about the input. It checks as much as this allows."""
+    """What the caller tells `parse` about the input. The more it knows, the more it checks."""
 
     rank: int | None
     shape: Sizes | None
     dtype: Any
     strict: bool
-    traced: bool  # whether `shape` is that of an array in a graph, with its tracer's symbols
+    traced: bool  # `shape` comes from an actual array, and may contain a tracer's symbols
 
 
 def sizes_in(context: Context) -> Sizes | None:
@@ -41,7 +41,7 @@ def sizes_in(context: Context) -> Sizes | None:
 
 
 def rank_in(context: Context) -> int | None:
-    """Return the input's rank if it is known, and check what `context` says."""
+    """Validate `context`, and return the input's rank if it is known."""
     for key in context:
         if key not in ("rank", "shape", "dtype", "strict", "traced"):
             raise PadTypeError(f"this dialect has no argument {key!r}")
@@ -66,7 +66,7 @@ class Keywords(NamedTuple):
     widths: tuple[str, ...]
     mode: str | None
     fill: str
-    columns: int | None = 1  # of the table of widths: 1 for a flat list, `None` for any nesting
+    columns: int | None = 1  # widths per row: 1 for a flat list, `None` for any nesting
 
 
 def _none(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterable[Problem]:
@@ -75,25 +75,28 @@ def _none(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterable[Problem]:
 
 @dataclass(frozen=True)
 class Operator:
-    """One system's Pad, apart from the order of its widths, which only `parse` and `emit` know."""
+    """One system's modes, limits and fill rules. Its `parse` and `emit` order the widths."""
 
     name: str
-    order: str  # of the widths, in words
+    order: str  # the order of the widths in words, for the documentation
     keywords: Keywords
-    spellings: Mapping[str, tuple[str | int, ...]]  # of each mode; `emit` writes the first
+    # Each mode's names and codes. `emit` writes the first.
+    spellings: Mapping[str, tuple[str | int, ...]]
     limits: Limits
     more_problems: Callable[[PadSpec, Sizes, str | None], Iterable[Problem]] = _none
     ignores_case: bool = False
-    crops_first: tuple[str, ...] = ()  # the modes that extend only what negative widths leave
+    crops_first: tuple[str, ...] = ()  # modes in which negative widths crop before padding
     convert_fill: FillRule = exact
     fill_carrier: str | None = None  # the type in which the real system passes the fill
-    fill_rank: int | None = None  # the highest, if the fill may be a tensor of the data's dtype
-    reads_first_of_fill: bool = False  # whether that tensor may have more elements than one
-    convert_numpy_fill: FillRule | None = None  # if a NumPy value may have another dtype
+    # If the fill may be a tensor of the data's dtype: its highest rank.
+    fill_rank: int | None = None
+    reads_first_of_fill: bool = False  # that tensor may have many elements; the first is used
+    # The rule for a NumPy fill of another dtype, if the system accepts one.
+    convert_numpy_fill: FillRule | None = None
     fill_per_channel: bool = False
 
     def mode_of(self, spelling: Any) -> str:
-        """Return NumPy's name for a mode as this system spells it."""
+        """Return NumPy's name for a mode, given this system's name or code for it."""
         if isinstance(spelling, bytes):
             spelling = spelling.decode(errors="replace")
         elif type(spelling) is not int and hasattr(spelling, "__index__"):
@@ -124,7 +127,7 @@ class Operator:
                 f"but the array has rank {rank}"
             )
         strict = context.get("strict", True)
-        is_zero = type(fill) in (int, float) and fill_key(fill) == 0  # that of any dtype
+        is_zero = type(fill) in (int, float) and fill_key(fill) == 0  # the default for every dtype
         if is_zero or mode != "constant":
             fill = None
         if strict and fill is not None:
@@ -144,7 +147,7 @@ class Operator:
         return spec
 
     def _require_limits(self, spec: PadSpec, mode: str, sizes: Sequence[Any]) -> None:
-        """Have a graph check the limits that depend on its sizes."""
+        """Check the limits that depend on sizes. For symbolic sizes, the graph gets assertions."""
         limits, refusal = self.limits.modes[mode], f"{self.name} refuses this pad"
         for axis in spec.padded_axes:
             for width, other in (spec.widths[axis], spec.widths[axis][::-1]):
@@ -209,7 +212,10 @@ class Operator:
         return fill
 
     def _widest_dtype(self, fill: float) -> str:
-        """The dtype that would show any harm to `fill`, to stand in for an unknown one."""
+        """Return a dtype to assume if none is given: the widest that the system has for `fill`.
+
+        A wide dtype keeps the most digits, so it reveals any that the system's conversion loses.
+        """
         whole = isinstance(fill, int) and -(2**63) <= fill < 2**64
         widest = ("int64" if fill < 2**63 else "uint64", "int32") if whole else ("float64",)
         for dtype in widest:
@@ -219,7 +225,7 @@ class Operator:
         return "float32"
 
     def express(self, spec: PadSpec, shape: Sizes | None, dtype: Any) -> "Expressed":
-        """Return `spec` in this system's terms, or raise if the real system would not give it."""
+        """Return `spec` in this system's terms, or raise if the system cannot compute it."""
         if not isinstance(spec, PadSpec):
             raise PadTypeError(f"the pad must be a PadSpec, not {reprlib.repr(spec)}")
         shape = known_lengths(shape)
@@ -244,7 +250,10 @@ class Operator:
         return PadError(f"{self.name} cannot express this pad: {reason}")
 
     def _check_crop_order(self, wanted: PadSpec, own: PadSpec, shape: Sizes | None) -> None:
-        """Cropping first gives other values once a border reaches what was cropped."""
+        """Raise if the system crops and pads in the other order, and that changes the result.
+
+        The order matters only if a border copies elements that the crop removes.
+        """
         if wanted.crop_first == own.crop_first or own.mode == "constant":
             return
         for axis in own.extended_axes:
@@ -253,7 +262,8 @@ class Operator:
                 continue
             size = None if shape is None else shape[axis]
             if size is None:
-                # A system that would differ from the wanted pad must refuse the input instead.
+                # The length is unknown. Reflecting is still safe if the system crops first, because
+                # it then refuses any input so short that the two orders would differ.
                 refuses = own.crop_first and own.mode != "wrap"
                 agree = refuses or own.mode == "edge"
             else:
@@ -269,7 +279,7 @@ class Operator:
                 raise self.inability(f"it crops axis {axis} {order} padding it, which {verdict}")
 
     def _written(self, fill: Any, dtype: str | None) -> Any:
-        """Return the argument for which the real system writes `fill`."""
+        """Return the fill argument that makes the real system write exactly `fill`, or raise."""
         if isinstance(fill, tuple):
             if not self.fill_per_channel:
                 raise self.inability(f"it takes one fill, not {reprlib.repr(fill)}")
@@ -321,7 +331,7 @@ def _same(first: Any, second: Any, dtype: str) -> bool:
 
 
 def _simplified(spec: PadSpec) -> PadSpec:
-    """Drop what cannot change the result, so that it is no reason to refuse."""
+    """Drop a mode or fill that has no effect on the result, so that it causes no refusal."""
     if "empty" in spec.modes and (spec.fills_with_zero or not spec.uses_fill):
         modes = ["constant" if mode == "empty" else mode for mode in spec.modes]
         spec = spec.replace(mode=modes, fill=None)
@@ -331,7 +341,7 @@ def _simplified(spec: PadSpec) -> PadSpec:
 
 
 def _plain(fill: Any) -> Any:
-    """Python's own numbers, and one of them for a tuple that repeats it."""
+    """Convert a fill to Python numbers. A tuple of equal entries becomes a single number."""
     if isinstance(fill, tuple):
         entries = tuple(_plain(entry) for entry in fill)
         return entries[0] if len({fill_key(entry) for entry in entries}) == 1 else entries

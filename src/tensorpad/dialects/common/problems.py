@@ -23,7 +23,7 @@ def merged_rank(spec: PadSpec) -> int:
 
 
 def no_reflecting_empty(spec: PadSpec, sizes: Sizes, dtype: str | None) -> Iterator[Problem]:
-    """Each width must be less than its axis's length, and that goes for a width of 0 too."""
+    """Refuse reflect on an empty input: these systems need width < length, even for width 0."""
     if spec.mode == "reflect":
         for axis in empty_axes(sizes):
             yield Problem("empty", f"reflect takes no empty input, but axis {axis} is empty", axis)

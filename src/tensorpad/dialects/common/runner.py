@@ -1,8 +1,8 @@
-"""A dialect's call: its `parse`, and then `tp.pad`.
+"""Runs a dialect's call: first its `parse`, and then `tp.pad`.
 
-Checking the arguments costs dozens of times as much as a small pad, so each runner remembers the
-pads that its recent calls came to. No system limits a pad because an axis is too long, so what was
-checked for one shape holds for longer ones, and ragged inputs share an entry.
+Checking the arguments takes dozens of times as long as a small pad, so each runner caches the
+results of recent checks. No system refuses a pad because an axis is too long. So a cache entry
+stores the smallest shape that it is valid for, and serves all larger ones.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -36,9 +36,9 @@ def runner(
     Args:
         call: The public function, which takes `(array, *arguments, strict=strict)`.
         parse: The dialect's parser.
-        operator: Given if the system takes its fill, `arguments[fill_at]`, as a tensor.
-        fill_at: See `operator`.
-        by_channels: Whether the last argument means something else for each number of channels.
+        operator: The system's `Operator`. Give it only if the fill may be a tensor.
+        fill_at: The fill's position in `arguments`. It is used only with `operator`.
+        by_channels: Whether the meaning of the last argument depends on the number of channels.
     """
     cache: dict[Hashable, tuple[tuple[int, ...], _Plan]] = {}  # the least shape, and the plan
 
@@ -73,7 +73,7 @@ def runner(
         arguments = [backend.plain_argument(value, array) for value in given]
         tensor = None
         if operator is not None and backend_for(arguments[fill_at]) is not NUMPY:
-            # It may be traced or need a gradient, so it stays out of the PadSpec.
+            # A tensor fill may be traced or need a gradient, so it stays out of the PadSpec.
             tensor, arguments[fill_at] = arguments[fill_at], None
             if strict:
                 tensor = operator.element_of(backend_for(tensor).as_array(tensor), dtype)
@@ -89,15 +89,18 @@ def runner(
 
 
 def _key(array: Any, arguments: Sequence[Any]) -> Any:
-    """Return the key of a call on another library's array, if its arguments are plain."""
-    if active_compiler() is not None:  # it would compile again whenever the cache grew
+    """Return the cache key for an array that is not an ndarray, or `None` to skip the cache."""
+    if active_compiler() is not None:  # a compiler would recompile whenever the cache grew
         return None
     key, dtype = fingerprint_of_any_shape(NO_ARRAY, *arguments), getattr(array, "dtype", None)
     return None if key is None or dtype is None else (key, type(array), dtype, len(array.shape))
 
 
 def _least_shape(shape: Sequence[int], plan: _Plan) -> tuple[int, ...]:
-    """Shorten each axis of a shape that passed to the length beyond which no limit applies."""
+    """Return the shape from which on `plan` is known to be valid, given one that passed.
+
+    Each axis is reduced to the length at which the widths cannot break any limit, if it is longer.
+    """
     widths, mode = plan[:2]
     least = []
     for size, (before, after) in zip(shape, widths, strict=True):

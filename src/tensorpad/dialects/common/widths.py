@@ -63,7 +63,7 @@ def in_halves(numbers: Sequence[int], name: str) -> Pairs:
 
 
 def from_last_axis(numbers: Sequence[int], name: str, rank: int) -> Pairs:
-    """Read pairs from the last axis backwards. The axes that they do not reach stay as they are."""
+    """Read pairs from the last axis backwards. Any remaining axes are not padded."""
     pairs = in_pairs(numbers, name)
     if len(pairs) > rank:
         raise PadError(f"{name} has pairs for {len(pairs)} axes, but the array has rank {rank}")
