@@ -20,8 +20,7 @@ _CONSTANTS = (Proxy, torch.Tensor, int, float, complex, str, range, type(None))
 class _DeferredToGraph(Deferred):
     def __init__(self, proxy: Proxy) -> None:
         super().__init__(
-            "under torch.fx sizes are unknown, so they cannot go into a PadSpec; "
-            "give traced widths to tp.pad itself"
+            "sizes are unknown under torch.fx; give traced widths to tp.pad, not to a PadSpec"
         )
         self.tracer: Any = proxy.tracer
 
