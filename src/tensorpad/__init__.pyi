@@ -1,6 +1,6 @@
-"""The public names as users' type checkers see them: a result has the type of the input."""
+"""The public API for type checkers. Its overloads say that a result has the input's type."""
 
-# The overloads for any object follow those for arrays on purpose.
+# The overloads for `object` overlap those for arrays on purpose: they are the fallback.
 # mypy: disable-error-code="overload-overlap"
 
 from collections.abc import Iterable, Sequence

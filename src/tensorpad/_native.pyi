@@ -1,4 +1,9 @@
-"""The byte mover. Whatever it is given, it raises or returns; it does not crash."""
+"""The C++ extension. Bad arguments raise an exception or return `None`, and never crash.
+
+The `try_` functions are fast paths. They return `None` for a call that they do not handle, and
+Python then does the work or raises the error. "Exact" means not a subclass, and "plain" means
+common types such as ints, strings and tuples.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypedDict, TypeVar
@@ -44,10 +49,11 @@ def pad_into(
     max_threads: int = 0,
     /,
 ) -> NDArray[Any]:
-    """Apply `maps`, and return `out`.
+    """Pad `array` into `out` with one index map per axis, and return `out`.
 
-    `fills` holds two per axis, before and after: C-contiguous arrays of one shape, or `None` to
-    leave that border as it is. If `array` is the interior of `out`, only the border is written.
+    `fills` has two entries per axis, for the borders before and after the data. They are
+    C-contiguous arrays of one shape, or `None` to leave that border as it is. If `array` is a view
+    of the interior of `out`, only the border is written.
     """
 
 def empty_like(array: NDArray[Any], shape: Sequence[int], /) -> NDArray[Any]:
@@ -68,7 +74,7 @@ def try_windows(
     """`tp.windows` for exact ndarrays and plain, valid arguments; otherwise `None`."""
 
 def starts_fit(starts: object, /) -> bool:
-    """Whether `starts` is a C-contiguous int64 array that has axes, and values within 2**61."""
+    """Whether `starts` is a C-contiguous int64 array of rank 1 or more, within 2**61 of zero."""
 
 def windows_into(
     array: NDArray[Any],
@@ -93,18 +99,27 @@ def add_windows(
     max_threads: int,
     /,
 ) -> NDArray[Any]:
-    """The transpose, for float32 and float64: add each window of `terms` where it was cut."""
+    """The gradient of `windows_into`, for float32 and float64.
+
+    Each window in `terms` is added to the elements of `sums` that it was cut from.
+    """
 
 # native/python/fingerprint.cpp
 
 def fingerprint(array: object, /, *arguments: object) -> bytes | None:
-    """A key for a numeric ndarray's dtype and shape, and plain arguments; otherwise `None`."""
+    """A cache key for a numeric ndarray's dtype and shape, and for `arguments`.
+
+    It is `None` for any other array, and for arguments that are not plain.
+    """
 
 def fingerprint_of_any_shape(array: object, /, *arguments: object) -> bytes | None:
-    """The same with the array's rank in place of its shape."""
+    """Like `fingerprint`, but the key has the array's rank in place of its shape."""
 
 def recall(memo: dict[Any, tuple[tuple[int, ...], _T]], key: object, array: object, /) -> _T | None:
-    """The value in `memo[key] = (least shape, value)`, unless an axis of `array` is shorter."""
+    """Look up `memo[key]`, which is `(minimum shape, value)`, and return the value.
+
+    Return `None` if the key is missing, or an axis of `array` is shorter than that minimum.
+    """
 
 # native/python/settings.cpp
 
@@ -120,7 +135,8 @@ def select_isa(name: str, /) -> bool: ...
 def set_threads(threads: int, default_cap: int = 0, /) -> None: ...
 def set_pool_bytes(limit: int, /) -> None: ...
 
-# native/python/tensors.cpp. These see memory: neither autograd, nor conjugate or negated views.
+# native/python/tensors.cpp. These functions see only a tensor's memory. They ignore autograd, and
+# the flags of conjugated and negated views.
 
 def try_pad_tensor(
     tensor: object,
@@ -147,13 +163,16 @@ def sum_gradient(
     max_threads: int,
     /,
 ) -> Tensor:
-    """The gradient of a pad's input, which has `shape` and its axes in memory in `order`."""
+    """The gradient of a pad's input. That input has `shape` and the memory order `order`."""
 
 def empty_tensor(like: Tensor, shape: Sequence[int], order: Sequence[int] | None, /) -> Tensor:
     """An uninitialised tensor of the dtype of `like`, on huge pages if it is large."""
 
 def tensor_as_array(tensor: Tensor, /) -> NDArray[Any]:
-    """The tensor's memory, until it is resized. Dtypes that NumPy lacks become unsigned."""
+    """A NumPy view of the tensor, which is valid until the tensor is resized.
+
+    Dtypes that NumPy lacks are viewed as unsigned integers.
+    """
 
 # native/python/batch.cpp
 
@@ -166,21 +185,31 @@ def try_pad_arrays(
     max_threads: int,
     /,
 ) -> tuple[Any, Any, Any] | None:
-    """Return a batch, its mask and its widths, or `None` unless the batch is plain and valid.
+    """Return `(batch, mask, widths)`, or `None` unless the batch is plain and valid.
 
-    The items are exact ndarrays of one dtype; with `offsets`, the parts of the only one. `plan` is
-    a `BatchPlan`. `fill` is C-contiguous, and is read as bytes. `allocate(shape, is_mask)` returns
-    the array to write to, or `None` for a new one.
+    The items are exact ndarrays of one dtype. With `offsets`, `items` has one array, which the
+    offsets cut into the items. `plan` is a `BatchPlan`. `fill` is C-contiguous, and is read as
+    bytes. `allocate(shape, is_mask)` returns the array to write to, or `None` to get a new one.
     """
 
 def try_pad_lists(*arguments: Any) -> tuple[Any, Any, Any] | None:
-    """The same for flat lists of numbers, with a dtype and whether it is more than a guess."""
+    """Like `try_pad_arrays`, for flat lists of numbers.
+
+    It takes two more arguments: the dtype, and whether the user asked for that dtype. If not, the
+    dtype is a guess, and a number of another kind makes this return `None`.
+    """
 
 def try_pad_tensors(*arguments: Any) -> tuple[Any, Any, Any] | None:
-    """The same for CPU tensors, with a boolean tensor that a mask is made like."""
+    """Like `try_pad_arrays`, for CPU tensors.
+
+    It takes one more argument: a boolean tensor that serves as the template for the mask.
+    """
 
 def try_pack(batch: object, mask: NDArray[Any], max_threads: int, /) -> tuple[Any, Any] | None:
-    """`tp.pack` of an ndarray or a CPU tensor by booleans in C order. The offsets are NumPy's."""
+    """`tp.pack` for an ndarray or a CPU tensor, and a boolean mask in C order.
+
+    The offsets are returned as a NumPy array.
+    """
 
 def item_views(batch: NDArray[Any], widths: NDArray[Any], /) -> list[Any]:
     """`tp.unpad_batch` for int64 widths in C order, none of which is negative."""

@@ -180,7 +180,7 @@ def test_out(library, mode):
     array = counting((2, 3))
     native, out = library.from_numpy(array), library.from_numpy(np.full((4, 5), -1, "float32"))
     if not library.is_writable:
-        with pytest.raises(tp.PadError, match="out= needs arrays that are written in place"):
+        with pytest.raises(tp.PadError, match="out= writes in place, which"):
             tp.pad(native, 1, mode, out=out)
         return
     assert tp.pad(native, 1, mode, out=out) is out

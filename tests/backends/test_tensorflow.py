@@ -75,7 +75,7 @@ def test_strings_and_high_ranks(mode):
 def test_what_tensorflow_cannot_pad_is_refused():
     with pytest.raises(tp.PadError, match="at most 8 axes"):
         tp.pad(tf.ones([1] * 9), 1)
-    with pytest.raises(tp.PadError, match="no text"):
+    with pytest.raises(tp.PadError, match="not text"):
         tp.pad(tf.constant(["a"]), 1, fill=1)
 
 

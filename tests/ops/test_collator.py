@@ -89,7 +89,7 @@ def test_what_is_not_numbers_is_left_alone(values):
         (SAMPLES, {"shape": {"labels": 1}}, r"sample\['labels'\]: item 0: axis 0"),
         (SAMPLES, {"return_mask": {"ids": "text"}}, "would replace the key 'text'"),
         (SAMPLES, {"return_mask": "mask"}, "would replace the key 'mask'"),
-        ([{"a": 1}, {"b": 1}], {}, r"item 0 has the keys \['a'\], item 1 \['b'\]"),
+        ([{"a": 1}, {"b": 1}], {}, r"item 0 has the keys \['a'\], but item 1 has \['b'\]"),
         ([{"a": 1}, {"a": None}], {}, r"sample\['a'\]: item 1 has None"),
         ([(1, 2), (1,)], {}, "item 1 is not"),
     ],

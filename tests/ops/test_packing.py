@@ -189,7 +189,7 @@ def test_offsets_are_data_in_a_graph():
         assert (batch.tolist(), lengths.tolist()) == ([[0, 1, -1], [2, 3, -1]], [2, 2])
         with pytest.raises((RuntimeError, tp.PadError), match=r"must fit shape|item 0"):
             graph(torch.arange(4), torch.tensor([0, 4, 4]))
-    with pytest.raises(tp.PadError, match="ask for crop"):
+    with pytest.raises(tp.PadError, match="pass crop=True"):
         torch.jit.trace(Reverse(), example)
 
 
@@ -220,7 +220,7 @@ def test_under_jax_jit():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: tp.pack([1, 2], [1, 1]), "needs an axis of items"),
+        (lambda: tp.pack([1, 2], [1, 1]), r"needs the shape \(items, length"),
         (lambda: tp.pack([[1, 2]], [1, 1]), r"mask has shape \(2,\)"),
         (lambda: tp.pack([[1, 2]], [[1, 1, 1]]), r"needs one of shape \(1, 2\)"),
         (lambda: tp.pack([[1, 2]], [[0.0, -np.inf]]), "booleans or integers, not float64"),

@@ -222,7 +222,7 @@ WIDTHS = ((0, 0), (0, 0), (0, 1), (0, 2))
         (lambda x: tp.pad_to(x, 1, axes=1, keep="end"), "ask for crop"),
         (lambda x: tp.pad_to(x, 1, axes=1, keep="left"), "keep says"),
         (lambda x: tp.unpad(x, WIDTHS, axes=(1, 2)), "count from the end"),
-        (lambda x: tp.unpad(x, 1, scale=0.5), "whole widths, unlike 1"),
+        (lambda x: tp.unpad(x, 1, scale=0.5), "whole widths, but one width is 1"),
         (lambda x: tp.unpad(x, 1, scale=0), "positive"),
         (lambda x: tp.unpad(x, 1, scale=np.nan), "positive"),
         (lambda x: tp.unpad(x, 1, scale="2"), "scale"),

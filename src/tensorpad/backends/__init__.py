@@ -12,7 +12,7 @@ from tensorpad.backends.wrapper import Wrapper
 from tensorpad.core import foreign
 from tensorpad.core.errors import import_extra, warn
 
-# (library, its class, our module). The first match wins, and NumPy takes what none matches.
+# (library, its class, our module). The first match wins. `_find` handles all other types.
 _BACKENDS = (
     ("astropy.units", "Quantity", "astropy"),
     ("astropy.utils.masked", "Masked", "astropy_masked"),
@@ -41,14 +41,15 @@ _BACKENDS = (
 )
 __all__ = ["NUMPY", "active_compiler", "as_tensor", "backend_for"]
 
-_TENSOR_CODES = "?bhilqBHILQefdFD"  # NumPy's, for the dtypes that PyTorch has too
+_TENSOR_CODES = "?bhilqBHILQefdFD"  # NumPy's type codes for the dtypes that PyTorch has too
 _by_type: dict[type, Backend] = {}
 
 
 def backend_for(value: Any) -> Backend:
     """Return the back end for an array or a symbol. Lists and other array-likes go to NumPy."""
     compiler = active_compiler()
-    if compiler is not None:  # it follows no importlib, and would compile again as the cache grew
+    # torch.compile cannot trace importlib, and would recompile whenever `_by_type` grew.
+    if compiler is not None:
         if isinstance(value, getattr(sys.modules.get("torch.distributed.tensor"), "DTensor", ())):
             from tensorpad.backends.torch.distributed import BACKEND
 
@@ -86,7 +87,10 @@ def as_tensor(array: Any) -> Any:
     """Return a new NumPy batch as a tensor if PyTorch has its dtype, and anything else as it is."""
     backend = backend_for(array)
     if isinstance(backend, Wrapper) and type(backend.unwrap(array)) is np.ndarray:
-        warn(f"a {type(array).__name__} loses {backend.carries} as a tensor; see tensors=False")
+        warn(
+            f"a {type(array).__name__} loses {backend.carries} as a tensor; "
+            "pass tensors=False to avoid that"
+        )
         array = backend.unwrap(array)
     if type(array) is not np.ndarray or array.dtype.char not in _TENSOR_CODES:
         return array

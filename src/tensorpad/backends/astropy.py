@@ -15,7 +15,7 @@ class QuantityBackend(Wrapper):
         return array.value if array.ndim else array[None].value[0, ...]  # an array, not a number
 
     def wrap(self, data: Any, like: Any) -> Any:
-        return like._new_view(data)  # which keeps a subclass, such as `Angle`, and its attributes
+        return like._new_view(data)  # this keeps a subclass, such as `Angle`, and its attributes
 
     def is_bare(self, value: Any) -> bool:
         return bool(value.unit == dimensionless_unscaled)

@@ -15,7 +15,7 @@ class AstropyMaskedBackend(Wrapper):
         return np.ma.MaskedArray(array.unmasked, array.mask, shrink=False)
 
     def is_bare(self, value: Any) -> bool:
-        return True  # NumPy's masked arrays refuse it if anything is masked
+        return True  # the back end for NumPy's masked arrays raises if any element is masked
 
     def wrap(self, data: Any, like: Any) -> Any:
         return Masked(data.data, np.ma.getmaskarray(data))

@@ -1,6 +1,6 @@
-"""`Backend`: the jobs that users ask for, done with a library's standard operators.
+"""`Backend`: the default implementation of each public function, in array API operators.
 
-A library's module overrides the jobs that it does better, and the facts that are particular to it.
+A library's module overrides the methods that it can do better, or has to do differently.
 """
 
 import itertools
@@ -45,11 +45,11 @@ class Backend(Batching):
         return array
 
     def in_memory(self, array: Any) -> Any:
-        """The same, but an array on disk is read."""
+        """Like `as_array`, but an array on disk is read into memory."""
         return self.as_array(array)
 
     def plain_argument(self, value: Any, array: Any) -> Any:
-        """Return a dialect's argument as the plain numbers that it stands for beside `array`."""
+        """Return an argument, such as a fill, without its unit or labels, to use with `array`."""
         return value
 
     def try_pad(
@@ -82,7 +82,7 @@ class Backend(Batching):
             raise
 
     def apply(self, array: Any, request: Request, fill: Fill, out: Any) -> Any:
-        """The same once `fill` and `out` are checked."""
+        """Like `pad`, but `fill` and `out` are already checked."""
         if request.settings is not None:
             return self._compute(array, request.geometry, fill, request.settings, out)
         if request.function is None:
@@ -111,7 +111,7 @@ class Backend(Batching):
             raise OutOfMemoryError(str(error)) from None
 
     def with_lengths(self, array: Any, lengths: Sequence[Any]) -> Any:
-        """Tell a graph the lengths that `array` was padded to, if it cannot work them out."""
+        """Record the static lengths of a padded `array`, for graphs that cannot infer them."""
         return array
 
     def is_out_of_memory(self, error: Exception) -> bool:
@@ -122,7 +122,7 @@ class Backend(Batching):
     def _compute(
         self, array: Any, geometry: Geometry, fill: Fill, settings: Settings, out: Any
     ) -> Any:
-        """Pad where some axis has a mode that computes."""
+        """Carry out a pad in which at least one axis has a computed mode."""
         result, parts = array, [geometry]
         if geometry.crops or geometry.computed_axes != geometry.padded_axes or self.is_empty(array):
             if any(is_zero(length) for length in self.output_shape(array, geometry)):
@@ -155,7 +155,7 @@ class Backend(Batching):
             ) from error
 
     def grow(self, array: Any, geometry: Geometry, settings: Settings, room: Any) -> Any:
-        """Add computed borders. `room` is `None`, or an array that may take the result."""
+        """Add computed borders. `room` is `None`, or an array that the result may be written to."""
         result = array
         for axis in geometry.padded_axes:
             line = self.line_type(self, self.for_arithmetic(result), axis)
@@ -198,7 +198,7 @@ class Backend(Batching):
         return padded
 
     def rewrite(self, array: Any, index: Any, function: Callable[..., object], *rest: Any) -> None:
-        """Let `function` write to `array[index]`, which the array API need not make a view."""
+        """Call `function` on `array[index]` and write that back, since it may not be a view."""
         vector = array[index]
         function(vector, *rest)
         array[index] = vector
@@ -212,9 +212,8 @@ class Backend(Batching):
         shape = plan.output_shape(self.shape(array), counts)
         if out is not None:
             self.check_out(out, array, shape, Request(plan.geometry, fill))
-            starts = (
-                starts.copy() if isinstance(starts, np.ndarray) else starts
-            )  # `out` may hold it
+            # Copy the starts, since they may be a view of `out`.
+            starts = starts.copy() if isinstance(starts, np.ndarray) else starts
         fill = self.checked_fill(fill, array, plan.geometry)
         try:
             return self.cut(array, starts, plan, fill, out)
@@ -225,7 +224,7 @@ class Backend(Batching):
     checked_starts = checked_starts
 
     def cut(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
-        """The same once the arguments are checked."""
+        """Like `windows`, but the arguments are already checked."""
         starts = starts_beside(self, starts, array, plan)
         result = gather_windows(self, array, starts, plan, fill.values[0])
         return result if out is None else self.write(out, result, plan.geometry, ())
@@ -235,7 +234,7 @@ class Backend(Batching):
     def check_out(self, out: Any, array: Any, shape: tuple[int, ...], request: Request) -> None:
         """Raise unless `out` can take a result of `shape` that is otherwise like `array`."""
         if not self.is_mutable:
-            raise PadError(f"out= needs arrays that are written in place, unlike {self.name}'s")
+            raise PadError(f"out= writes in place, which {self.name} does not allow")
         self.check_out_type(out, array)
         if self.shape(out) != shape:
             raise PadError(f"out has shape {self.shape(out)}, but the result has shape {shape}")
@@ -262,16 +261,16 @@ class Backend(Batching):
             )
 
     def check_writable(self, array: Any, name: str) -> None:
-        """Raise unless each element of `array` can be given a value of its own."""
+        """Raise unless `array` can be written, and none of its elements share memory."""
         memory = self.addresses(array)
         if memory is not None and overlaps_itself(memory):
             raise PadError(
-                f"{name} is expanded or windowed, so its elements share memory and overlap each "
-                "other; copy it first"
+                f"{name} has elements that share memory and overlap each other, as in an expanded "
+                "or windowed view; copy it first"
             )
 
     def addresses(self, array: Any) -> NDArray[Any] | None:
-        """Return a NumPy array that lies where `array` does, if the library tells where that is."""
+        """Return a NumPy array at the addresses of `array`, or `None` if those are unknown."""
         return None
 
     def data_slices(self, array: Any, geometry: Geometry) -> tuple[slice, ...]:
@@ -303,13 +302,14 @@ class Backend(Batching):
     def write_border(
         self, array: Any, slices: tuple[slice, ...], geometry: Geometry, fill: Fill
     ) -> None:
-        """Write each side of each axis in turn. Later axes span earlier ones' borders."""
-        if geometry.empty_axes:  # `write` knows which corners empty mode leaves
+        """Write the borders axis by axis. Each axis also pads the borders of the earlier ones."""
+        if geometry.empty_axes:  # `write` knows which corners empty mode must leave unchanged
             data = self.unpad(array, slices)
             self.write(array, self.move(data, geometry, fill), geometry, self.shape(data))
             return
-        self.output_shape(self.unpad(array, slices), geometry)  # it raises before the first write
-        fill = fill.map(lambda one: self.copy(one) if self.owns(one) else one)  # it may be a view
+        self.output_shape(self.unpad(array, slices), geometry)  # raise any error before writing
+        # A fill may be a view of `array`, so copy it.
+        fill = fill.map(lambda one: self.copy(one) if self.owns(one) else one)
         region = list(slices)
         for axis in geometry.padded_axes:
             source, (before, after) = array[tuple(region)], geometry.widths[axis]

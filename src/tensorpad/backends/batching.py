@@ -1,4 +1,4 @@
-"""A back end's jobs on ragged batches: there, and back again."""
+"""The default implementations of `pad_batch`, `unpad_batch` and `pack`."""
 
 import math
 from collections.abc import Callable
@@ -24,7 +24,7 @@ from tensorpad.core.sizes import is_at_least
 class Batching(Operators):
     """The part of `Backend` behind `pad_batch`, `unpad_batch` and `pack`."""
 
-    has_slow_calls = False  # whether each operator is a launch on a device, or is compiled
+    has_slow_calls = False  # whether each operator call is costly: a GPU launch or a compilation
 
     # `Backend` provides these.
     pad: Callable[..., Any]
@@ -41,14 +41,17 @@ class Batching(Operators):
         return entries
 
     def try_batch(self, items: list[Any], request: BatchRequest, offsets: Any = None) -> Any:
-        """Return the `Results` if the kernel takes the items, or else `None`.
+        """Return the `Results` if the native kernel can pad the items, or else `None`.
 
-        With `offsets`, the items are the parts of the only one.
+        With `offsets`, `items` has one array, which the offsets cut into the items.
         """
         return None
 
     def gathers(self, items: list[Any]) -> bool:
-        """Whether these are alike, and one gather pads them better than a call for each."""
+        """Whether to pad these items with one gather, and not with a call for each.
+
+        They must have the same dtype, rank and device, and lengths that are not symbols.
+        """
         if not self.has_slow_calls or not all(map(self.owns, items)):
             return False
         first = items[0].dtype, len(items[0].shape), self.place(items[0])
@@ -74,7 +77,7 @@ class Batching(Operators):
         try:
             return route(self, *arguments)
         except PadError:
-            return None  # padding item by item finds the item at fault
+            return None  # the item-by-item route will raise again, and name the item
 
     def _pad_each(self, items: list[Any], request: BatchRequest) -> Results:
         plan = request.plan(self.dims(items[0]))
@@ -119,7 +122,7 @@ class Batching(Operators):
     def unpack(self, values: Any, offsets: NDArray[np.int64], request: BatchRequest) -> Results:
         """Carry out `pad_batch` with offsets that have been checked."""
         if not self.carries:
-            with suppress(PadError):  # padding item by item finds the item at fault
+            with suppress(PadError):  # the item-by-item route will raise again, and name the item
                 values = self.converted(values, request.dtype)
         found = self.try_batch([values], request, offsets)
         if found is not None:
@@ -142,7 +145,7 @@ class Batching(Operators):
         return [self.unpad(item, tuple(map(slice, *edges))) for item, *edges in bounds]
 
     def pack(self, batch: Any, mask: Any) -> tuple[Any, Any]:
-        """Return the rows that `mask` marks, and their offsets. Its shape has been checked."""
+        """Return the rows that `mask` selects, and their offsets. The mask's shape is checked."""
         marks = self.on_host(mask, "mask")
         if marks is None:
             return self.pack_unread(batch, mask)
@@ -150,7 +153,7 @@ class Batching(Operators):
         return self.rows_at(batch, marks.astype(bool)), self.sizes(narrow(offsets), batch)
 
     def pack_unread(self, batch: Any, mask: Any) -> tuple[Any, Any]:
-        """The same for a mask that is traced, or on a device."""
+        """Like `pack`, without reading the mask on the host. It may be traced, or on a GPU."""
         xp, marks = self.xp, self.xp.astype(mask, self.xp.bool)
         ends = xp.cumsum(xp.sum(xp.astype(marks, xp.int32), axis=1), 0)
         offsets = xp.concat([xp.sum(ends[:0], axis=0, keepdims=True), ends], axis=0)

@@ -1,6 +1,6 @@
-"""CuPy arrays: on the Triton kernel where PyTorch can reach the GPU, else by CuPy's operators.
+"""CuPy arrays, padded by the Triton kernel if PyTorch can use the GPU, or by CuPy's operators.
 
-CuPy owns every buffer. PyTorch only lends views of them, through DLPack, to launch the kernel.
+CuPy allocates every buffer. PyTorch only views them, through DLPack, to launch the kernel.
 """
 
 import importlib.util
@@ -17,7 +17,7 @@ from tensorpad.core.memory import addresses, inverse, memory_order
 from tensorpad.core.request import Request
 
 _DLPACK_GPUS = (2, 10)  # CUDA and ROCm; PyTorch takes no managed memory
-_NO_WAIT = -1  # as DLPack's stream: the kernel runs on the stream that CuPy is using
+_NO_WAIT = -1  # DLPack's "do not synchronise": the kernel runs on CuPy's current stream
 
 
 class CupyBackend(Backend):
@@ -83,9 +83,10 @@ class CupyBackend(Backend):
             return super().move(array, geometry, fill, out)
         value = fill.values[0]
         if isinstance(value, np.ndarray) and not value.ndim and value == value:
-            value = value.item()  # it travels as bits, without a transfer
+            value = value.item()  # a number is passed as a kernel argument, without a transfer
         elif value is not None:
-            value = _as_tensor(self.constant(value, array).copy())  # it has no negative strides
+            # The copy has no negative strides, which a tensor cannot have.
+            value = _as_tensor(self.constant(value, array).copy())
         direct = out is not None and _can_share(out) and gpu.is_dense(_as_tensor(out))
         result = out if direct else self._allocate(array, geometry.output_shape(array.shape))
         gpu.launch_pad(_as_tensor(array), geometry, value, _as_tensor(result))
@@ -112,7 +113,7 @@ def _has_kernel(device: int) -> bool:
 
 
 def _can_share(array: Any) -> bool:
-    """Whether a tensor can view `array`. It has no negative strides, and counts in elements."""
+    """Whether a tensor can view `array`. Its strides must be whole elements, and not negative."""
     if not array.size or array.dtype.kind not in "biufc":
         return False
     if any(stride < 0 or stride % array.itemsize for stride in array.strides):
@@ -127,7 +128,7 @@ def _as_tensor(array: Any) -> Any:
 
 
 def __getattr__(name: str) -> CupyBackend:
-    """Import CuPy only for `BACKEND`, so that the class can be tried with NumPy in its place."""
+    """Import CuPy only for `BACKEND`, so that tests can use the class with NumPy in its place."""
     if name != "BACKEND":
         raise AttributeError(name)
 

@@ -1,4 +1,4 @@
-"""Calls that a tracer has to keep whole, or leave alone."""
+"""Keeps tracers out of our code: `torch.fx` records a call whole, and AutoGraph skips it."""
 
 import functools
 from collections.abc import Callable
@@ -10,10 +10,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Deferred(PadError):
-    """Raised on meeting a value of which nothing is known until its graph runs."""
+    """Raised for a `torch.fx` proxy, whose rank and values are unknown until the graph runs."""
 
     def record(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-        """Put the user's call in the graph, and return what stands for its result."""
+        """Add the user's call to the graph as one node, and return the proxy for its result."""
         raise NotImplementedError
 
 
@@ -24,7 +24,7 @@ def unconverted(function: Function) -> Function:
 
 
 def deferrable(function: Function) -> Function:
-    """Make a public function that goes into a graph whole if it meets a `Deferred`."""
+    """Decorate a public function so that it becomes one graph node if it raises `Deferred`."""
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:

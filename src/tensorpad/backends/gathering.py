@@ -16,7 +16,7 @@ from tensorpad.core.windows import Windows, near_starts, starts_on_host
 
 
 def checked_starts(library: Operators, starts: Any, array: Any, count: int) -> Any:
-    """Return the starts in NumPy if they are at hand, and otherwise as the library's array."""
+    """Return the checked starts: in NumPy if `at_hand` reads them, else as the library's array."""
     if library.has_symbols and isinstance(starts, (tuple, list)):
         others = {type(leaf): leaf for leaf in leaves(starts)}.values()
         if any(library.owns(leaf) or not is_fixed(leaf) for leaf in others):
@@ -46,7 +46,9 @@ def _stacked(library: Operators, starts: Any, like: Any) -> Any:
     if isinstance(starts, (tuple, list)):
         entries = [_stacked(library, entry, like) for entry in starts]
         if len({tuple(filter(is_fixed, library.shape(entry))) for entry in entries}) != 1:
-            raise PadError("starts must be a plain array of integers, but its rows differ")
+            raise PadError(
+                "starts must be a plain array of integers, but its rows differ in length"
+            )
         return library.xp.stack(entries)
     if library.owns(starts):
         if not _fits(library, starts, like):
@@ -58,7 +60,10 @@ def _stacked(library: Operators, starts: Any, like: Any) -> Any:
 
 
 def starts_beside(library: Operators, starts: Any, array: Any, plan: Windows) -> Any:
-    """Return checked starts as the library's array, whose indices may have only 32 bits."""
+    """Return checked starts as the library's array, on the device of `array`.
+
+    Far starts are first replaced by equivalent near ones, since indices may have only 32 bits.
+    """
     if not isinstance(starts, np.ndarray):
         return starts
     starts, shape = starts.copy(), library.shape(array)
@@ -72,7 +77,7 @@ def starts_beside(library: Operators, starts: Any, array: Any, plan: Windows) ->
 def _as_indices(library: Operators, starts: Any, like: Any) -> Any:
     name = dtype_name(library.dtype(like))
     if starts.min(initial=0) < INTEGERS[name][0] or starts.max(initial=0) > INTEGERS[name][1]:
-        raise PadError(f"starts must fit {name} here, in which {library.name} counts")
+        raise PadError(f"starts must fit {name}, which {library.name} uses for indices here")
     return library.constant(starts, like)
 
 
@@ -80,10 +85,11 @@ def gather_windows(library: Operators, array: Any, starts: Any, plan: Windows, f
     """Return a new array. `starts` is the library's, and `fill` has been checked."""
     xp, sizes = library.xp, library.shape(array)
     counts = (*sizes[: plan.batch_rank], *library.shape(starts)[plan.batch_rank : -1])
-    starts = xp.reshape(starts, (*counts, len(plan.axes)))  # a graph then refuses other shapes
+    # Makes a graph refuse starts of another shape.
+    starts = xp.reshape(starts, (*counts, len(plan.axes)))
     shape = plan.output_shape(sizes, (*counts, len(plan.axes)))
-    check_size([length for length in shape if is_fixed(length)], 8)  # that of an index
-    added = len(counts) - plan.batch_rank  # the axes that the result has beyond the array's
+    check_size([length for length in shape if is_fixed(length)], 8)  # 8 bytes for an index
+    added = len(counts) - plan.batch_rank  # how many more axes the result has than the array
     fill = library.constant(fill, array)
     if len(fill.shape):
         full = (*[1] * (len(sizes) - len(fill.shape)), *library.shape(fill))
@@ -109,7 +115,7 @@ def gather_windows(library: Operators, array: Any, starts: Any, plan: Windows, f
 
 
 def _near(library: Operators, starts: Any, axis_map: Any, like: Any) -> Any:
-    """Bring `starts` near the axis and into the dtype of `like`, losing nothing on the way."""
+    """Return equivalent starts close to the axis, in the dtype of `like`, without overflow."""
     if _fits(library, starts, like):
         starts = library.xp.astype(starts, like.dtype)
     near = near_starts(library.xp, starts, axis_map, partial(library.constant, like=starts))

@@ -29,7 +29,7 @@ Config = tuple[tuple[int, int, int], ...]
 
 
 class JaxLine(Line):
-    """Keeps XLA from rounding otherwise than NumPy, which would move an integer result by one."""
+    """Makes XLA round as NumPy does. Otherwise an integer result could be off by one."""
 
     def grow(self, mode: str, before: int, after: int, setting: tuple[Any, Any]) -> None:
         with jax.enable_x64(True) if self.kind in ("bool", "integer") else nullcontext():
@@ -37,10 +37,11 @@ class JaxLine(Line):
 
     def climb(self, steps: Any, rise: Any, width: int) -> Any:
         product = super().climb(steps, rise, width)
-        return jnp.where(product == product, product, rise)  # not fused with the next sum
+        # This `where` stops XLA from fusing the product into a multiply-add.
+        return jnp.where(product == product, product, rise)
 
     def divide(self, values: Any, count: int) -> Any:
-        # A divisor that is visibly constant would become a multiplication by its reciprocal.
+        # Hide that the divisor is constant, or XLA would multiply by its reciprocal instead.
         return values / jnp.where(values == values, self.library.constant(count, values), values)
 
     def count(self, width: int, like: Any) -> Any:
@@ -59,7 +60,7 @@ class JaxBackend(Backend):
         return array.dtype
 
     def device(self, array: Any) -> None:
-        return None  # it may be a sharding, which fits no other shape
+        return None  # `array.device` may be a sharding, which would not fit another shape
 
     def place(self, array: Any) -> Any:
         is_tied = not isinstance(array, jax.core.Tracer) and array.committed
@@ -71,7 +72,8 @@ class JaxBackend(Backend):
     def entries(self, value: Any) -> Any:
         if isinstance(value, jax.core.Tracer) or not self.owns(value):
             return super().entries(value)
-        return list(np.asarray(value)) if value.ndim else value  # `jit` would trace the indexing
+        # Through NumPy, since `jit` would trace the indexing of a JAX array.
+        return list(np.asarray(value)) if value.ndim else value
 
     def as_size(self, value: Any, name: str) -> Any:
         if self.is_symbol(value):
@@ -154,7 +156,7 @@ class JaxBackend(Backend):
 
 @cached
 def _on_device(dtype: np.dtype[Any], *values: Any) -> Fill | None:
-    """Keep NumPy's values on the device, since a transfer takes longer than a small pad."""
+    """Cache a NumPy fill on the device, since a transfer takes longer than a small pad."""
     if any(isinstance(value, jax.Array) for value in values):
         return None
     with jax.ensure_compile_time_eval():
@@ -163,11 +165,15 @@ def _on_device(dtype: np.dtype[Any], *values: Any) -> Fill | None:
 
 @cached
 def _program(pad: tuple[Geometry, Settings | None, Hashable]) -> Callable[..., Any]:
-    """The last of `pad` is a key that tells apart the settings that are equal, as 0.0 and -0.0."""
+    """Return the compiled function for a geometry and its settings.
+
+    `pad[2]` only extends the cache key. It separates settings that compare equal, like 0.0 and
+    -0.0.
+    """
     request = Request(pad[0], settings=pad[1])
 
     def tensorpad(array: Any, *fills: Any) -> Any:
-        # XLA would abort the process.
+        # Without this check, XLA would abort the process on an oversized result.
         check_size(request.geometry.output_shape(array.shape), array.dtype.itemsize)
         return Backend.apply(BACKEND, array, request, Fill(fills), None)
 
@@ -181,7 +187,7 @@ def _gather(array: Any, starts: Any, plan: Windows, fill: Any) -> Any:
 
 @partial(jax.custom_jvp, nondiff_argnums=(2,))
 def _pad_with_fill(array: jax.Array, fill: jax.Array, config: Config) -> jax.Array:
-    """`lax.pad`, whose own gradient fails when only the fill is differentiated."""
+    """`lax.pad` with a custom derivative: its own fails when only the fill is differentiated."""
     return lax.pad(array, fill, config)
 
 

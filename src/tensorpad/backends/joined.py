@@ -1,4 +1,4 @@
-"""A batch from items that lie end to end, in a few operators however many items there are."""
+"""`pad_batch` as one gather from the concatenated items, so more items need no more operators."""
 
 import math
 from typing import Any
@@ -18,12 +18,13 @@ from tensorpad.core.placement import ALIGNMENTS
 from tensorpad.core.runs import AxisMap
 from tensorpad.core.sizes import is_fixed
 
-# The table's fields for each item and axis. The last two count rows of the joined values.
+# The columns of the table that `_table` makes for each item and axis. `_STRIDE` and `_FIRST` (the
+# item's start) are counted in rows of the concatenated values.
 _BEFORE, _AFTER, _SIZE, _STRIDE, _FIRST = range(5)
 
 
 def check_offsets(offsets: NDArray[Any], total: int) -> NDArray[np.int64]:
-    """Return offsets as the kernel takes them, if they cut `total` rows into items."""
+    """Return `offsets` as int64, or raise unless they cut `total` rows into items."""
     if offsets.ndim != 1 or len(offsets) < 2:
         raise PadError(
             f"offsets needs one entry more than there are items, but has shape {offsets.shape}"
@@ -37,7 +38,10 @@ def check_offsets(offsets: NDArray[Any], total: int) -> NDArray[np.int64]:
         )
     falls = offsets[1:] < offsets[:-1]
     if falls[item := falls.argmax()]:
-        raise PadError(f"item {item}: offsets falls from {offsets[item]} to {offsets[item + 1]}")
+        raise PadError(
+            f"item {item}: offsets falls from {offsets[item]} to {offsets[item + 1]}, "
+            "but must not decrease"
+        )
     return np.array(offsets, np.int64)
 
 
@@ -59,7 +63,7 @@ def try_join(library: Operators, items: list[Any], request: BatchRequest) -> Any
 
 
 def try_unpack(library: Operators, values: Any, offsets: Any, request: BatchRequest) -> Any:
-    """The same for `values` and checked `offsets`."""
+    """Like `try_join`, for items that are given as `values` and checked `offsets`."""
     tail = library.shape(values)[1:]
     shapes = np.column_stack([np.diff(offsets), np.tile(tail, (len(offsets) - 1, 1))])
     target = _target(request.plan(shapes.shape[1]), shapes.astype(np.int64))
@@ -69,7 +73,7 @@ def try_unpack(library: Operators, values: Any, offsets: Any, request: BatchRequ
 
 
 def unpack_traced(library: Operators, values: Any, offsets: Any, request: BatchRequest) -> Any:
-    """The same for offsets that have no values until the graph runs."""
+    """Like `try_unpack`, for traced offsets. It raises if a gather cannot pad the items."""
     xp, (total, *tail) = library.xp, library.shape(values)
     plan = request.plan(1 + len(tail))
     if library.kind(offsets) != "integer" or len(offsets.shape) != 1:
@@ -84,12 +88,15 @@ def unpack_traced(library: Operators, values: Any, offsets: Any, request: BatchR
     is_valid = xp.all(fits) & (offsets[0] == 0) & (offsets[-1] == total)
     rule = "offsets must rise from 0 to the number of values, and each item must fit shape"
     if not library.asserts(is_valid, rule) and not plan.crop:
-        raise PadError("offsets is traced, so an item that is too long would be cut; ask for crop")
+        raise PadError(
+            "offsets is traced, so an item that is too long would be cut without an error; "
+            "pass crop=True to allow that"
+        )
     return _gather(library, values, sizes[:, None], (plan.lengths[0], *tail), request)
 
 
 def _target(plan: BatchPlan, shapes: NDArray[np.int64]) -> tuple[int, ...] | None:
-    """Return the shape of a padded item if a gather can pad every item."""
+    """Return the shape of a padded item, or `None` if a gather cannot pad every item."""
     if not set(plan.modes).issubset(WINDOW_MODES) or not all(map(is_fixed, plan.lengths)):
         return None
     longest, shortest = shapes.max(axis=0).tolist(), shapes.min(axis=0).tolist()
@@ -97,14 +104,18 @@ def _target(plan: BatchPlan, shapes: NDArray[np.int64]) -> tuple[int, ...] | Non
     for mode, most, least, length in zip(plan.modes, longest, shortest, target, strict=True):
         if (most > length and not plan.crop) or (mode != "constant" and not least):
             return None
-    check_size((len(shapes), *target), 8)  # that of an index
+    check_size((len(shapes), *target), 8)  # 8 bytes for an index
     return target
 
 
 def _gather(
     library: Operators, values: Any, sizes: Any, target: tuple[int, ...], request: BatchRequest
 ) -> Any:
-    """`sizes` has each item's lengths on the first axes, which are one axis of `values`."""
+    """Gather the batch from `values`, and return the results of `pad_batch`.
+
+    `sizes` has shape `(items, k)`, and holds the lengths of each item's first `k` axes. Those axes
+    are flattened, for all items, into the first axis of `values`.
+    """
     xp, (items, count) = library.xp, sizes.shape
     plan = request.plan(len(target))
     values = library.converted(values, request.dtype)
@@ -122,7 +133,9 @@ def _gather(
         size, position = column(axis, _SIZE), position - column(axis, _BEFORE)
         if mode == "constant" or (plan.has_mask and axis in plan.mask_axes):
             is_data[axis] = (position >= 0) & (position < size)
-        if mode == "constant":  # any row will do there, and distinct ones keep the gradient fast
+        # `where` overwrites the border, so its indices are not clamped. Clamping would send many of
+        # them to the same row, which slows the gradient.
+        if mode == "constant":
             is_item = is_data[axis] if is_item is None else is_item & is_data[axis]
         else:
             position = index_at(library, AxisMap(size, 0, 0, mode), position)
@@ -156,7 +169,10 @@ def _gather(
 
 
 def _table(xp: Any, plan: BatchPlan, sizes: Any, target: tuple[int, ...]) -> Any:
-    """Return where each item goes: `BatchPlan.widths` for whole columns of sizes."""
+    """Return each item's widths, lengths, strides and start, in shape `(items, rank, 5)`.
+
+    The widths are those of `BatchPlan.widths`, but computed with array operators.
+    """
     count, zero = sizes.shape[1], 0 * sizes[:, 0]
     strides = [
         math.prod([sizes[:, b] for b in range(a + 1, count)], start=zero + 1) for a in range(count)

@@ -1,6 +1,7 @@
 """The modes that compute new values, written once for every array library.
 
-Each formula takes its steps in NumPy's order and precision, so that it rounds as NumPy does.
+Each formula does the same operations as NumPy, in the same order and precision, so that it rounds
+as NumPy does.
 """
 
 from typing import Any
@@ -20,14 +21,14 @@ from tensorpad.core.sizes import (
 
 
 class Line:
-    """An array that grows along one axis. Subclasses replace the steps that a library does better.
+    """Adds computed borders to an array along one axis. Subclasses override steps for a library.
 
-    A block is new data for one end, or `None` for no data. Its length on the axis is the width, or
-    1 to be repeated.
+    A "block" is the new data for one side, or `None` if that side gets none. Its length on the axis
+    is the border's width, or 1 if it is to be repeated.
     """
 
-    # Where a width is a symbol, blocks get two more elements on their outer side, which are cut
-    # off at the end. A graph would otherwise have to branch on whether a block's length is 0 or 1.
+    # If a width is a symbol, each block gets two spare elements on its outer side, which are cut
+    # off at the end. Otherwise a graph would have to branch on whether a block's length is 0 or 1.
     spare = 0
 
     def __init__(self, library: Operators, data: Any, axis: int) -> None:
@@ -35,7 +36,7 @@ class Line:
         self.data, self.axis, self.kind = data, axis, library.kind(data)
 
     def grow(self, mode: str, before: int, after: int, setting: tuple[Any, Any]) -> None:
-        """Add borders. `setting` is each side's end or statistic length."""
+        """Add the borders. `setting` holds each side's `End` for a ramp, or its `stat_length`."""
         if self.library.has_symbols and not (is_fixed(before) and is_fixed(after)):
             self.spare = 2
         if mode == "linear_ramp":
@@ -73,7 +74,8 @@ class Line:
             rule = f"in a graph, an odd reflection must be shorter than axis {self.axis}"
             try:
                 size = require_nonnegative(size - widest, rule) + widest
-            except PadError:  # it is longer already, so the graph can serve only this length
+            except PadError:
+                # The example is already wider than the axis, so fix the graph to this length.
                 self.data, size = self.library.fix_length(self.data, self.axis)
                 before, after = [present_value(n, "a wide odd reflection") for n in (before, after)]
                 turn, self.spare = reach(mode, size), 0
@@ -84,7 +86,8 @@ class Line:
             self.extend(self.data if before else None, before, self.data if after else None, after)
             return
         while before or after:
-            most = reach(mode, size) // turn * turn  # whole turns only, to keep the period
+            # A whole number of reflections of the original data, as in NumPy.
+            most = reach(mode, size) // turn * turn
             front, back = min(before, most), min(after, most)
             self._mirror(mode, size, front, back)
             size, before, after = size + front + back, before - front, after - back
@@ -109,14 +112,15 @@ class Line:
         return self.library.window(block, self.axis, start, length)
 
     def odd(self, edge: Any, block: Any) -> Any:
-        """Return `block` mirrored through the point `edge`."""
+        """Return the odd reflection of `block`: `2 * edge - block`, reversed."""
         if self.kind == "bool":
-            return self.xp.logical_or(edge, self.flip(block))  # where 2 * edge - block is not zero
+            return self.xp.logical_or(edge, self.flip(block))  # true where 2 * edge - block != 0
         return (edge + edge if self.kind in ("integer", "float") else 2 * edge) - self.flip(block)
 
     def ramp(self, edge: Any, end: End, width: int) -> Any:
-        """Return `width` even steps from `end` that stop one short of `edge`."""
-        start, stop = self.ramp_operands(end, self.swap(edge))  # thin, so best laid outermost
+        """Return `width` evenly spaced values, from `end` up to but not including `edge`."""
+        # The ramp's axis is short, so compute with it outermost.
+        start, stop = self.ramp_operands(end, self.swap(edge))
         steps = self.count(width, stop)[(slice(None), *(None,) * (len(edge.shape) - 1))]
         whole = end.steps or (larger(width, 1) if self.spare else width)
         values = self.climb(steps, stop - start, whole) + start
@@ -125,13 +129,17 @@ class Line:
         return self.swap(self.cast(values))
 
     def climb(self, steps: Any, rise: Any, width: int) -> Any:
-        """Return `steps * rise / width`. NumPy divides the steps first if any slope is zero."""
+        """Return `steps * rise / width`, rounded as in `numpy.linspace`.
+
+        NumPy computes `steps * (rise / width)`. But if any slope in the whole array is zero, it
+        computes `(steps / width) * rise` for all of them.
+        """
         xp, slope = self.xp, self.divide(rise, width)
         flat = xp.any(slope == 0)
         return xp.where(flat, self.divide(steps, width), steps) * xp.where(flat, rise, slope)
 
     def ramp_operands(self, end: End, edge: Any) -> tuple[Any, Any]:
-        """Return both in the ramp's precision."""
+        """Return `end` and `edge` in the dtype that the ramp is computed in."""
         if not (end.is_weak and self.kind in ("float", "complex")):
             edge = self.widen(edge)
         return self.library.constant(self.library.as_fill(end.value, edge), edge), edge
@@ -166,7 +174,7 @@ class Line:
         low, high = (size - 1) // 2, size // 2
         if is_fixed(size):
             middle = self.mean(self.part(ranked, low, high + 1 - low))
-        else:  # the two may be one element, and a graph cannot branch on that
+        else:  # `low` may equal `high`, and a graph cannot branch on that
             pair = [self.part(ranked, at, 1) for at in (low, high)]
             middle = self.mean(xp.concat(pair, axis=self.axis))
         if self.kind != "float":
@@ -213,11 +221,12 @@ class Line:
         return self.xp.astype(steps - self.spare if self.spare else steps, like.dtype)
 
     def divide(self, values: Any, count: int) -> Any:
-        # Given a Python number, GPU kernels multiply by its reciprocal, which rounds otherwise.
+        # Divide by an array. For a Python number, GPU kernels multiply by the reciprocal, which
+        # rounds differently.
         return values / self.library.constant(count, values)
 
     def widen(self, block: Any) -> Any:
-        """Return `block` in double precision, or the most that its device has."""
+        """Return `block` in double precision, or single if its device has no float64."""
         xp, double = self.xp, self.library.has_doubles(self.data)
         if self.kind == "complex":
             return xp.astype(block, xp.complex128 if double else xp.complex64)

@@ -1,4 +1,4 @@
-"""MLX arrays. Its namespace follows the array API, but has no devices or `copy`."""
+"""MLX arrays. MLX follows the array API, but lacks its `device` and `copy` arguments."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from tensorpad.backends.operators import Namespace
 
 
 def _asarray(value: Any, dtype: Any = None, device: None = None) -> Any:
-    # By way of NumPy, since MLX reads Python's numbers in 32 bits.
+    # Convert through NumPy, since MLX would read Python numbers in 32 bits.
     if dtype is None:
         return mx.array(value)
     with mx.stream(mx.cpu):

@@ -1,6 +1,7 @@
-"""The small steps that everything else is written in. The defaults use the array API.
+"""The basic array operations that the back ends are built from. The defaults use the array API.
 
-Sizes may be symbols and values may be traced, so no step reads an element of the padded array.
+Sizes may be symbols and values may be traced, so padding never reads the array's elements in
+Python.
 """
 
 from collections.abc import Mapping, Sequence
@@ -84,11 +85,11 @@ class Operators(Reader):
         return kind_of(dtype_name(self.dtype(array)))
 
     def device(self, array: Any) -> Any:
-        """Return where to put values that will meet `array`, or `None` if its library decides."""
+        """Return the device for new arrays to use with `array`, or `None` for the default."""
         return getattr(array, "device", None)
 
     def place(self, array: Any) -> Any:
-        """Return the device that `array` is tied to, or `None` if its library would move it."""
+        """Return the device that `array` is committed to, or `None` if its library may move it."""
         return self.device(array)
 
     def has_doubles(self, array: Any) -> bool:
@@ -105,7 +106,7 @@ class Operators(Reader):
         return self.to_list(value)
 
     def to_list(self, array: Any) -> Any:
-        """Return the values as Python's numbers. A `TypeError` says that they are not known yet."""
+        """Return the values as Python numbers. Raise `TypeError` if they are traced or lazy."""
         if hasattr(array, "tolist"):
             return array.tolist()
         if array.ndim:
@@ -113,7 +114,10 @@ class Operators(Reader):
         return _NUMBER_TYPES[self.kind(array)](array)
 
     def at_hand(self, indices: Any) -> Any:
-        """Return integers in NumPy if they may be too large and can be read, and else `None`."""
+        """Return 64-bit indices as a NumPy array, so that their range can be checked.
+
+        Return `None` if they cannot be read, or if their dtype is too small to need the check.
+        """
         if (name := dtype_name(self.dtype(indices))) not in ("int64", "uint64"):
             return None
         try:
@@ -122,29 +126,29 @@ class Operators(Reader):
             return None
 
     def on_host(self, value: Any, name: str) -> Any:
-        """Return lists or any library's array in NumPy, or `None` if it is ours and traced."""
+        """Return lists or any library's array as a NumPy array, or `None` for our traced arrays."""
         try:
             return foreign.reader_for(value).to_numpy(value)
         except (TypeError, ValueError) as error:
             if self.has_symbols and self.owns(value):
                 return None
             raise PadTypeError(f"{name} must be a plain array: {error}") from None
-        except RuntimeError:  # the array API has no one way to fetch an array from its device
+        except RuntimeError:  # the array API has no standard way to copy an array to the host
             library: Any = foreign.reader_for(value)
             return np.array(library.to_list(value), library.dtype(value)).reshape(value.shape)
 
     def uncompiled(self, function: Any) -> Any:
-        """Return `function` in a form that the library's compiler leaves to Python."""
+        """Return `function`, marked so that the library's compiler runs it without tracing it."""
         return function
 
     def asserts(self, condition: Any, rule: str) -> bool:
-        """Make a graph fail where a traced boolean is false, and return whether it can."""
+        """Add an assertion of `condition` to the graph. Return whether the library can do that."""
         return False
 
     # Making an array
 
     def sizes(self, values: Any, like: Any) -> Any:
-        """Return NumPy's integers, or lists of sizes, as the array that a user of `like` wants."""
+        """Return integers, such as lengths or offsets, as an array to go with the result `like`."""
         if isinstance(values, np.ndarray):
             return self.xp.asarray(values, device=self.device(like))
         positions = self.positions(0, like)
@@ -161,7 +165,10 @@ class Operators(Reader):
         return self.xp.reshape(rows, (*self.shape(index), *self.shape(array)[1:]))
 
     def constant(self, value: Any, like: Any, dtype: Any = None) -> Any:
-        """Return a checked fill, or sizes, as an array beside `like`, by default of its dtype."""
+        """Return a checked fill, or sizes, as an array on the device of `like`.
+
+        `dtype` defaults to that of `like`.
+        """
         if self.owns(value):
             return value
         dtype, device = like.dtype if dtype is None else dtype, self.device(like)
@@ -170,7 +177,7 @@ class Operators(Reader):
         return self.xp.asarray(value, dtype=dtype, device=device)
 
     def positions(self, length: int, like: Any) -> Any:
-        """Return 0, 1, ... up to `length`, beside `like`."""
+        """Return `arange(length)` on the device of `like`."""
         return self.xp.arange(length, device=self.device(like))
 
     def take(self, array: Any, indices: Any, axis: int) -> Any:
@@ -181,18 +188,25 @@ class Operators(Reader):
         return array[tuple(indices)]
 
     def window(self, array: Any, axis: int, start: int, length: int) -> Any:
-        """Return `length` elements from `start`. Any that lie outside the axis are arbitrary."""
+        """Return `length` elements from `start`.
+
+        Positions outside the axis get arbitrary values.
+        """
         size = self.shape(array)[axis]
         if is_fixed(start) and is_fixed(length) and is_nonnegative(size - start - length):
             return array[along(axis, start, start + length)]
-        indices = self.positions(length, array)  # a slice would make a graph compare its symbols
+        # Gather, because slicing would make the tracer compare symbols.
+        indices = self.positions(length, array)
         first, last = self.constant(start, indices), self.constant(size - 1, indices)
         return self.take(
             array, self.xp.maximum(self.xp.minimum(indices + first, last), 0 * last), axis
         )
 
     def fix_length(self, array: Any, axis: int) -> tuple[Any, int]:
-        """Return `array` and a length as a number. A graph then refuses any other length."""
+        """Return `array`, and the length of `axis` as a number.
+
+        A graph then refuses other lengths.
+        """
         return array, present_value(self.shape(array)[axis], f"the length of axis {axis}")
 
     def cast(self, array: Any, like: Any) -> Any:
@@ -201,7 +215,8 @@ class Operators(Reader):
         names = dtype_name(self.dtype(array)), dtype_name(self.dtype(like))
         if names not in (("float64", "float16"), ("float64", "bfloat16")):
             return cast
-        # Libraries round through float32 here. If that made a tie, the other neighbour is nearer.
+        # Libraries convert through float32 here, which rounds twice and can give the farther of the
+        # two neighbouring values. So compute the other neighbour too, and keep the nearer one.
         lost = array - xp.astype(cast, array.dtype)
         other = xp.astype(array + lost, like.dtype)
         return xp.where(abs(array - xp.astype(other, array.dtype)) < abs(lost), other, cast)
@@ -217,7 +232,10 @@ class Operators(Reader):
             raise PadTypeError(f"{self.name} has no dtype {name}") from None
 
     def converted(self, array: Any, dtype: str | None) -> Any:
-        """Return `array` in the dtype of this name, by the rule for fills."""
+        """Convert `array` to the named dtype.
+
+        Floats are rounded, and any other loss is an error.
+        """
         xp, source = self.xp, dtype_name(self.dtype(array))
         if dtype is None or source == dtype:
             return array
@@ -252,14 +270,14 @@ class Operators(Reader):
         return self.xp.astype(array, array.dtype, copy=True)
 
     def arranged(self, result: Any, like: Any) -> Any:
-        """Return `result` with its axes in memory as those of `like` are, if the library tells."""
+        """Return `result` in the memory order of `like`, if the library exposes memory order."""
         return result
 
     def from_list(self, values: Any, like: Any) -> Any:
-        """Return a user's lists as an array beside `like`, in the dtype that they call for."""
+        """Return a user's lists as an array on the device of `like`, with an inferred dtype."""
         array = self.xp.asarray(values, device=self.device(like))
         if self.kind(array) == "float" and dtype_name(self.dtype(like)) == "float64":
-            return self.constant(values, like)  # not by way of float32
+            return self.constant(values, like)  # the inferred float32 would lose precision
         return array
 
     def to_device(self, array: Any, like: Any) -> Any:
@@ -277,7 +295,7 @@ class Operators(Reader):
         raise NotImplementedError
 
     def can_slice(self, array: Any, axis_map: AxisMap, fills: Sequence[Any]) -> bool:
-        """Whether the map has the same runs on every run of a graph."""
+        """Whether one sequence of slices gives this map for every length that a graph may get."""
         size, before, after = axis_map.size, axis_map.before, axis_map.after
         if not (is_fixed(before) and is_fixed(after)):
             return False
@@ -286,7 +304,8 @@ class Operators(Reader):
         needed = max(-before, 0) + max(-after, 0)
         if axis_map.period is not None:
             needed += max(before, after, 0)
-        # With less room, a mirrored run could end just where the output does, and that is a branch.
+        # On a shorter axis, a reflected run could end exactly where the output ends. The number of
+        # slices would then depend on the length, and a graph cannot branch on that.
         return not axis_map.interior and is_at_least(size, needed + 3 if needed else 1)
 
     # Fills
@@ -331,7 +350,10 @@ class Operators(Reader):
             raise misfit(fill, dtype, error) from None
 
     def _cast_fill(self, fill: Any, like: Any) -> Any:
-        """Convert where a gradient can follow. The values are read only if they may not fit."""
+        """Cast an array fill and keep its gradient.
+
+        Its values are read only if they may not fit.
+        """
         if fill.dtype == like.dtype:
             return fill
         xp, source, target = self.xp, dtype_name(self.dtype(fill)), dtype_name(self.dtype(like))
@@ -350,7 +372,10 @@ class Operators(Reader):
 
 @cached
 def _plain_sides(target: tuple[np.dtype[Any], tuple[int, ...]], *values: Any) -> Fill | None:
-    """Convert two plain values per axis at once, for a dtype and the axes that use them."""
+    """Convert a scalar fill for each side of each axis, or return `None` if one is not a scalar.
+
+    `target` is the dtype, and the axes that use their fills.
+    """
     if not all(value is None or _is_scalar(value) for value in values):
         return None
     dtype, axes = target
@@ -359,5 +384,5 @@ def _plain_sides(target: tuple[np.dtype[Any], tuple[int, ...]], *values: Any) ->
 
 
 def _is_scalar(value: Any) -> bool:
-    """The parser has copied an array that is one side's value, so it can be kept."""
+    """Whether `value` is a scalar. A 0-d array is safe to cache, because the parser copied it."""
     return isinstance(value, _SCALARS) or (type(value) is np.ndarray and not value.ndim)

@@ -25,7 +25,7 @@ def _reduction(function: Any) -> Any:
 def _asarray(value: Any, dtype: Any = None, device: Any = None) -> Any:
     if dtype is None:
         return paddle.to_tensor(value, place=device)
-    # By way of NumPy, since Paddle reads Python's floats in 32 bits.
+    # Convert through NumPy, since Paddle would read Python floats in 32 bits.
     return paddle.to_tensor(np.asarray(value), place=device).astype(dtype)
 
 
@@ -38,7 +38,7 @@ def _where(condition: Any, one: Any, other: Any) -> Any:
 
 
 def _widened(tensor: Any) -> Any:
-    """Most of Paddle's operators on the CPU take no number of under 32 bits."""
+    """Widen numbers of under 32 bits, which most of Paddle's CPU operators do not take."""
     if tensor.element_size() >= 4 or tensor.dtype == paddle.bool:
         return tensor
     return tensor.astype("float32" if "float" in _name(tensor.dtype) else "int32")
@@ -91,7 +91,7 @@ class PaddleBackend(Backend):
     def pad(self, array: Any, request: Request, out: Any = None) -> Any:
         shape = self.output_shape(array, request.geometry)
         if max(shape, default=0) > _LONGEST:
-            raise PadError(f"the result has shape {shape}, but Paddle counts lengths in 32 bits")
+            raise PadError(f"the result has shape {shape}, but Paddle's lengths must fit 32 bits")
         return super().pad(array, request, out)
 
     def dtype(self, array: Any) -> str:
@@ -112,7 +112,7 @@ class PaddleBackend(Backend):
         return self._values(array).tolist()
 
     def _values(self, tensor: Any) -> Any:
-        # `numpy` gives the bits of a dtype that NumPy lacks, as integers.
+        # For a dtype that NumPy lacks, `numpy()` would return the raw bits as integers.
         return (tensor if self.dtype(tensor) in IN_NUMPY else _widened(tensor)).numpy()
 
     def to_device(self, array: Any, like: Any) -> Any:

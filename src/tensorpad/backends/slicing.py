@@ -1,8 +1,8 @@
-"""A pad that only moves data, as a library's standard operators.
+"""The modes that copy, built from a library's standard operators.
 
-Each axis takes the first form that is right for every length that its graph will be run with: the
-library's own Pad, then slices, flips and one concatenation, then a gather by computed indices. The
-number of operators does not depend on the widths.
+Each axis uses the first of these methods that is correct for every length its graph may get: the
+library's own Pad; slices and flips with one concatenation; a gather by computed indices. The number
+of operators does not grow with the widths.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ def pad_with_operators(library: Operators, array: Any, geometry: Geometry, fill:
     result, shape = array, library.shape(array)
     maps = geometry.axis_maps(shape)
     cropped = [axis for axis in geometry.padded_axes if axis not in geometry.extended_axes]
-    waiting: dict[int, AxisMap] = {}  # axes that share one of the library's own operators
+    waiting: dict[int, AxisMap] = {}  # axes collected for one call of the library's own Pad
     for axis in [*cropped, *geometry.extended_axes]:  # cropping first leaves less to move
         axis_map = maps[axis]
         is_whole = axis_map.size is shape[axis] and is_zero(axis_map.offset)  # not cropped first
@@ -69,9 +69,10 @@ def _pad_axis(
 
 
 def source_indices(library: Operators, axis_map: AxisMap, like: Any) -> Any:
-    """Return the input index of every output: `AxisMap.runs` without a branch on any size.
+    """Return the input index of every output, like `AxisMap.runs` but without branching on sizes.
 
-    The fill before the data has the index `size`, and any other fill the one after that.
+    In the modes that fill, the index `size` stands for the fill before the data, and `size + 1` for
+    any other fill.
     """
     xp, outputs = library.xp, library.positions(axis_map.length, like)
     number = partial(library.constant, like=outputs)
@@ -85,12 +86,16 @@ def source_indices(library: Operators, axis_map: AxisMap, like: Any) -> Any:
 
 
 def index_at(library: Operators, axis_map: AxisMap, position: Any) -> Any:
-    """Return the element at each position on the endless axis. In a fill, that is the nearest."""
+    """Return the input index for each position on the endlessly extended axis.
+
+    In constant mode, a position outside the data gets the nearest valid index.
+    """
     xp, number = library.xp, partial(library.constant, like=position)
     size, mode = axis_map.size, axis_map.mode  # the size may be an array, with one for each item
     if mode != "wrap" and mode not in MIRRORS:
         return xp.maximum(xp.minimum(position, number(size - 1)), number(0))
-    # An export takes every length for 2 or more, and would drop a `larger` of symbols.
+    # Guard against a period of 0 with `xp.maximum`, not `larger`. An export assumes that every
+    # length is at least 2, and would simplify `larger` away.
     period = size if mode == "wrap" else 2 * reach(mode, size)
     index = position % xp.maximum(number(period), number(1))
     return index if mode == "wrap" else xp.minimum(index, number(axis_map.mirror) - index)
@@ -107,7 +112,7 @@ class _Source:
 
     def all_pieces(self) -> list[Any]:
         period, length = self.map.period, self.map.length
-        if len(self.shape) == MOST_AXES:  # the two short forms need another axis
+        if len(self.shape) == MOST_AXES:  # `spread_out` and `repeated` need one more axis
             return self.pieces(0, length)
         if self.map.interior:
             return self.spread_out()
@@ -133,7 +138,7 @@ class _Source:
         return found
 
     def repeated(self, period: int) -> list[Any]:
-        """Return the pieces of an output that repeats: whole turns, then part of one."""
+        """Return the pieces of a periodic output: the whole periods as one piece, then the rest."""
         xp, axis, shape = self.xp, self.axis, self.shape
         turns, rest = self.map.length // period, self.map.length % period
         turn = xp.concat(self.pieces(0, period), axis=axis)
@@ -143,7 +148,7 @@ class _Source:
         return [xp.reshape(stack, resized(shape, axis, turns * period)), turn[along(axis, 0, rest)]]
 
     def spread_out(self) -> list[Any]:
-        """Return the pieces of an output with interior padding, all of its gaps in one piece."""
+        """Return the pieces of an output with interior padding. Data and gaps form one piece."""
         xp, axis, shape = self.xp, self.axis, self.shape
         length, gap = self.map.length, self.map.interior
         start = 0
@@ -154,7 +159,7 @@ class _Source:
         else:
             return self.pieces(0, length)
         end = length - self.map.after if self.map.after > 0 else length
-        count = (end - 1 - start) // (gap + 1)  # the elements that a whole gap follows
+        count = (end - 1 - start) // (gap + 1)  # how many elements are followed by a full gap
         elements = self._slice(run.start, count)
         gaps = xp.expand_dims(self._stretch(self._fill(self.fills[1]), count), axis=axis + 1)
         gaps = xp.broadcast_to(gaps, resized(shape, axis, count, gap))

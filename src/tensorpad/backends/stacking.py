@@ -1,4 +1,4 @@
-"""The items of a batch, brought to one device, rank and dtype, and what describes the result."""
+"""Gives a batch's items one device, rank and dtype, and makes its mask, lengths and widths."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
@@ -46,10 +46,10 @@ def _kind(array: Any) -> str:
 
 
 def harmonised(library: Operators, items: list[Any], request: BatchRequest) -> list[Any]:
-    """Return `items` as arrays that can be stacked once padded, or say which item cannot.
+    """Return `items` as arrays that can be stacked once padded, or raise and name the bad item.
 
-    An item is one of the library's arrays, or plain Python. Lists take the device of the arrays
-    beside them. Empty items take the dtype and the rank of the others.
+    An item is one of the library's arrays, or plain Python data. Lists go to the device of the
+    arrays in the batch. Empty items get the dtype and the rank of the others.
     """
     arrays = _as_arrays(library, items, request.dtype)
     if not arrays:
@@ -94,7 +94,7 @@ def harmonised(library: Operators, items: list[Any], request: BatchRequest) -> l
 
 
 def _as_arrays(library: Operators, items: list[Any], dtype: str | None) -> dict[int, Any]:
-    """Return the items by their index, apart from `None` and empty lists."""
+    """Return `{index: array}` for all items except `None` and empty lists."""
     arrays, model = {}, None
     try:
         for index, item in enumerate(items):
@@ -102,7 +102,8 @@ def _as_arrays(library: Operators, items: list[Any], dtype: str | None) -> dict[
                 arrays[index] = library.converted(item, dtype)
                 model = arrays[index] if model is None else model
         if dtype is not None and model is not None and library.has_doubles(model):
-            # Lists are read at the precision of the model, and must be rounded only once.
+            # Lists are read at the precision of `model`. Use float64, so that they are rounded only
+            # once, by the conversion to `dtype`.
             model = library.constant(None, model, library.named_dtype("float64"))
         for index, item in enumerate(items):
             is_nothing = item is None or (isinstance(item, (list, tuple)) and not item)
@@ -114,10 +115,13 @@ def _as_arrays(library: Operators, items: list[Any], dtype: str | None) -> dict[
 
 
 def _emptied(library: Operators, array: Any, model: Any) -> Any:
-    """Return an empty item like `model`, with the lengths of `array` unless it has more axes."""
+    """Return an empty item with the dtype, device and rank of `model`.
+
+    It keeps the lengths of `array`, unless `array` has more axes than `model`.
+    """
     rank, shape = len(model.shape), () if array is None else library.shape(array)
     if len(shape) == rank and library.place(array) == library.place(model):
-        return array  # it may want a gradient
+        return array  # keep the original, which may require a gradient
     nothing = model[(slice(0, 0),) * rank]
     if len(shape) > rank or all(map(is_zero, shape)):
         return nothing
@@ -156,7 +160,7 @@ def _promoted(library: Operators, dtype: Any, other: Any, index: int) -> Any:
 
 
 def data_mask(library: Operators, batch: Any, widths: Sequence[Widths], axes: Sequence[int]) -> Any:
-    """Return where `batch` holds data, along `axes` of the items that were padded by `widths`."""
+    """Return the mask that is true on the items' data, along `axes`. `widths` is per item."""
     xp, count = library.xp, len(widths)
     mask = library.constant([True] * count, batch, xp.bool)
     mask = xp.reshape(mask, (count, *[1] * len(axes)))

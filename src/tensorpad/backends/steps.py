@@ -1,4 +1,4 @@
-"""A pad that computes its borders, split into steps that each only move data or only add some."""
+"""Splitting a pad with computed modes into steps that each either copy data or compute borders."""
 
 import math
 from collections.abc import Sequence
@@ -8,16 +8,20 @@ from tensorpad.core.modes import FILL_MODES, STATISTICS
 from tensorpad.core.request import Settings
 from tensorpad.core.sizes import is_fixed, larger, smaller
 
-# NumPy rounds a ramp by what lies beside it, so up to this many elements are computed and cut off.
+# `drawn_in` skips the unused part of a ramp only if it has more than this many elements, because
+# skipping can change the last bit of the result. NumPy picks one of two formulas for the ramps of a
+# later axis, by whether any of them is flat, and that includes those in the skipped part.
 _FEW = 2**16
 
 
 def drawn_in(
     geometry: Geometry, settings: Settings, shape: Sequence[int]
 ) -> tuple[Geometry, Settings]:
-    """Return the same pad, with each window that lies far out in a border moved next to the data.
+    """Return an equivalent pad that does not compute a long border only to cut most of it off.
 
-    What lies between would be computed only to be cut off.
+    For example, the widths `(1000, -1000)` on an axis of length 3 keep only the outermost 3
+    elements of a border of 1000. They become `(3, -3)`, and a ramp's `End.steps` records the full
+    width.
     """
     widths, ends = list(geometry.widths), list(settings)
     for axis in () if geometry.crop_first else geometry.computed_axes:
@@ -30,19 +34,20 @@ def drawn_in(
             front, back = ends[axis]
             ends[axis] = front._replace(steps=before), back._replace(steps=after)
         elif mode not in STATISTICS:
-            continue  # each turn of an odd reflection is computed from the one before
+            continue  # an odd reflection needs all of its border, from the data outwards
         length = before + size + after
         widths[axis] = (length, -size) if before > 0 else (-size, length)
     return geometry.with_widths(tuple(widths)), tuple(ends)
 
 
 def steps(geometry: Geometry) -> list[Geometry]:
-    """Return pads that together give `geometry`. One that computes has no negative width.
+    """Return pads that give `geometry` when applied in order.
 
-    Axes are padded in ascending order, and neighbours that all copy or all compute share a step.
+    Axes are padded in ascending order. Consecutive axes share a step if they all copy or all
+    compute. A step that computes has no negative widths: a separate step does its cropping.
     """
     found = []
-    if geometry.crop_first:  # the modes that fill give the same in both orders
+    if geometry.crop_first:  # `crop_first` makes no difference in the modes that fill
         axes = [axis for axis in geometry.padded_axes if geometry.modes[axis] not in FILL_MODES]
         cut, geometry = cut_first(geometry, axes)
         found.append(cut)

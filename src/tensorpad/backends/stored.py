@@ -1,4 +1,4 @@
-"""Arrays on disk, such as h5py's and Zarr's. Only what the result shows is read, by slicing."""
+"""Arrays on disk, such as h5py's and Zarr's. Only the parts that the result needs are read."""
 
 import itertools
 import math
@@ -17,11 +17,11 @@ from tensorpad.core.ranges import groups, narrowed, unbatched
 from tensorpad.core.request import Request
 from tensorpad.core.windows import Windows, starts_on_host
 
-_GROUP_BYTES = 2**26  # of the windows that are cut at once, before they are put in their places
+_GROUP_BYTES = 2**26  # the maximum size of a group of windows, which is cut into a temporary array
 
 
 class StoredBackend(NumpyBackend):
-    """It needs `shape`, `dtype` and slicing. The results are NumPy's arrays."""
+    """Pads any object that has `shape`, `dtype` and slicing. The results are NumPy arrays."""
 
     def as_array(self, array: Any) -> Any:
         # The elements of an HDF5 dataset may be arrays, whose axes its shape leaves out.
@@ -39,7 +39,7 @@ class StoredBackend(NumpyBackend):
 
     def pad(self, array: Any, request: Request, out: Any = None) -> Any:
         geometry, ranges, widths = request.geometry, {}, []
-        # A computed border depends on all that is there, down to the order of its sums.
+        # A computed border needs the whole array: the shape affects the order of NumPy's sums.
         computes = any(geometry.modes[axis] not in COPY_MODES for axis in geometry.extended_axes)
         if request.function is not None or not array.shape:
             return NUMPY.pad(self.in_memory(array), request, out)
@@ -47,7 +47,8 @@ class StoredBackend(NumpyBackend):
             if computes:
                 ranges[axis] = [slice(part.offset, part.offset + max(part.size, 0))]
             elif axis in geometry.padded_axes:
-                mode = part.mode if part.mode in COPY_MODES else "edge"  # it only cuts
+                # This axis is only cropped, so any mode will do.
+                mode = part.mode if part.mode in COPY_MODES else "edge"
                 ranges[axis], part = narrowed(part._replace(mode=mode))
             widths.append((part.before, part.after) if part.size >= 0 else (0, 0))
         rest = request._replace(geometry=Geometry(tuple(widths), geometry.modes, geometry.interior))
@@ -81,7 +82,7 @@ class StoredBackend(NumpyBackend):
 
 
 def read(array: Any, ranges: Mapping[int, list[slice]]) -> NDArray[Any]:
-    """Return the ranges of each axis, joined. An axis that has none is read whole."""
+    """Read the ranges of each axis, and join them. An axis not in `ranges` is read whole."""
     parts = [ranges.get(axis, [slice(0, size)]) for axis, size in enumerate(array.shape)]
     edges = [[0, *itertools.accumulate(part.stop - part.start for part in own)] for own in parts]
     shape = [own[-1] for own in edges]

@@ -16,8 +16,8 @@ from tensorpad.core.runs import AxisMap
 from tensorpad.core.sizes import is_nonnegative
 
 _CHECKED = "checked_nonnegative"
-_HIGHEST_RANK = 8  # beyond it, gradients hold unwritten memory
-_HIGHEST_PADDED_RANK = 5  # of MirrorPad, and of BroadcastTo
+_HIGHEST_RANK = 8  # at higher ranks, TensorFlow's gradients hold uninitialised memory
+_HIGHEST_PADDED_RANK = 5  # the limit of MirrorPad and BroadcastTo
 
 
 def _broadcast_to(tensor: Any, shape: tuple[Any, ...]) -> Any:
@@ -68,7 +68,7 @@ _XP = Namespace(
 
 
 class TensorflowBackend(Backend):
-    """A length that a graph does not know is a scalar int32 tensor, as `tf.shape` gives it."""
+    """The back end for TensorFlow. An unknown length is a scalar int32 tensor from `tf.shape`."""
 
     is_mutable = False
     has_symbols = mixes_with_numpy = True
@@ -112,7 +112,7 @@ class TensorflowBackend(Backend):
                 raise PadError(f"the shape {value} has unknown lengths; use tf.shape instead")
             return value.as_list()
         if self.is_symbol(value) and value.op.type == "Pack" and not value.op.get_attr("axis"):
-            return list(value.op.inputs)  # some of which may be constants
+            return list(value.op.inputs)  # the inputs keep any constants visible
         return tf.unstack(value) if value.shape.rank else value
 
     def to_numpy(self, value: Any) -> Any:
@@ -138,7 +138,7 @@ class TensorflowBackend(Backend):
         return bool(tf.is_symbolic_tensor(value))
 
     def proves_nonnegative(self, size: Any) -> bool:
-        """Read the operation that made `size`. A proof lets a pad be TensorFlow's own."""
+        """Prove `size >= 0` from the operation that made it. TensorFlow's Pad needs that."""
         if (known := tf.get_static_value(size)) is not None:
             return bool(known >= 0)
         kind, inputs = size.op.type, list(size.op.inputs)
@@ -168,11 +168,11 @@ class TensorflowBackend(Backend):
             isinstance(leaf, (str, bytes)) or hasattr(leaf, "dtype") for leaf in leaves(fill)
         )
         if like.dtype == tf.string and not is_text:
-            raise misfit(fill, "string", TypeError("it is no text"))
+            raise misfit(fill, "string", TypeError("it is not text"))
         return super().as_fill(tf.convert_to_tensor(fill) if self.owns(fill) else fill, like)
 
     def gather(self, array: Any, indices: Sequence[Any]) -> Any:
-        """By flat indices, since `gather_nd` would need them all at the result's size."""
+        """Gather by flat indices. `gather_nd` would need each axis's index at the result's size."""
         flat = tf.zeros((), tf.int64)
         for size, index in zip(self.shape(array), indices, strict=True):
             flat = flat * tf.cast(size, tf.int64) + tf.cast(index, tf.int64)
@@ -199,7 +199,7 @@ class TensorflowBackend(Backend):
         else:  # not `tf.pad`, which writes 0.0 for the fill -0.0
             value = self.constant(fill, array)
             padded = tf.raw_ops.PadV2(input=array, paddings=widths, constant_values=value)
-        # With one traced width, the operators forget every length.
+        # If any width is traced, these operators lose the static lengths of all axes.
         known = [maps[a].length if a in maps else n for a, n in enumerate(array.shape.as_list())]
         return self.with_lengths(padded, known)
 

@@ -35,7 +35,7 @@ class Wrapper(Backend):
         raise NotImplementedError
 
     def convert(self, value: Any, like: Any) -> Any:
-        """Return one of our arrays as `like` would hold it. A `PadError` says that it cannot."""
+        """Return `value` converted to the unit of `like`, or raise a `PadError` if it cannot be."""
         return value
 
     def data(self, array: Any) -> tuple[Any, Any]:
@@ -63,7 +63,7 @@ class Wrapper(Backend):
         return inner(self.unwrap(value)).to_numpy(self.unwrap(value))
 
     def is_bare(self, value: Any) -> bool:
-        """Whether `value` means no more than its values do, where it is a plain array's fill."""
+        """Whether `value` loses nothing as a plain array, like a dimensionless quantity."""
         return False
 
     def plain_argument(self, value: Any, array: Any) -> Any:
@@ -73,7 +73,7 @@ class Wrapper(Backend):
         return map_leaves(plain, value)
 
     def for_data(self, request: Request, array: Any) -> Request:
-        """Return `request` with its fills as the wrapped array takes them."""
+        """Return `request` with its fills and end values unwrapped, in the unit of `array`."""
         return request.map_values(partial(self.plain_argument, array=array))
 
     def pad(self, array: Any, request: Request, out: Any = None) -> Any:
@@ -97,17 +97,17 @@ class Wrapper(Backend):
         target = self.unwrap(out)
         if self.convert(array, out) is array:
             job(target)
-        else:  # the result is converted, so that the fill keeps its meaning
+        else:  # pad first and convert afterwards, so that the fill is in the input's unit
             result = self.unwrap(self.convert(self.wrap(job(), array), out))
             backend.check_out(target, result, backend.shape(result), request)
             backend.write(target, result, request.geometry, backend.shape(data))
         return out
 
     def into_bare(self, job: Callable[..., Any], array: Any, out: Any) -> Any:
-        """Let `job` write to an `out` that is no wrapper."""
+        """Let `job` write to an `out` that is a plain array, and warn about what is lost."""
         backend, data = self.data(array)
         backend.check_out_type(out, data)
-        warn(f"out is no {type(array).__name__}, so the result is left without {self.carries}")
+        warn(f"out is not a {type(array).__name__}, so the result is left without {self.carries}")
         return job(out)
 
     def unpad(self, array: Any, slices: tuple[slice, ...]) -> Any:
@@ -123,7 +123,8 @@ class Wrapper(Backend):
         if request.out is not None:
             if not self.owns(request.out):
                 warn(
-                    f"out is no {type(first).__name__}, so the batch is left without {self.carries}"
+                    f"out is not a {type(first).__name__}, "
+                    f"so the batch is left without {self.carries}"
                 )
             first = request.out if self.owns(request.out) else first
         for index, item in enumerate(items):

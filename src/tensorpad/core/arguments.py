@@ -1,4 +1,4 @@
-"""Every spelling of widths, axes and modes, reduced to one entry per array axis."""
+"""Parsing of widths, axes and modes: each accepted form becomes one entry per array axis."""
 
 import reprlib
 from array import array
@@ -20,7 +20,7 @@ Dims: TypeAlias = int | tuple[Hashable, ...]
 
 
 class Arguments(NamedTuple):
-    """A call's arguments with one entry per array axis. `axes` are those that it named."""
+    """A call's arguments with one entry per array axis. `axes` lists the axes that it named."""
 
     axes: tuple[int, ...]
     widths: Widths
@@ -36,7 +36,7 @@ def parse_arguments(
     interior: Any = 0,
     known_modes: tuple[str, ...] = MODES,
 ) -> Arguments:
-    """Check the arguments of `tp.pad` for an array with `dims`, and spell them out."""
+    """Check the arguments of `tp.pad`, and expand them to one entry per axis in `dims`."""
     rank = rank_of(dims)
     if isinstance(pad_width, Mapping):
         if axes is not None:
@@ -126,7 +126,7 @@ def per_axis(value: Any, count: int, name: str) -> list[Any]:
 
 
 def spread(values: Sequence[T], axes: Sequence[int], rank: int, default: T) -> tuple[T, ...]:
-    """Place `values` at `axes` among `rank` entries."""
+    """Return `rank` entries: `values` at the positions `axes`, and `default` elsewhere."""
     entries = [default] * rank
     for axis, value in zip(axes, values, strict=True):
         entries[axis] = value
@@ -134,7 +134,7 @@ def spread(values: Sequence[T], axes: Sequence[int], rank: int, default: T) -> t
 
 
 def as_size(value: Any, name: str) -> Any:
-    """Return `value` as an integer or a tracer's symbol. Floats and booleans are mistakes."""
+    """Return `value` as an integer or a tracer's symbol. Floats and booleans are refused."""
     if type(value) is int:
         return value
     if not isinstance(value, bool):
@@ -148,14 +148,14 @@ def as_size(value: Any, name: str) -> Any:
 
 
 def as_int(value: Any, name: str) -> int:
-    """Return `value` as an integer that is the same on every run of a graph."""
+    """Return `value` as a Python integer. A symbol is fixed at its current value, or refused."""
     size = as_size(value, name)
     number: int = size if type(size) is int else foreign.reader_for(size).fix(size, name)
     return number
 
 
 def as_flag(value: Any, name: str) -> bool:
-    """Return `value` as a bool. Text is a mistake, since "false" would be true."""
+    """Return `value` as a bool. Strings are refused, since "false" would count as true."""
     if isinstance(value, (str, bytes, tuple, list, Mapping)):
         raise PadTypeError(f"{name} must be True or False, not {reprlib.repr(value)}")
     return bool(value)
@@ -185,20 +185,23 @@ def parse_lengths(shape: Any) -> list[Any] | None:
 
 
 def known_lengths(shape: Any) -> list[int | None] | None:
-    """Return the same with `None` for every name and symbol."""
+    """Like `parse_lengths`, but with `None` in place of every name and symbol."""
     lengths = parse_lengths(shape)
     return lengths and [n if type(n) is int and is_fixed(n) else None for n in lengths]
 
 
 def _length(size: Any, axis: int) -> Any:
-    if size is None or (isinstance(size, float) and isnan(size)):  # NaN is some libraries' unknown
+    # Dask writes an unknown length as NaN.
+    if size is None or (isinstance(size, float) and isnan(size)):
         return None
     if isinstance(size, Real) or hasattr(size, "ndim"):
         size = as_size(size, "shape")
         if is_negative(size):
             raise PadError(f"axis {axis} has length {size}; write None for an unknown length")
     elif not (size.strip() if isinstance(size, str) else _does_arithmetic(size)):
-        raise PadTypeError(f"axis {axis} has the length {reprlib.repr(size)}")
+        raise PadTypeError(
+            f"axis {axis} has the length {reprlib.repr(size)}; give an integer, a name or None"
+        )
     return size
 
 

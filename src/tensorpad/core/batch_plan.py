@@ -1,4 +1,4 @@
-"""Where the items of a ragged batch go, apart from any array library."""
+"""The parsed options of `pad_batch`, and the shape and widths that follow from them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -45,7 +45,8 @@ class BatchPlan(NamedTuple):
 
     def widths(self, shapes: Sequence[Sequence[int]], target: Sequence[int]) -> list[Widths]:
         """Return each item's widths."""
-        # No item exceeds the longest, so a graph need not check that.
+        # Without `shape`, the target is at least as long as every item. Allowing a cut then changes
+        # nothing, and keeps a needless length check out of traced graphs.
         may_cut = self.crop or all(length is None for length in self.lengths)
         found = []
         for index, shape in enumerate(shapes):
@@ -57,10 +58,10 @@ class BatchPlan(NamedTuple):
 
 
 class BatchRequest(NamedTuple):
-    """The arguments of `pad_batch` as they were given, since their meaning depends on the items."""
+    """The unparsed arguments of `pad_batch`. Parsing them needs the rank of the items."""
 
     fill: Any = None
-    dtype: str | None = None  # checked, and by NumPy's name
+    dtype: str | None = None  # already checked, and given as NumPy's name for the dtype
     out: Any = None
     is_collated: bool = False  # whether the result goes to a `DataLoader`, as a tensor
     mode: Any = "constant"

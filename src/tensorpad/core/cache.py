@@ -1,4 +1,4 @@
-"""Checked arguments, remembered because a loop passes the same ones and checking costs most."""
+"""Caches of parsed arguments. Loops repeat the same call, and parsing is most of a small pad."""
 
 import functools
 from collections.abc import Callable, Hashable
@@ -12,7 +12,7 @@ from tensorpad.core import foreign
 
 T = TypeVar("T")
 MOST_ENTRIES = 1024
-NO_ARRAY = np.empty(())  # for a `fingerprint` of arguments alone
+NO_ARRAY = np.empty(())  # a dummy array, to take a `fingerprint` of other arguments only
 _LONGEST = 64
 _MISSING: Any = object()
 
@@ -20,14 +20,15 @@ _MISSING: Any = object()
 def keep(cache: dict[Hashable, T], key: Hashable, value: T) -> None:
     """Add an entry to a cache of bounded size."""
     if len(cache) >= MOST_ENTRIES:
-        cache.clear()  # in one step, so threads need no lock
+        cache.clear()  # clearing is atomic, so threads need no lock
     cache[key] = value
 
 
 def key_of(value: Any, depth: int = 0) -> Hashable | None:
-    """Return a key for a plain value: a number, a text, a small array, or a few of those nested.
+    """Return a cache key for a plain value, or `None` for any other value.
 
-    Unlike the value itself, it tells 1 from 1.0 and True, and 0.0 from -0.0.
+    Plain values are numbers, short strings, small arrays, and short nested sequences of those.
+    Unlike the value itself, the key distinguishes 1 from 1.0 and True, and 0.0 from -0.0.
     """
     if key := fingerprint(NO_ARRAY, value):  # the usual kinds, in C++
         return key
@@ -43,22 +44,26 @@ def key_of(value: Any, depth: int = 0) -> Hashable | None:
 
 
 def by_content(value: Any) -> Any:
-    """Let a dict of axes be part of a key. Other dicts are not, since one may be a fill."""
+    """Wrap an `{axis: value}` dict so that `key_of` makes a key from its contents.
+
+    An unwrapped dict gets no key, because it may be the fill of an object array.
+    """
     return MappingProxyType(value) if type(value) is dict else value
 
 
 def cached(function: Callable[..., T]) -> Callable[..., T]:
-    """Remember a function of one hashable value, such as a dtype, and of a user's arguments.
+    """Cache a function whose first argument is hashable and whose others come from the user.
 
-    Calls whose arguments are not plain are not remembered. A result must not refer to a mutable
-    argument, which the user may change later.
+    A call is cached only if `key_of` can make a key for those other arguments. The result must not
+    refer to a mutable argument, because the user may change that later.
     """
     results: dict[Hashable, T] = {}
 
     @functools.wraps(function)
     def recall(subject: Hashable, *arguments: Any) -> T:
         if foreign.active_compiler() is not None:
-            return function(subject, *arguments)  # it would compile again whenever the cache grew
+            # torch.compile would recompile whenever the cache grew.
+            return function(subject, *arguments)
         key = fingerprint(NO_ARRAY, *arguments) or key_of(arguments)
         result: T = results.get((subject, key), _MISSING)
         if result is _MISSING:

@@ -1,8 +1,8 @@
-"""The one rule for converting a fill to a dtype: floats round, and any other loss is an error.
+"""The rule for converting a fill to a dtype: floats are rounded, and any other loss is an error.
 
-Python's numbers are converted in plain Python, since a compiler would trace NumPy's calls instead
-of running them. Each library is then given values that its dtype holds exactly, so a fill has the
-same bits on every route.
+Python numbers are converted in plain Python, because `torch.compile` would trace calls to NumPy
+instead of running them. Libraries then receive only values that their dtype holds exactly, so a
+fill has the same bits in every library, compiled or not.
 """
 
 import math
@@ -25,15 +25,15 @@ _PLAIN = (int, float, bool, complex, str, bytes, np.ndarray)
 def exact_fill(fill: Any, dtype: np.dtype[Any] | str) -> Any:
     """Return `fill` as values of `dtype`, or raise a `PadError`.
 
-    A NumPy dtype gives an array, which must not be written to. A dtype's name gives a number,
-    lists of numbers or a NumPy array.
+    If `dtype` is a NumPy dtype, the result is an array, which callers must not write to. If it is a
+    name, the result is a number, nested lists of numbers, or a NumPy array.
     """
     if fill is None:
         return 0 if isinstance(dtype, str) else np.zeros((), dtype)
     if type(fill) is np.ndarray and not isinstance(dtype, str) and fill.dtype == dtype:
         return fill
     try:
-        if not isinstance(dtype, str) and dtype.kind == "O":  # not cached: it may be mutable
+        if not isinstance(dtype, str) and dtype.kind == "O":  # not cached: objects are mutable
             return np.array(fill, dtype)
         values, overflows = _converted(dtype, fill)
     except PadError:
@@ -46,7 +46,7 @@ def exact_fill(fill: Any, dtype: np.dtype[Any] | str) -> Any:
 
 
 def exact_number(value: Any, dtype: str) -> Any:
-    """The rule for one number. It leaves all but the dtypes of real numbers to `exact_fill`."""
+    """Convert one number to a real dtype. For any other dtype, return it unchanged."""
     try:
         return _number(value, dtype) if kind_of(dtype) not in ("", "complex") else value
     except (TypeError, ValueError, OverflowError) as error:
@@ -54,7 +54,7 @@ def exact_number(value: Any, dtype: str) -> Any:
 
 
 def check_extremes(extremes: list[Any], dtype: str) -> None:
-    """Apply the rule to the least and the greatest value of an array that is converted."""
+    """Check that an array can be converted to `dtype`, given its minimum and maximum."""
     for value in extremes:
         try:
             converted = _number(value, dtype)
@@ -77,7 +77,8 @@ def _converted(dtype: np.dtype[Any] | str, fill: Any) -> tuple[Any, bool]:
         values = _array(fill, dtype)
     elif isinstance(fill, (np.ndarray, np.generic)) and dtype in IN_NUMPY:
         values = _array(fill, IN_NUMPY[dtype])
-        values = values if values.ndim or values != values else values.item()  # NaN has a payload
+        # A NaN stays an array, which keeps its payload bits.
+        values = values if values.ndim or values != values else values.item()
     else:
         values = _numbers(fill, dtype)
     is_float = kind_of(dtype if isinstance(dtype, str) else dtype.name) in ("float", "complex")
@@ -115,7 +116,7 @@ def _numbers(fill: Any, dtype: str) -> Any:
 def _number(value: Any, dtype: str) -> Any:
     if not isinstance(value, (int, float, complex, Number)):
         raise TypeError("it is not a number")
-    if not kind_of(dtype):  # finer than a double, or known only to its library
+    if not kind_of(dtype):  # a dtype that we have no limits for, such as longdouble
         return value.real if isinstance(value, complex) and not value.imag else value
     if dtype in COMPLEX_PARTS:
         real, imaginary = (value.real, value.imag) if isinstance(value, complex) else (value, 0)
@@ -167,11 +168,11 @@ def _array(fill: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def _array_of_numbers(fill: Any, dtype: np.dtype[Any]) -> Any:
-    """NumPy's cast rounds as the rule does, and is much faster on a whole plane."""
+    """Convert a numeric fill. Arrays use NumPy's cast, which rounds the same and is far faster."""
     if isinstance(fill, list) and all(type(value) is float for value in leaves(fill)):
         fill = np.array(fill)
     is_real = isinstance(fill, np.ndarray) and fill.dtype.kind in "biuf"
-    if is_real and not fill.size:  # as lists it would lose axes
+    if is_real and not fill.size:  # `tolist` would lose the axes of an empty array
         return fill.astype(dtype)
     if not (is_real and dtype.name in IN_NUMPY):
         return np.array(_numbers(fill, dtype.name), dtype)
@@ -186,7 +187,11 @@ def _array_of_numbers(fill: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def _records(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """A tuple goes by position, a record by the names of its fields, and one value to all."""
+    """Convert a fill to a structured dtype.
+
+    A tuple is matched to the fields by position, and a record by name. A single value fills all
+    fields.
+    """
     names = dtype.names or ()
     if isinstance(fill, list):
         return np.array([_records(entry, dtype) for entry in fill], dtype)
@@ -216,5 +221,5 @@ def _times(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
         return converted
     given = np.array(fill, dtype.char)  # in the unit that it came with
     if not np.array_equal(converted.astype(given.dtype), given, equal_nan=True):
-        raise ValueError("it is out of range, or finer than the unit")
+        raise ValueError("it is out of range, or finer than the dtype's unit of time")
     return converted

@@ -1,4 +1,4 @@
-"""What each dtype of numbers can hold, by the name that NumPy or ml_dtypes gives it."""
+"""The range and precision of each numeric dtype, by its name in NumPy or ml_dtypes."""
 
 import math
 import sys
@@ -16,7 +16,7 @@ class FloatFormat(NamedTuple):
     largest: float
     has_infinity: bool = True
     has_nan: bool = True
-    is_signed: bool = True  # an unsigned one has no zero either
+    is_signed: bool = True  # an unsigned format cannot represent zero either
 
 
 FLOATS = {
@@ -50,7 +50,7 @@ def dtype_name(dtype: Any) -> str:
     """Return NumPy's name for a dtype of any library."""
     if isinstance(dtype, str) and kind_of(dtype):
         return dtype
-    if isinstance(dtype, np.dtype) and dtype.num in _NAMES:  # `name` takes microseconds
+    if isinstance(dtype, np.dtype) and dtype.num in _NAMES:  # `dtype.name` is slow
         return _NAMES[dtype.num]
     if isinstance(dtype, (type, str)):
         with suppress(TypeError, ValueError, SyntaxError):
@@ -67,14 +67,14 @@ def numpy_dtype(dtype: Any) -> np.dtype[Any]:
 
 
 def number_dtype(dtype: Any) -> str:
-    """Return NumPy's name for a dtype of numbers that a user asks for."""
+    """Return NumPy's name for a user's `dtype=` argument, or raise if it is not numeric."""
     if not kind_of(name := dtype_name(dtype)):
         raise PadError(f"dtype must be a dtype of numbers, such as 'float32', not {dtype!r}")
     return name
 
 
 def check_dtype(dtype: Any) -> None:
-    """Refuse a misspelt name, which would pass for a dtype that holds every fill."""
+    """Refuse a misspelt dtype name. It would otherwise count as a dtype that holds any fill."""
     if isinstance(dtype, str) and not kind_of(dtype):
         numpy_dtype(dtype)
 
@@ -101,14 +101,14 @@ def always_fits(source: str, target: str) -> bool:
 
 
 def has_range_of(source: str, target: str) -> bool:
-    """Whether every value of `source` has one in `target` that is equal, or rounded and finite."""
+    """Whether every value of `source` converts to `target` without overflow. Rounding is fine."""
     if not always_fits(source, target):
         return False
     source, target = COMPLEX_PARTS.get(source, source), COMPLEX_PARTS.get(target, target)
     if source == "bool" or target not in FLOATS:
         return True
     largest = FLOATS[source].largest if source in FLOATS else INTEGERS.get(source, (0, math.inf))[1]
-    # That of bfloat16 is below that of float32 by a rounding alone.
+    # bfloat16 counts as having the range of float32: their largest values differ only by rounding.
     return largest <= FLOATS["float32" if target == "bfloat16" else target].largest
 
 
@@ -119,7 +119,7 @@ def rounded(value: float, dtype: str) -> float:
         return float(value)
     if abs(value) > sys.float_info.max:
         return math.inf if value > 0 else -math.inf
-    if isinstance(value, int) and abs(value) > 2**53:  # a double would round it a first time
+    if isinstance(value, int) and abs(value) > 2**53:  # going through a double would round twice
         unit = 1 << (abs(value).bit_length() - digits)
         steps, rest = divmod(abs(value), unit)
         magnitude: float = (steps + (2 * rest + steps % 2 > unit)) * unit

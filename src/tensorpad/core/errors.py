@@ -11,7 +11,8 @@ class PadError(ValueError):
     """An argument, array or file that cannot be padded. The message names the cause."""
 
     if not TYPE_CHECKING:
-        # A tracer that adds its own traceback to an error keeps the class only if it has this.
+        # When a tracer re-raises an error with its own traceback, it keeps the error's class only
+        # if that class has the `__init__` of `Exception`.
         __init__ = Exception.__init__
 
 

@@ -1,4 +1,4 @@
-"""The forms that a fill takes, apart from any array library."""
+"""Fill values, independent of any array library."""
 
 import math
 import reprlib
@@ -13,10 +13,10 @@ from tensorpad.core.sizes import differ
 
 
 class Fill(NamedTuple):
-    """What the constant borders hold: one value for all, or two for each axis, before and after.
+    """The values of constant borders: one for all, or two for each axis (before and after).
 
-    A value is `None` for zero. The parser leaves the others as the user gave them. A back end then
-    checks them once, which leaves scalars and arrays that the padded array's dtype holds exactly.
+    `None` stands for zero. The parser leaves other values as the user gave them. The back end then
+    converts them once, to scalars and arrays that the padded array's dtype holds exactly.
     """
 
     values: tuple[Any, ...]
@@ -38,7 +38,7 @@ ZERO = Fill((None,))
 
 
 def leaves(value: Any, depth: int = 0) -> Iterator[Any]:
-    """Yield what nested lists and tuples hold."""
+    """Yield the innermost values of nested lists and tuples."""
     if isinstance(value, (tuple, list)):
         _check_depth(depth)
         for entry in value:
@@ -48,7 +48,7 @@ def leaves(value: Any, depth: int = 0) -> Iterator[Any]:
 
 
 def map_leaves(function: Callable[[Any], Any], value: Any, depth: int = 0) -> Any:
-    """Return nested lists and tuples with `function` applied to what they hold."""
+    """Return nested lists and tuples with `function` applied to their innermost values."""
     if not isinstance(value, (tuple, list)):
         return function(value)
     _check_depth(depth)
@@ -58,13 +58,13 @@ def map_leaves(function: Callable[[Any], Any], value: Any, depth: int = 0) -> An
 
 def _check_depth(depth: int) -> None:
     if depth > 64:
-        raise PadError("the lists are nested more deeply than an array has axes")
+        raise PadError("the lists are nested more deeply than the 64 axes that an array can have")
 
 
 def check_fill_shape(
     fill_shape: Sequence[int], shape: Sequence[int], padded_axes: Sequence[int]
 ) -> None:
-    """A fill broadcasts against the input, and has length 1 on the padded axes."""
+    """Raise unless the fill broadcasts against the input and has length 1 on the padded axes."""
     lead = len(shape) - len(fill_shape)
     if lead < 0:
         raise PadError(f"fill has rank {len(fill_shape)}, but the array has rank {len(shape)}")

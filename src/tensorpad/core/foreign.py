@@ -1,7 +1,8 @@
-"""What `core` has to ask about values of other libraries, which it knows nothing of.
+"""How `core` reads values from other libraries without importing them.
 
-Widths may be a tensor, and a size may be a tracer's symbol. The back end of the value's library
-answers as a `Reader`. Importing `tensorpad.backends` connects the look-ups at the end.
+For example, widths may be a tensor, and a size may be a tracer's symbol. `core` asks the back end
+of that library, through the `Reader` interface. Importing `tensorpad.backends` sets the three
+lookup functions at the end of this file.
 """
 
 import operator
@@ -15,14 +16,14 @@ from tensorpad.core.errors import PadError
 
 
 class Reader:
-    """Reads one library's values where they are arguments. The defaults are for plain values."""
+    """Reads one library's values when they are arguments. The defaults handle Python values."""
 
-    # What the library's arrays hold beside their elements, such as "a unit".
+    # What the library's arrays have besides their elements, in words for messages: "a unit".
     carries: str | None = None
 
     def entries(self, value: Any) -> Any:
         """Return the entries along the first axis as a list, or `value` if it has no axis."""
-        # By way of an array, since a data frame would give its column names.
+        # Convert to an array first, since iterating over a data frame gives its column names.
         return list(np.asarray(value)) if getattr(value, "ndim", 0) else value
 
     def lengths(self, shape: Any) -> list[Any] | None:
@@ -30,44 +31,52 @@ class Reader:
         return list(shape)
 
     def to_numpy(self, value: Any) -> NDArray[Any]:
-        """Return the values, or raise if more than the values would be lost."""
+        """Return the values as an ndarray, or raise if that would drop a unit or a mask."""
         if self.carries is not None:
             raise TypeError(f"a {type(value).__name__} has {self.carries}, which would be lost")
         return np.asarray(value)
 
     def as_size(self, value: Any, name: str) -> Any:
-        """Return `value` as an integer or a symbol. A `TypeError` says that it is neither."""
+        """Return `value` as an integer or a symbol. Raise `TypeError` if it is neither."""
         return operator.index(value)
 
     def is_symbol(self, value: Any) -> bool:
         """Whether `value` stands for a number that may differ when the graph is run."""
         return False
 
-    # The other methods are given symbols.
+    # The remaining methods are called only with symbols.
 
     def proves_nonnegative(self, size: Any) -> bool:
         """Whether `size` is known not to be negative, on any run of the graph."""
         return False
 
     def assumes_nonnegative(self, size: Any) -> bool:
-        """The same, but a compiler may go by the present value if it compiles again for others."""
+        """Like `proves_nonnegative`, but a compiler may answer from the current value.
+
+        It must then recompile when the answer changes.
+        """
         return self.proves_nonnegative(size)
 
     def require_nonnegative(self, size: Any, rule: str) -> Any:
         """Return `size`, and make the graph fail where it is negative."""
-        raise PadError(f"{rule}, which this tracer cannot check")
+        raise PadError(f"{rule}, but this tracer cannot check that")
 
     def larger(self, one: Any, other: Any) -> Any:
         raise PadError("this tracer cannot take the larger of two sizes")
 
     def fix(self, symbol: Any, name: str) -> Any:
-        """Return the present value of `symbol`, if the graph can refuse to run with another."""
+        """Return the current value of `symbol`, and make the graph refuse any other value.
+
+        Raise if the tracer cannot do that.
+        """
         raise PadError(f"{name} comes from a traced size, but must be the same on every run")
 
 
-# The reader for a value.
+# Returns the reader for a value.
 reader_for: Callable[[object], Reader]
-# The reader for the compiler that is tracing this very code, whose symbols pass for integers.
+# Returns the reader of the compiler that is tracing tensorpad's own code (`torch.compile`), if any.
+# Under that compiler, a symbol looks like a plain `int`.
 active_compiler: Callable[[], Reader | None]
-# In a data loader's worker process, the back end that shares batches with the main one.
+# In a data loader's worker process, returns the back end that allocates shared memory for batches.
+# Elsewhere it returns `None`.
 loader_worker: Callable[[], Any]

@@ -1,4 +1,4 @@
-"""`Geometry`: where a pad puts things, apart from the values that it adds."""
+"""`Geometry`: the widths and modes of a pad, without its fill values."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,8 @@ from tensorpad.core.sizes import is_nonnegative
 class Geometry:
     """Checked widths, modes and interior padding, with one entry per axis. It is never changed.
 
-    A width may be a tracer's symbol. Its axis then counts as padded, and as extended unless the
-    width is known to crop.
+    A width may be a tracer's symbol. Its axis is then in `padded_axes`. It is also in
+    `extended_axes`, unless neither width can be positive.
     """
 
     def __init__(
@@ -34,14 +34,14 @@ class Geometry:
                 extended.append(axis)
             if extends or crops or self.interior[axis]:
                 padded.append(axis)
-        self.padded_axes = tuple(padded)  # those that change
-        self.extended_axes = tuple(extended)  # those that gain elements, where the mode matters
+        self.padded_axes = tuple(padded)  # the axes that change in any way
+        self.extended_axes = tuple(extended)  # the axes that gain elements, so the mode matters
         self.constant_axes = tuple([axis for axis in extended if modes[axis] == "constant"])
         self.empty_axes = tuple([axis for axis in extended if modes[axis] == "empty"])
         self.computed_axes = tuple([axis for axis in padded if modes[axis] not in COPY_MODES])
 
     def axis_map(self, axis: int, size: int) -> AxisMap:
-        """Return the index map of `axis` where it has `size` elements. It may raise."""
+        """Return the index map of `axis` for the length `size`, or raise if there is no result."""
         before, after = self.widths[axis]
         axis_map = AxisMap(size, before, after, self.modes[axis], self.interior[axis])
         return axis_map.checked(axis, self.crop_first) if axis in self.padded_axes else axis_map
@@ -53,7 +53,7 @@ class Geometry:
         return tuple([axis_map.length for axis_map in self.axis_maps(shape)])
 
     def select(self, axes: Sequence[int | None]) -> "Geometry":
-        """Return the pad of an array that has these of our axes. `None` is a new, unpadded one."""
+        """Return the geometry for only `axes`, in that order. `None` adds an unpadded axis."""
         return Geometry(
             tuple([(0, 0) if axis is None else self.widths[axis] for axis in axes]),
             tuple(["constant" if axis is None else self.modes[axis] for axis in axes]),
@@ -72,7 +72,7 @@ class Geometry:
         return Geometry(self.widths, tuple(modes), self.interior, self.crop_first)
 
     def as_room(self) -> "Geometry":
-        """Return the pad that gives the same shape, and puts nothing in the borders."""
+        """Return a geometry with the same output shape, but with "empty" borders to fill later."""
         return self.with_modes(["constant" if gap else "empty" for gap in self.interior])
 
     def _key(self) -> tuple[object, ...]:

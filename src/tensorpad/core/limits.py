@@ -18,11 +18,11 @@ class Problem(NamedTuple):
 
 @dataclass(frozen=True)
 class ModeLimits:
-    """The limits of one mode. For a yes-or-no limit `None` means unknown, elsewhere no limit."""
+    """The limits of one mode. `None` means unknown for `negative`, and no limit for the rest."""
 
     ranks: range | None = None
-    axes: tuple[int, ...] | None = None  # those that may be padded; -1 is the last
-    overhang: int | None = None  # a width may be the axis's length plus this
+    axes: tuple[int, ...] | None = None  # the axes that may be padded; -1 is the last
+    overhang: int | None = None  # the largest allowed width is the axis's length plus this
     negative: bool | None = False
 
 

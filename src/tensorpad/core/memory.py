@@ -1,4 +1,4 @@
-"""How arrays lie in memory: the order of their axes, their size, and overlaps."""
+"""Memory layout: the order of an array's axes, its size in bytes, and overlaps."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _MOST_BYTES = 2**62
 
 
 class Dense(NamedTuple):
-    """An array without gaps: its shape, and its axes from the outermost in memory inwards."""
+    """The layout of an array without gaps. `order` lists the axes by descending stride."""
 
     shape: tuple[int, ...]
     order: tuple[int, ...]
@@ -30,13 +30,13 @@ class Dense(NamedTuple):
         return strides
 
     def batched(self, size: int) -> "Dense":
-        """Return `size` such arrays, one after another."""
+        """Return the layout of `size` such arrays, stacked along a new first axis."""
         return Dense((size, *self.shape), (0, *(axis + 1 for axis in self.order)))
 
 
 @cached
 def dense_like(shape: tuple[int, ...], strides: tuple[int, ...]) -> Dense:
-    """Return how a copy of an array lies. Its sizes are plain numbers."""
+    """Return the layout that a dense copy of an array gets. The lengths must not be symbols."""
     return Dense(tuple(shape), memory_order(shape, strides))
 
 
@@ -49,7 +49,7 @@ def memory_order(shape: Sequence[int], strides: Sequence[int]) -> tuple[int, ...
     # A broadcast axis says nothing about the order, and stays where it is.
     places = [axis for axis in range(rank) if strides[axis] != 0]
     ranked: list[int] = []
-    for axis in places:  # by hand, because a compiler cannot sort by symbolic keys
+    for axis in places:  # an insertion sort: torch.compile cannot sort by symbolic keys
         at = len(ranked)
         while at and _lies_outside(axis, ranked[at - 1], shape, strides):
             at -= 1
@@ -58,7 +58,8 @@ def memory_order(shape: Sequence[int], strides: Sequence[int]) -> tuple[int, ...
         return tuple(range(rank))
     order = tuple(ranked[places.index(axis)] if axis in places else axis for axis in range(rank))
     channels_last = rank in (4, 5) and order == (0, *range(2, rank), 1)
-    # The stride of an axis of length 1 is arbitrary. Only channels-last is read from it.
+    # An axis of length 1 has an arbitrary stride, so a contiguous array can appear to have any
+    # order. Report C order for it, unless its strides say channels-last.
     return tuple(range(rank)) if not channels_last and _is_contiguous(shape, strides) else order
 
 
@@ -82,7 +83,7 @@ def inverse(order: Sequence[int]) -> list[int]:
 
 
 def check_size(shape: Sequence[int], itemsize: int) -> None:
-    """Refuse a result whose bytes cannot be counted. Symbolic lengths are left out."""
+    """Refuse a result of more than 2**62 bytes. Symbolic lengths are ignored."""
     if math.prod([n for n in shape if isinstance(n, int) and n]) * max(itemsize, 1) > _MOST_BYTES:
         raise PadError(
             f"the size of the result overflows: shape {tuple(shape)}, {itemsize} bytes an element"
@@ -92,7 +93,10 @@ def check_size(shape: Sequence[int], itemsize: int) -> None:
 def addresses(
     start: int, shape: Sequence[int], byte_strides: Sequence[int], itemsize: int
 ) -> NDArray[Any]:
-    """Return an array that is never read, so that NumPy can reason about any device's memory."""
+    """Return a NumPy array at the given address, for overlap checks only.
+
+    It must never be read, because the address may be on a GPU.
+    """
     interface = {
         "version": 3,
         "data": (start, True),
@@ -110,7 +114,9 @@ def overlaps_itself(array: NDArray[Any]) -> bool:
 
 @cached
 def _steps_overlap(itemsize: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
-    # Two elements first differ on some axis. Shift both so that the lower one has index 0 there.
+    # If two elements overlap, take the first axis on which their indices differ. Shifting both by
+    # the same indices keeps the overlap, so one can be moved to index 0 on that axis. It is
+    # therefore enough to compare index 0 with the rest, on each axis in turn.
     view = addresses(_MOST_BYTES, shape, strides, itemsize)
     while view.ndim:
         if np.shares_memory(view[:1], view[1:]):

@@ -9,9 +9,10 @@ from tensorpad.core.geometry import Geometry
 from tensorpad.core.modes import FILL_MODES
 from tensorpad.core.runs import AxisMap
 
-# Longer axes merge only by the rules that hold for every length.
+# Up to this length, a merge can be proved by comparing the index maps element by element. Longer
+# axes merge only by the rules that hold for every length.
 _LONGEST_COMPARED = 1 << 20
-# These repeat one value, so the extension of an extension is the same extension.
+# These modes repeat one value, so padding twice equals padding once by the summed widths.
 _FLAT_MODES = (*FILL_MODES, "edge")
 
 
@@ -39,7 +40,10 @@ class _Axis(NamedTuple):
 
 
 def merge(first: Geometry, second: Geometry, sizes: Sequence[int | None]) -> Geometry | None:
-    """Return one pad that equals `first` and then `second` wherever they have a result."""
+    """Return one pad that equals `first` followed by `second`, or `None` if none is found.
+
+    The two need to agree only on inputs for which `first` and `second` do not raise.
+    """
     for crop_first in (False, True):
         axes = [
             _merge_axis(axis, size, _axis(first, axis), _axis(second, axis), crop_first)
@@ -91,7 +95,7 @@ def _merge_axis(
 
 def _holds_for_any_length(first: _Axis, second: _Axis, merged: _Axis) -> bool:
     if first.before < 0 < second.before or first.after < 0 < second.after:
-        return False  # the sum would bring back what was cropped
+        return False  # adding the widths would bring back cropped elements
     if second.interior and (first.before or first.after):
         return False  # an empty axis would come out too long
     continues = first.mode == second.mode and first.mode in _FLAT_MODES

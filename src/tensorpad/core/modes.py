@@ -1,10 +1,11 @@
-"""The names of the modes, and how far a mirror reaches."""
+"""The names of the modes, and how wide a single reflection can be."""
 
 from typing import Literal, TypeAlias, get_args
 
 from tensorpad.core.errors import PadError, PadTypeError
 
-# Each output element is an input element or the fill, so these modes work on bytes.
+# In the window and copy modes each output element is an input element or the fill, so they only
+# copy bytes.
 WindowMode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 CopyMode: TypeAlias = Literal[WindowMode, "empty"]
 Statistic: TypeAlias = Literal["maximum", "minimum", "mean", "median"]
@@ -16,7 +17,7 @@ STATISTICS: tuple[str, ...] = get_args(Statistic)
 MODES: tuple[str, ...] = get_args(ModeName)
 FILL_MODES = ("constant", "empty")
 MIRRORS = ("reflect", "symmetric")
-# The names that the mirrors go by once a call with `reflect_type="odd"` is parsed.
+# The parser gives reflect and symmetric these internal names when `reflect_type="odd"`.
 ODD_MIRRORS = {"reflect": "odd reflect", "symmetric": "odd symmetric"}
 
 _NAMES_ELSEWHERE = {
@@ -51,7 +52,7 @@ def check_mode(mode: object, known: tuple[str, ...] = MODES) -> str:
     """Return `mode` if it is among `known`; otherwise raise, suggesting the right name."""
     if not isinstance(mode, str):
         raise PadTypeError(f"mode must be a name such as 'reflect', not {mode!r}")
-    if mode in known:  # as a plain string: the kernel takes no `StrEnum` or `numpy.str_`
+    if mode in known:  # return a plain `str`: the kernel takes no `StrEnum` or `numpy.str_`
         return known[known.index(mode)]
     choices = f"choose from {', '.join(known)}"
     if mode in MODES:

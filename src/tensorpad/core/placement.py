@@ -1,4 +1,4 @@
-"""Widths that follow from a target length and from where the data sits in it."""
+"""Computing widths from a target length and an alignment."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,12 +18,12 @@ from tensorpad.core.cache import cached
 from tensorpad.core.errors import PadError
 from tensorpad.core.sizes import is_fixed, is_negative, is_zero, larger, require_nonnegative
 
-# The position of each name is the number of halves of the padding that go before the data.
+# The order matters: the width before the data is `index / 2` of the total padding.
 ALIGNMENTS = ("start", "center", "end")
 
 
 def parse_shape(shape: Any, dims: Dims, axes: Sequence[int] | None = None) -> list[int | None]:
-    """Return a target length, or `None`, for each axis. One length serves all of `axes`."""
+    """Return a target length, or `None`, for each axis. A single length applies to all `axes`."""
     if axes is None:
         axes = range(rank_of(dims))
         if (
@@ -62,7 +62,7 @@ def parse_align(align: Any, axes: Sequence[int], dims: Dims) -> list[str]:
 
 
 def parse_keep(keep: Any, aligns: Sequence[str], axes: Sequence[int], dims: Dims) -> list[str]:
-    """Return one of `ALIGNMENTS` for each axis: that in `aligns`, unless `keep` names another."""
+    """Return one of `ALIGNMENTS` for each axis: from `keep` if given, or else from `aligns`."""
     names = _each_axis(keep, axes, dims, "keep", None)
     for name in names:
         if name is not None and (not isinstance(name, str) or name not in ALIGNMENTS):
@@ -77,9 +77,9 @@ def round_up(size: int, multiple: int) -> int:
 
 
 def split(extra: int, align: str) -> tuple[int, int]:
-    """Share out `extra` elements, which are not negative. In the center the odd one goes after."""
+    """Split `extra >= 0` into (before, after). With "center", an odd element goes after."""
     if align == "center":
-        return extra // 2, (extra + 1) // 2  # in a form whose signs a tracer can prove
+        return extra // 2, (extra + 1) // 2  # written so that a tracer can prove both >= 0
     return (0, extra) if align == "start" else (extra, 0)
 
 
@@ -90,7 +90,7 @@ def widths_to(
     crop: bool,
     keeps: Sequence[str] | None = None,
 ) -> Widths:
-    """Return the widths that bring `sizes` to `target`. By default a cut follows `aligns`."""
+    """Return the widths that bring `sizes` to `target`. `keeps` defaults to `aligns`."""
     widths = []
     for axis, (size, length, align) in enumerate(zip(sizes, target, aligns, strict=True)):
         extra = 0 if length is None else length - size
@@ -103,7 +103,8 @@ def widths_to(
             extra = require_nonnegative(extra, f"axis {axis} must not be longer than its target")
         keep = align if keeps is None else keeps[axis]
         if align == "center" or keep != align:
-            # Tracers divide negative numbers in different ways, so a cut is halved on its own.
+            # Tracers disagree on how to round a negative quotient. So the added part and the cut
+            # part are split separately, both as non-negative numbers.
             before = split(larger(extra, 0), align)[0] - split(larger(-extra, 0), keep)[0]
             widths.append((before, extra - before))
         else:
@@ -113,7 +114,7 @@ def widths_to(
 
 @cached
 def data_slices(gaps: tuple[int, ...], sizes: Sequence[int], widths: Widths) -> tuple[slice, ...]:
-    """Return where the data lies in a padded array of `sizes`."""
+    """Return the slices that select the original data from a padded array of shape `sizes`."""
     slices = []
     for axis, (size, (before, after), gap) in enumerate(zip(sizes, widths, gaps, strict=True)):
         if is_negative(before) or is_negative(after):
@@ -124,7 +125,10 @@ def data_slices(gaps: tuple[int, ...], sizes: Sequence[int], widths: Widths) -> 
                 f"pad_width {(before, after)} is more than the length {size} of axis {axis}"
             )
         if gap and is_fixed(span) and span and (span - 1) % (gap + 1):
-            raise PadError(f"interior {gap} cannot have given {span} elements on axis {axis}")
+            raise PadError(
+                f"interior {gap} cannot have given {span} elements on axis {axis}; check interior "
+                "and pad_width"
+            )
         if gap or not (is_zero(before) and is_zero(after)):
             rule = f"pad_width must lie within axis {axis}, and not be negative"
             before, after = require_nonnegative(before, rule), require_nonnegative(after, rule)
@@ -140,7 +144,7 @@ def data_slices(gaps: tuple[int, ...], sizes: Sequence[int], widths: Widths) -> 
 
 
 def _each_axis(value: Any, axes: Sequence[int], dims: Dims, name: str, default: Any) -> Any:
-    """Spell out one value, a value for each of `axes`, or an `{axis: value}` dict."""
+    """Expand one value, a value for each of `axes`, or an `{axis: value}` dict to all axes."""
     if isinstance(value, Mapping):
         axes, value = parse_axes(tuple(value), dims, name), list(value.values())
     return spread(per_axis(value, len(axes), name), axes, rank_of(dims), default)

@@ -1,4 +1,4 @@
-"""The parts of an array that a pad or a set of windows reads, for arrays that are dear to read."""
+"""The index ranges that a pad or a set of windows reads, for arrays on disk and Dask arrays."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,7 +12,10 @@ from tensorpad.core.windows import Windows, near_starts
 
 
 def narrowed(axis_map: AxisMap) -> tuple[list[slice], AxisMap]:
-    """Return the ranges that the map reads, and the map that gives the same from those, joined."""
+    """Return the input ranges that the map reads, and a new map for just those ranges.
+
+    Applying the new map to the concatenated ranges gives the same output as the original.
+    """
     size, before, _, mode, interior, offset = axis_map
     length, period = axis_map.length, axis_map.period
     if not length:
@@ -40,15 +43,21 @@ def narrowed(axis_map: AxisMap) -> tuple[list[slice], AxisMap]:
 
 
 class Group(NamedTuple):
-    """Windows that lie in the same chunks, and are cut from one block."""
+    """Windows that touch the same chunks.
 
-    members: NDArray[np.intp]  # their places among all the windows
-    ranges: dict[int, list[slice]]  # by axis, what the block is joined from
-    starts: NDArray[np.int64]  # in the block
+    One block is read for them all, and they are cut from it.
+    """
+
+    members: NDArray[np.intp]  # their indices among all the windows
+    ranges: dict[int, list[slice]]  # for each axis, the input ranges that make up the block
+    starts: NDArray[np.int64]  # relative to the block
 
 
 def unbatched(plan: Windows, starts: NDArray[np.int64]) -> tuple[Windows, NDArray[np.int64]]:
-    """Return one row of starts per window. An item of a batch becomes a window of length 1."""
+    """Return a plan without a batch axis, and one row of starts per window.
+
+    The batch axis becomes an ordinary window axis of length 1, which starts at the item's index.
+    """
     rows = starts.reshape(-1, len(plan.axes))
     if not plan.batch_rank:
         return plan, rows
@@ -61,7 +70,10 @@ def unbatched(plan: Windows, starts: NDArray[np.int64]) -> tuple[Windows, NDArra
 def groups(
     plan: Windows, starts: NDArray[np.int64], shape: Sequence[int], chunk: Sequence[int], most: int
 ) -> Iterator[Group]:
-    """Yield the rows of `starts` in groups of up to `most`, ordered by their first members."""
+    """Group the windows by the chunks that they touch, with at most `most` in a group.
+
+    Groups come in the order of their first windows.
+    """
     maps = [plan.axis_map(column, shape) for column in range(len(plan.axes))]
     starts = np.column_stack([near_starts(np, *pair) for pair in zip(starts.T, maps, strict=True)])
     cell = np.maximum([chunk[axis] for axis in plan.axes], 1)

@@ -33,16 +33,21 @@ _KEYWORDS_ELSEWHERE = {
     **dict.fromkeys(("axis", "dim", "dims"), "axes"),
 }
 
-# For each axis, a pair of `End`s in linear_ramp mode, or of lengths in a statistic's.
+# For each axis, a (before, after) pair: `End`s in linear_ramp mode, and `stat_length`s in the
+# statistic modes.
 Settings: TypeAlias = tuple[tuple[Any, Any], ...]
 
 
 class End(NamedTuple):
-    """The value at which a ramp ends. A weak one leaves the precision to the array's dtype."""
+    """The value at which a ramp ends.
+
+    `is_weak` marks what NumPy calls a weak scalar: the ramp is then computed in the precision of
+    the array's own float dtype, and not in double precision.
+    """
 
     value: Any
     is_weak: bool
-    steps: int = 0  # of the whole ramp, if only its outer part is wanted
+    steps: int = 0  # the full width of the ramp if only its outer part is computed, or else 0
 
 
 class VectorFunction(NamedTuple):
@@ -54,11 +59,11 @@ class VectorFunction(NamedTuple):
 
 
 class Request(NamedTuple):
-    """One call of `tp.pad`, apart from its array. It is checked for the array's rank."""
+    """One parsed call of `tp.pad`, without the array. It is valid for any array of that rank."""
 
     geometry: Geometry
     fill: Fill = ZERO
-    settings: Settings | None = None  # if some mode computes its values
+    settings: Settings | None = None  # `None` unless some mode computes its values
     function: VectorFunction | None = None
 
     def with_widths(self, widths: Widths) -> "Request":
@@ -104,7 +109,7 @@ def parse_request(
             plain.geometry, function=VectorFunction(mode, tuple(sorted(named)), keywords)
         )
 
-    # The fill stays out of this key: it may be large, or change with each call.
+    # The fill is kept out of the cache key, because it may be large or change with each call.
     items = keywords and [(n, None if n == "constant_values" else keywords[n]) for n in keywords]
     pad_width = by_content(pad_width)
     request, named = parse_without_fill(dims, pad_width, mode, axes, interior, crop_first, *items)
@@ -122,7 +127,8 @@ def parse_without_fill(
 ) -> tuple[Request, tuple[int, ...]]:
     """Return the request without its fill, and the axes that NumPy's keywords describe."""
     named, widths, modes, gaps = parse_arguments(dims, pad_width, mode, axes, interior)
-    if isinstance(pad_width, Mapping):  # NumPy's keywords and functions still go by array axis
+    # NumPy's keywords and a function as mode still apply to all axes.
+    if isinstance(pad_width, Mapping):
         named = tuple(range(len(widths)))
     keywords = dict(items)
     check_keywords(keywords, [mode] if isinstance(mode, str) else modes)
@@ -157,7 +163,7 @@ def check_keywords(keywords: Mapping[str, Any], modes: Collection[str]) -> None:
 
 @cached
 def _side_values(axes: tuple[tuple[int, ...], int], values: Any) -> Fill:
-    """`axes` are those that `values` describe, and the rank."""
+    """Return `constant_values` as a `Fill`. `axes` is (the axes that it describes, the rank)."""
     named, rank = axes
     pairs = as_pairs(map_leaves(_copied, values), len(named), "constant_values")
     if not pairs:
@@ -187,7 +193,11 @@ def _settings(modes: Sequence[str], named: Sequence[int], ends: Any, lengths: An
 
 
 def _ends(end_values: Any, count: int) -> list[tuple[End, End]]:
-    """NumPy keeps one value or one pair in an array, and more as Python's numbers: weak ones."""
+    """Return `end_values` as a pair of `End`s for each axis.
+
+    `numpy.pad` keeps a single value or a single pair in an array. It turns a pair per axis into
+    Python numbers, which are weak in type promotion. That changes the rounding, so we do the same.
+    """
     pairs, rows = as_pairs(end_values, count, "end_values"), as_plain(end_values)
     is_weak = is_sequence(rows) and len(rows) > 1 and is_sequence(as_plain(rows[0]))
     return [(_end(front, is_weak), _end(back, is_weak)) for front, back in pairs]
@@ -196,7 +206,7 @@ def _ends(end_values: Any, count: int) -> list[tuple[End, End]]:
 def _end(value: Any, is_weak: bool) -> End:
     if value is None or isinstance(value, (str, bytes)) or is_sequence(as_plain(value)):
         raise PadTypeError(f"end_values must hold numbers, not {reprlib.repr(value)}")
-    value = value[()] if type(value) is np.ndarray else value  # a copy, for the cache
+    value = value[()] if type(value) is np.ndarray else value  # a copy: the result is cached
     return End(value.item() if is_weak and isinstance(value, np.generic) else value, is_weak)
 
 

@@ -1,4 +1,4 @@
-"""The one rule of padding: which input index, if any, each output index reads."""
+"""The index map of a pad: which input index, if any, each output index reads."""
 
 import sys
 from collections.abc import Iterator
@@ -27,14 +27,18 @@ class Run(NamedTuple):
 
 
 class AxisMap(NamedTuple):
-    """The pad of one axis: a window on the endless extension of `size` input elements."""
+    """The pad of one axis.
+
+    Think of the `size` input elements as extended without end in both directions, as `mode` says.
+    The output is the range from `-before` to `span + after` of that endless axis.
+    """
 
     size: int
     before: int
     after: int
     mode: str = "constant"
     interior: int = 0
-    offset: int = 0  # the input index of the first of those elements
+    offset: int = 0  # the input index of the first element; not 0 if `crop_first` cut the front
 
     @property
     def span(self) -> int:
@@ -56,7 +60,7 @@ class AxisMap(NamedTuple):
 
     @property
     def mirror(self) -> int:
-        """The sum of the two positions within a period that read the same element."""
+        """In a reflection, the positions `p` and `mirror - p` read the same element."""
         return 2 * self.size - 1 - skipped(self.mode)
 
     def checked(self, axis: int, crop_first: bool = False) -> "AxisMap":
@@ -76,7 +80,7 @@ class AxisMap(NamedTuple):
         if crops:
             require_nonnegative(length, f"pad_width must not cut more than axis {axis} has")
         if self.mode in FILL_MODES:
-            return self  # cropping first gives the same
+            return self  # `crop_first` makes no difference in these modes
         result = self._cropped_first() if crops and crop_first else self
         if is_at_least(0, result.size) and is_at_least(length, 1):
             state = "is empty" if is_zero(size) else f"has length {size} and is cropped to nothing"
@@ -121,7 +125,7 @@ class AxisMap(NamedTuple):
             return Run(most, first, 0)
         period = self.period
         assert period is not None
-        if -period <= position < period:  # a symbolic remainder would never be simplified
+        if -period <= position < period:  # avoid `%`, which a tracer would never simplify
             phase = position + period if position < 0 else position
         else:
             phase = position % period

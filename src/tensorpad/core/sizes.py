@@ -1,7 +1,8 @@
 """Comparisons of lengths and widths, which may be a tracer's symbols.
 
-Python's own comparisons would freeze a symbol at its present value. These ask its tracer instead,
-and answer no where it cannot tell. So `is_negative` is not the opposite of `is_nonnegative`.
+Python's own comparisons would fix a symbol at its current value. These functions ask its tracer
+instead, and return `False` if it cannot tell. So for a symbol, `is_negative` and `is_nonnegative`
+can both be false.
 """
 
 from typing import Any
@@ -11,7 +12,7 @@ from tensorpad.core.errors import PadError
 
 
 def tracer_of(size: Any) -> foreign.Reader | None:
-    """Return the tracer whose symbol `size` is, or `None` for a plain number."""
+    """Return the tracer that `size` is a symbol of, or `None` for a plain number."""
     reader = foreign.active_compiler() if type(size) is int else foreign.reader_for(size)
     return reader if reader is not None and reader.is_symbol(size) else None
 
@@ -32,7 +33,7 @@ def is_zero(size: Any) -> bool:
 
 
 def is_at_least(size: Any, least: Any) -> bool:
-    """Unlike `is_nonnegative`, this lets a compiler specialise its graph on the answer."""
+    """Whether `size >= least`. Unlike `is_nonnegative`, a compiler may specialise on the answer."""
     room = size - least
     tracer = tracer_of(room)
     return bool(room >= 0) if tracer is None else tracer.assumes_nonnegative(room)
@@ -60,7 +61,7 @@ def smaller(one: Any, other: Any) -> Any:
 
 
 def present_value(size: Any, name: str) -> int:
-    """Return `size` as a number, if its graph can refuse to run with another."""
+    """Return `size` as a number. For a symbol, the graph must then refuse any other value."""
     tracer = tracer_of(size)
     number: int = size if tracer is None else tracer.fix(size, name)
     return number

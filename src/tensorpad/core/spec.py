@@ -1,4 +1,4 @@
-"""`PadSpec`: a pad as immutable data, apart from any array or framework."""
+"""`PadSpec`: an immutable description of a pad, independent of any array or framework."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -27,10 +27,11 @@ from tensorpad.core.runs import AxisMap
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class PadSpec:
-    """A pad of arrays of one rank. Apply it with `tp.pad(array, spec)`.
+    """A pad for arrays of one rank. Apply it with `tp.pad(array, spec)`.
 
-    `widths` is one (before, after) pair per axis. Given `rank`, it may be anything that `tp.pad`
-    takes. The other arguments are those of `tp.pad`, in the modes that only move data.
+    `widths` is one (before, after) pair per axis. If you give `rank`, it may have any form that
+    `tp.pad` takes. The other arguments are those of `tp.pad`. Modes that compute values, such as
+    "mean", are not allowed.
     """
 
     widths: Widths
@@ -73,7 +74,7 @@ class PadSpec:
 
     @property
     def padded_axes(self) -> tuple[int, ...]:
-        """The axes that change: extended, cropped or spread out."""
+        """The axes that are extended, cropped or given interior padding."""
         return self.geometry.padded_axes
 
     @property
@@ -105,7 +106,7 @@ class PadSpec:
         return self.geometry.axis_maps(shape)
 
     def axis_map(self, axis: int, size: int) -> AxisMap:
-        """Return the index map of `axis` where it has `size` elements."""
+        """Return the index map of `axis` for the length `size`."""
         return self.geometry.axis_map(axis, size)
 
     def output_shape(self, shape: Sequence[int]) -> tuple[int, ...]:
@@ -121,9 +122,10 @@ class PadSpec:
         crop_first: Any = False,
         keywords: Any = None,
     ) -> tuple[Widths, tuple[Any, ...], Any, tuple[int, ...], bool]:
-        """Return `pad_width`, `mode`, `fill`, `interior` and `crop_first` for a call with this.
+        """Return `pad_width`, `mode`, `fill`, `interior` and `crop_first` for `tp.pad`.
 
-        The arguments are the array's rank and the rest of that call, which must be the defaults.
+        `rank` is the array's. The other parameters are what the user passed along with the spec,
+        and it is an error unless they have their default values.
         """
         plain = isinstance(mode, str) and isinstance(interior, int) and mode == "constant"
         if not plain or interior or crop_first or keywords or axes is not None or fill is not None:
@@ -152,7 +154,10 @@ class PadSpec:
         return self.lift(self.rank, [order.index(axis) for axis in range(self.rank)])
 
     def lift(self, rank: int, axes: Sequence[int] | None = None) -> "PadSpec":
-        """Return the same pad at a higher rank. Its axes become `axes`, by default the last."""
+        """Return the same pad for a higher rank, in which the added axes are not padded.
+
+        `axes` says where the existing axes go. By default they become the last ones.
+        """
         rank = as_int(rank, "rank")
         if rank < self.rank:
             raise PadError(f"a pad of rank {self.rank} cannot be lifted to the lower rank {rank}")
@@ -174,9 +179,10 @@ class PadSpec:
     def merge(
         self, following: "PadSpec", shape: Sequence[int | None] | None = None
     ) -> "PadSpec | None":
-        """Return one pad that equals this one and then `following`, or `None` if none does.
+        """Return one pad that equals this one followed by `following`, or `None` if none does.
 
-        Without `shape` the result holds for every input. With it, more pairs merge.
+        Without `shape`, the result is valid for every input. With the input's `shape`, more pairs
+        of pads can be merged, and the result is valid for that shape.
         """
         if not isinstance(following, PadSpec):
             kind = type(following).__name__
@@ -218,7 +224,10 @@ class PadSpec:
         return {(mode, key if mode == "constant" else None) for mode in modes}
 
     def _key(self) -> Hashable:
-        """Leave out what cannot change the result, so that equal pads compare equal."""
+        """The key for comparing and hashing.
+
+        It leaves out settings that cannot affect the result.
+        """
         modes = tuple(self.modes[axis] for axis in self.extended_axes)
         mixed_signs = any(min(self.widths[axis]) < 0 for axis in self.extended_axes)
         fill = fill_key(self.fill) if self.uses_fill else None

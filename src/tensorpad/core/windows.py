@@ -30,16 +30,17 @@ FARTHEST = 2**61
 
 
 class Windows(NamedTuple):
-    """What the windows of one call have in common. The tuples have one entry per column of starts.
+    """What the windows of one call have in common.
 
-    The array and the starts share their first `batch_rank` axes.
+    `axes`, `lengths` and `modes` have one entry per column of `starts`. The first `batch_rank` axes
+    of the array and of `starts` are batch axes.
     """
 
     axes: tuple[int, ...]
     lengths: tuple[int, ...]
     modes: tuple[str, ...]
     batch_rank: int
-    geometry: Geometry  # a pad with a border on each of `axes`, which takes the same fills
+    geometry: Geometry  # a dummy pad of each of `axes`, against which the fill is checked
 
     @staticmethod
     def of(
@@ -55,7 +56,7 @@ class Windows(NamedTuple):
         return AxisMap(size, -start, start + length - size, self.modes[column])
 
     def output_shape(self, shape: Sequence[int], starts: Sequence[int]) -> tuple[int, ...]:
-        """Return the shape of the result, or raise if those of the array and the starts clash."""
+        """Return the result's shape, or raise if the array's shape and that of `starts` clash."""
         return _output_shape(self.batch_rank, self.axes, self.lengths, self.modes, shape, starts)
 
 
@@ -98,11 +99,16 @@ def parse_windows(dims: Dims, shape: Any, mode: Any, axes: Any, batched: Any) ->
     rank, shape = rank_of(dims), as_plain(shape)
     named = tuple(range(int(batched), rank)) if axes is None else parse_axes(axes, dims)
     if not named:
-        raise PadError(f"windows need an axis to lie along, and have none at rank {rank}")
+        raise PadError(
+            f"windows need an axis to cut along, but there is none (the array has rank {rank})"
+        )
     if batched and 0 in named:
-        raise PadError("axes names axis 0, which is the batch; axes counts the whole array's axes")
+        raise PadError("axes names axis 0, which is the batch; an item's first axis is axis 1")
     if axes is None and is_sequence(shape) and len(shape) < len(named):
-        raise PadError(f"shape has {len(shape)} of the lengths on the axes {named}; give axes=")
+        raise PadError(
+            f"shape has {len(shape)} of the {len(named)} lengths needed for the axes {named}; "
+            "give axes= to cut along fewer"
+        )
     lengths = [as_size(length, "shape") for length in per_axis(shape, len(named), "shape")]
     for length in lengths:
         if is_negative(length) or (is_fixed(length) and length > FARTHEST):
@@ -112,7 +118,7 @@ def parse_windows(dims: Dims, shape: Any, mode: Any, axes: Any, batched: Any) ->
 
 
 def starts_on_host(starts: Any, count: int) -> NDArray[np.int64]:
-    """Return a list or any library's array as the kernel takes it. Windows have `count` axes."""
+    """Return `starts` as a checked int64 ndarray in C order. `count` is the number of axes."""
     if type(starts) is np.ndarray and starts_fit(starts):
         return starts
     try:
@@ -134,9 +140,9 @@ def starts_on_host(starts: Any, count: int) -> NDArray[np.int64]:
 
 
 def near_starts(xp: Any, starts: Any, axis_map: AxisMap, number: Any = int) -> Any:
-    """Return starts that give the same windows, and lie close enough for any sum to fit.
+    """Return equivalent starts that are close to the array, so that index sums cannot overflow.
 
-    `number` makes a size into what `xp` can compare with `starts`.
+    `number` converts a size to a value that `xp` can combine with `starts`.
     """
     if axis_map.period is not None:
         return starts % xp.maximum(number(axis_map.period), number(1))

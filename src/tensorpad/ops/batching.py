@@ -1,4 +1,4 @@
-"""`tp.pad_batch`, and the two ways back."""
+"""`tp.pad_batch`, and its two inverses: `tp.unpad_batch` and `tp.pack`."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -36,28 +36,29 @@ def pad_batch(
 ) -> Any:
     """Pad arrays of one rank to one shape, and stack them along a new first axis.
 
-    All axes in the arguments are those of an item: they leave out the batch axis. The result is
-    the batch, followed by those of the mask, the lengths and the widths that are asked for.
+    The arguments describe the axes of one item, without the batch axis. With any `return_` option
+    the result is a tuple: the batch, then the mask, the lengths and the widths, if asked for.
 
     Args:
         arrays: Arrays of one library and device, or lists, which give a NumPy array and may be
             ragged to any depth. `None` is an empty item. Mixed dtypes are promoted by the
-            library's rules, and an empty item has no say in the dtype or the rank.
+            library's rules, and empty items do not affect the dtype or the rank.
         mode: As in `pad`. "empty" gives zeros, also with `out`.
         fill: As in `pad`, for one item.
         align: As in `pad_to`. "end" puts the padding on the left.
-        shape: Fixed lengths, as in `pad_to`. `None` stands for the longest item's.
-        multiple: Round up the lengths that `shape` leaves open: one number for all axes, one per
+        shape: Fixed lengths, as in `pad_to`. `None` means the length of the longest item.
+        multiple: Round up the lengths that `shape` does not fix: one number for all axes, one per
             axis, or an `{axis: multiple}` dict.
         crop: Cut items that are longer than `shape`.
         return_mask: Also return a boolean mask, which is true on the items' data.
         mask_axes: The axes that the mask and the lengths describe. All by default.
-        dtype: Convert the items, by the rule for fills: floats round, and other loss is an error.
+        dtype: Convert the items to this dtype. Floats are rounded, and any other loss is an error.
         keep: The part of an item that survives a cut, as in `pad_to`.
-        offsets: Take `arrays` as one array of items laid end to end, as `pack` returns them.
+        offsets: If given, `arrays` is one array, and item `i` is its rows from `offsets[i]` to
+            `offsets[i + 1]`. `pack` returns data in this form.
         out: An array of the batch's shape and dtype to write into.
         return_lengths: Also return the items' lengths after any cut: of shape `(items,)` for one
-            axis in `mask_axes`, and `(items, k)` for `k`.
+            axis in `mask_axes`, and `(items, k)` for `k` axes.
         return_widths: Also return each item's widths, of shape `(items, rank, 2)`.
 
     Raises:
@@ -98,7 +99,8 @@ def pad_items(items: Any, request: BatchRequest, offsets: Any = None) -> Results
 
 
 def _listed(arrays: Any) -> list[Any]:
-    is_iterable = isinstance(arrays, Iterable) or hasattr(arrays, "ndim")  # some arrays only index
+    # Some arrays have no `__iter__`.
+    is_iterable = isinstance(arrays, Iterable) or hasattr(arrays, "ndim")
     if isinstance(arrays, (str, bytes, Mapping)) or not is_iterable:
         raise PadTypeError(f"arrays must be a sequence of arrays, not {type(arrays).__name__}")
     return backend_for(arrays).items_of(arrays)
@@ -111,7 +113,7 @@ def _unpack(values: Any, offsets: Any, request: BatchRequest) -> Results:
         return tuple(backend.uncompiled(_unpack)(values, offsets, request))
     values = backend.as_array(values)
     if not backend.shape(values):
-        raise PadError("offsets cuts the first axis of the values, but they have rank 0")
+        raise PadError("offsets needs values with at least one axis, but they have rank 0")
     edges = backend.on_host(offsets, "offsets")
     if edges is None:
         found = joined.unpack_traced(backend, values, offsets, request)
@@ -124,8 +126,8 @@ def _unpack(values: Any, offsets: Any, request: BatchRequest) -> Results:
 def unpad_batch(batch: Any, widths: Any) -> list[Any]:
     """Return each item of `batch` without its padding, as a view.
 
-    `widths` has shape `(items, rank, 2)`, as from `pad_batch(..., return_widths=True)`. An item
-    that was cut, and so has negative widths, comes back as it was cut.
+    `widths` has shape `(items, rank, 2)`, as from `pad_batch(..., return_widths=True)`. Negative
+    widths count as zero: what was cut from an item is not restored.
     """
     backend = backend_for(batch)
     if active_compiler():  # the shapes of the views depend on data
@@ -158,17 +160,17 @@ def unpad_batch(batch: Any, widths: Any) -> list[Any]:
 
 @deferrable
 def pack(batch: Any, mask: Any) -> tuple[Any, Any]:
-    """Drop the padding of a batch of sequences, and lay what is left end to end.
+    """Remove the padding from a batch of sequences, and join them end to end.
 
     `pad_batch(values, offsets=offsets)` is the reverse.
 
     Args:
         batch: An array of shape `(items, length, ...)`.
-        mask: Booleans or integers of shape `(items, length)`, which are not zero on the data.
+        mask: Booleans or integers of shape `(items, length)`: non-zero on data, zero on padding.
 
     Returns:
-        The values, of shape `(total, ...)`, and `items + 1` offsets from 0. Those are int32 and
-        on the batch's device, as variable-length attention takes its `cu_seqlens`.
+        The values, of shape `(total, ...)`, and `items + 1` offsets that start at 0. The offsets
+        are int32 and on the batch's device, like the `cu_seqlens` of variable-length attention.
     """
     backend = backend_for(batch)
     batch = backend.as_array(batch)
@@ -176,10 +178,10 @@ def pack(batch: Any, mask: Any) -> tuple[Any, Any]:
     mask = reader.as_array(mask)
     shape, marks = backend.shape(batch), reader.shape(mask)
     if len(shape) < 2:
-        raise PadError(f"the batch needs an axis of items and one of length, but has shape {shape}")
+        raise PadError(f"the batch needs the shape (items, length, ...), but has shape {shape}")
     if len(marks) != 2 or differ(marks[0], shape[0]) or differ(marks[1], shape[1]):
         raise PadError(f"mask has shape {marks}, but the batch needs one of shape {shape[:2]}")
     if reader.kind(mask) not in ("bool", "integer") and not reader.is_empty(mask):
-        # In an additive attention mask, it is the data that is zero.
+        # A float mask may be an additive attention mask, in which zero marks the data.
         raise PadTypeError(f"mask must hold booleans or integers, not {mask.dtype}")
     return backend.pack(batch, mask)

@@ -26,8 +26,8 @@ def fill_border(
 ) -> Any:
     """Rewrite the border of `array` from its interior, in place, and return `array`.
 
-    Afterwards it equals `pad(unpad(array, pad_width), pad_width, mode)`. The modes that only move
-    data write nothing but the border. The arguments are those of `pad`.
+    Afterwards it equals `pad(unpad(array, pad_width), pad_width, mode)`. The modes that copy, such
+    as "wrap", write only the border. The arguments are those of `pad`.
 
     Raises:
         PadError: If `array` cannot be written in place, or the widths do not fit in it. Nothing

@@ -19,19 +19,21 @@ class Collator:
     A sample is an array, or a dict, tuple or dataclass of samples. Arrays and lists of numbers go
     through `pad_batch`, single numbers are stacked, and strings and all else are returned as lists.
 
-    The options are those of `pad_batch`. Each is one value for the whole sample, or a dict from
-    key or tuple position to a value, nested as the sample is: `fill={"labels": -100}`. Keys that
-    it leaves out get the default. For tuple samples, `fill` may be a tuple of the same length.
-    A field that an option names is padded or refused, and never returned as a list.
+    The options are those of `pad_batch`. Each is one value for the whole sample, or a dict with
+    a value per field, such as `fill={"labels": -100}`. The dict is nested as the sample is, and its
+    keys for a tuple are positions. Fields that it leaves out get the default. A field that it
+    names becomes a batch or raises an error, and is never returned as a list. For tuple samples,
+    `fill` may also be a tuple of the same length.
 
     The mask of `"ids"` goes under `"ids_mask"`, or under a name of your choice, as in
-    `return_mask={"ids": "attention_mask"}`. So do lengths and widths. Outside a dict, the entry
-    becomes a tuple, as `pad_batch` returns it.
+    `return_mask={"ids": "attention_mask"}`. Lengths and widths work the same way. In a tuple or a
+    dataclass, the field becomes a tuple such as `(batch, mask)`.
 
     NumPy data comes back as tensors unless `tensors` is false.
 
     Raises:
-        PadError: At once for a malformed option. Later for a sample, naming the key and the item.
+        PadError: On creation for a malformed option, and on a call for a bad sample. The message
+            then names the key and the item.
     """
 
     fill: Any = None
@@ -61,9 +63,9 @@ class Collator:
 
         Args:
             tokenizer: A tokenizer, or a speech feature extractor or its processor. Its pad id,
-                side and token type are read for each batch.
+                padding side and pad token type are read again for each batch.
             multiple: Round the length up, as `pad_to_multiple_of` does.
-            label_fill: What pads the labels.
+            label_fill: The fill for the labels.
             options: Any other option of `Collator`. It overrides what the tokenizer says.
         """
         if unknown := sorted(options.keys() - {*NAMES, "tensors"}):
@@ -148,7 +150,8 @@ class Collator:
                 )
         names = [field.name for field in dataclasses.fields(kind)]
         options.check_keys(names)
-        batch = copy.copy(values[0])  # its `__init__` may check for the shapes of one sample
+        # Skips `__init__`, which may check for the shapes of a single sample.
+        batch = copy.copy(values[0])
         for name in filter(lambda name: hasattr(batch, name), names):
             column = [getattr(value, name, None) for value in values]
             object.__setattr__(batch, name, self._entry(column, options.of(name)))
@@ -160,7 +163,7 @@ class TokenizerCollator(Collator):
     """What `Collator.from_tokenizer` returns. Pickles name this class."""
 
     tokenizer: Tokenizer
-    align: Any = None  # the tokenizer's side
+    align: Any = None  # `None` means the tokenizer's `padding_side`
 
     def __call__(self, samples: Sequence[Any]) -> Any:
         samples, given = _listed(samples), self._options()
@@ -180,7 +183,11 @@ _NAMES_ELSEWHERE = {
 
 
 def _are_sequences(values: list[Any], options: Options) -> bool:
-    """Whether tuples are data. Those of one length are fields, unless an option names them."""
+    """Whether a field's tuples are sequences to pad, and not groups of separate fields.
+
+    They are if they hold only numbers and an option names this field. If an option names only an
+    enclosing field, the tuples must also differ in length.
+    """
     if not options.is_named or not is_sequence_of_numbers(values):
         return False
     return bool(options.named) or any(
@@ -205,13 +212,13 @@ def _listed(samples: Any) -> list[Any]:
 
 
 def _columns(values: list[Any], options: Options) -> dict[Any, list[Any]]:
-    """Return the values of dicts by their key."""
+    """Turn a list of dicts with the same keys into a dict of lists."""
     first: Any = values[0]
     for index, value in enumerate(values):
         if type(value) is not dict and not isinstance(value, Mapping):
             kind = type(value).__name__
             raise PadTypeError(f"{options.where}: item {index} is a {kind}, not a dict")
         if value.keys() != first.keys() and set(value) != set(first):
-            keys = f"item 0 has the keys {list(first)}, item {index} {list(value)}"
+            keys = f"item 0 has the keys {list(first)}, but item {index} has {list(value)}"
             raise PadError(f"{options.where}: {keys}")
     return {key: [value[key] for value in values] for key in first}

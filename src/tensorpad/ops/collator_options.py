@@ -1,4 +1,4 @@
-"""The options of a `Collator`: checked when it is made, and then narrowed to each field."""
+"""The options of a `Collator`: checking them, and selecting those that apply to each field."""
 
 import datetime
 import reprlib
@@ -20,12 +20,13 @@ EXTRAS = {"return_mask": "mask", "return_lengths": "lengths", "return_widths": "
 
 
 class Options(NamedTuple):
-    """The options of one part of a sample."""
+    """The options of one field of a sample. An option "names" a field by having its key."""
 
     values: dict[str, Any]
     path: tuple[Any, ...] = ()
-    named: frozenset[str] = frozenset()  # the options that name this very part
-    is_named: bool = False  # whether one names it, its position or a part that holds it
+    named: frozenset[str] = frozenset()  # the options that name this field itself
+    # Whether an option names this field, its position, or an enclosing field.
+    is_named: bool = False
     tensors: bool = True
 
     @property
@@ -33,7 +34,7 @@ class Options(NamedTuple):
         return "sample" + "".join(f"[{key!r}]" for key in self.path)
 
     def keys(self) -> list[tuple[str, Any]]:
-        """Return each option that is a dict, with each key that it names."""
+        """Return an (option name, key) pair for each key of each option that is a dict."""
         options = self.values.items()
         return [(name, key) for name, own in options if isinstance(own, Mapping) for key in own]
 
@@ -41,7 +42,7 @@ class Options(NamedTuple):
         return [name for name in EXTRAS if self.values.get(name)]
 
     def check_keys(self, keys: list[Any]) -> None:
-        # A misspelt "labels" would otherwise be padded with a class that the loss counts.
+        # With a misspelt "labels", the real labels would be padded with 0, which a loss counts.
         for name, key in self.keys():
             if key not in keys:
                 raise PadError(
@@ -49,12 +50,12 @@ class Options(NamedTuple):
                 )
 
     def with_fill_by_position(self) -> "Options":
-        """Read a tuple of fills as one for each field. It must have some for text too."""
+        """Treat a tuple `fill` as one fill per field. It has entries even for fields of text."""
         fills = _ByPosition(enumerate(self.values["fill"]))
         return self._replace(values=self.values | {"fill": fills})
 
     def of(self, *keys: Any) -> "Options":
-        """Return the options of the field that goes by any of `keys`."""
+        """Return the options of a subfield. `keys` is its key, or its position and its name."""
         values, named, is_named = {}, set(), self.is_named
         for name, option in self.values.items():
             if not isinstance(option, Mapping):
@@ -87,7 +88,7 @@ def _check_extra(asked: Any) -> None:
         raise PadTypeError(f"expected True, False or a key, not {reprlib.repr(asked)}")
 
 
-# The rank is not known yet, so each entry of an option is checked as that of a single axis.
+# The items' rank is not known yet, so each entry of an option is checked as if for a 1-D item.
 _CHECKS: dict[str, Callable[[Any], object]] = {
     "fill": _check_fill,
     "dtype": number_dtype,
@@ -116,7 +117,7 @@ def _check(name: str, option: Any, where: str) -> None:
             _check(name, own, f"{where}[{key!r}]")
     elif name == "fill" and isinstance(option, (tuple, list)):
         for entry in leaves(option):
-            if not isinstance(entry, str):  # it may stand for a field of text
+            if not isinstance(entry, str):  # a string may be the entry for a field of text
                 _check(name, entry, where)
     elif option is not None:
         entries = as_plain(option)

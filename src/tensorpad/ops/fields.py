@@ -15,7 +15,7 @@ from tensorpad.ops.collator_options import EXTRAS, Options
 
 
 def pad_field(values: list[Any], options: Options) -> tuple[Any, ...]:
-    """Return the results of `pad_batch`, or the values as they are if they are not for padding."""
+    """Return the results of `pad_batch`, or the unchanged values if the field is not numeric."""
     try:
         return _pad(values, options)
     except PadError as error:
@@ -35,7 +35,8 @@ def _pad(values: list[Any], options: Options) -> tuple[Any, ...]:
             _refuse_other_than_numbers(values)
         return (values,)
 
-    # Looking for `None` among the numbers costs more than padding them, so it waits for a sign.
+    # Searching for `None` among the numbers costs more than padding them. So `gaps` is lazy, and
+    # runs only if padding fails or gives a dtype that is not numeric.
     request, are_numbers = _request(values, first, options), is_single(values)
     gaps = (at for at, one in enumerate(values) if (one is None if are_numbers else _has_gap(one)))
     try:
@@ -61,7 +62,7 @@ def _request(values: list[Any], first: Any, options: Options) -> BatchRequest:
     given = {name: value for name, value in options.values.items() if value is not None}
     if "dtype" in given:
         given["dtype"] = number_dtype(given["dtype"])
-    if is_single(values):  # the other options describe axes, which it lacks
+    if is_single(values):  # single numbers have no axes, so only `dtype` and `fill` can apply
         kept = options.named & {"dtype"}
         if "dtype" in given and _has_floats(values, first) == (kind_of(given["dtype"]) == "float"):
             kept |= {"dtype"}
@@ -84,14 +85,14 @@ def _padded(values: list[Any], request: BatchRequest, options: Options) -> tuple
         return pad_items(values, request)
     if request.dtype is None or request.dtype in IN_NUMPY:
         return tuple(map(as_tensor, pad_items(values, request)))
-    # NumPy lacks such a dtype as bfloat16, so the tensor is converted.
+    # NumPy lacks this dtype (bfloat16, for example), so pad first and then convert the tensor.
     wide = "float64" if backend_for(first_element(values, ())) is NUMPY else request.dtype
     batch, *rest = map(as_tensor, pad_items(values, request._replace(dtype=wide)))
     return backend_for(batch).converted(batch, request.dtype), *rest
 
 
 def first_element(values: Any, containers: tuple[type, ...], depth: int = 0) -> Any:
-    """Return the first thing that is no list. Empty lists and `None` say nothing of a field."""
+    """Return the first innermost value, skipping `None` and empty lists, or `None` if none."""
     for value in values:
         if isinstance(value, containers) and depth < 64:
             value = first_element(value, containers, depth + 1)
@@ -112,7 +113,7 @@ def is_single(values: list[Any]) -> bool:
 
 
 def is_sequence_of_numbers(values: list[Any]) -> bool:
-    """Whether plain tuples hold nothing but numbers, and so are data rather than fields."""
+    """Whether the values are plain tuples of numbers, possibly nested. The first one decides."""
     first = next((value for value in values if type(value) is not tuple or value), ())
     while type(first) is tuple and first:
         if all(entry is None or isinstance(entry, Number) for entry in first):
@@ -128,7 +129,7 @@ def is_row(value: Any) -> bool:
 
 
 def _has_gap(value: Any) -> bool:
-    """Whether `None` stands for a number in these lists. Beside rows, it is an empty row."""
+    """Whether these lists have `None` in place of a number. Among rows, `None` is an empty row."""
     if not isinstance(value, (list, tuple)):
         return False
     return any(map(_has_gap, value)) if any(map(is_row, value)) else None in value
@@ -148,5 +149,5 @@ def _refuse_other_than_numbers(values: list[Any]) -> None:
             if entry is not None and not _is_numeric(entry):
                 kind = getattr(entry, "dtype", type(entry).__name__)
                 raise PadTypeError(
-                    f"an option names it, but item {index} holds {kind}, not numbers"
+                    f"an option is set for this field, but item {index} holds {kind}, not numbers"
                 )

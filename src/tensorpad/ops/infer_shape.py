@@ -1,4 +1,4 @@
-"""`tp.infer_shape`: the shape of a pad's result, from as much of the input's as is known."""
+"""`tp.infer_shape`: the shape of a pad's result, from an input shape that may be partly unknown."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,7 +19,7 @@ from tensorpad.core.sizes import is_fixed, is_zero
 from tensorpad.core.spec import PadSpec
 
 _HIGHEST_RANK = 64
-# What this module writes: a name or a bracket, perhaps with a factor and an offset.
+# Matches the lengths that `_in_words` writes, such as "H", "2*H+3" and "(H//2)-1".
 _LINEAR = re.compile(r"(?:(\d{1,19})\*)?([^\W\d][\w.:]*|\([^()]*\))([+-]\d{1,19})?")
 
 
@@ -36,8 +36,8 @@ def infer_shape(
     """Return the shape that `tp.pad` gives an array of `shape`.
 
     A length may be an integer, `None` for unknown, a name ("H" gives "H+2") or a symbol that does
-    arithmetic, such as SymPy's or a tracer's. Interior padding takes a name or a symbol to
-    be at least 1. `None` as `shape` is an unknown rank, and gives `None`.
+    arithmetic, such as SymPy's or a tracer's. With interior padding, a name or a symbol is assumed
+    to be at least 1. If `shape` is `None`, the rank is unknown, and the result is `None` too.
 
     Raises:
         PadError: If `tp.pad` would refuse every array that fits `shape`.
@@ -62,7 +62,7 @@ def _fitting_rank(pad_width: Any, mode: Any, axes: Any, interior: Any) -> int:
     named = as_plain(tuple(pad_width) if isinstance(pad_width, Mapping) else axes)
     if named is not None:
         numbers = [as_int(axis, "axes") for axis in (named if is_sequence(named) else [named])]
-        # Room for the axes that count from the front and those that count from the end.
+        # Enough axes that no positive number names the same axis as a negative one.
         return min(max([0, *numbers]) + 1 - min([0, *numbers]), _HIGHEST_RANK)
     for value in (as_plain(mode), as_plain(interior)):
         if is_sequence(value):
@@ -78,7 +78,7 @@ def _length(parsed: Arguments, axis: int, size: Any, crop_first: bool) -> Any:
         return AxisMap(size, before, after, mode, gap).checked(axis, crop_first).length
     factor, offset = gap + 1, before + after - gap
     if is_fixed(offset):
-        AxisMap(0, max(before + after, 0), 0).checked(axis)  # no overflow
+        AxisMap(0, max(before + after, 0), 0).checked(axis)  # raises if the widths overflow
     if size is None or (not gap and is_zero(offset)):
         return size
     if isinstance(size, str):

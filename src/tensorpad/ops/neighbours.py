@@ -1,4 +1,4 @@
-"""How the process's surroundings limit our threads."""
+"""Outside limits on the number of threads: OpenMP's setting, cgroups and threadpoolctl."""
 
 import math
 import os
@@ -13,19 +13,20 @@ from typing import Any
 def allowed_threads(root: str = "") -> int:
     """Return the least of `OMP_NUM_THREADS` and the CPU quotas, or 0 if there is none."""
     limits = _quotas(root)
-    with suppress(ValueError):  # the variable is OpenMP's, which words its own complaint
+    with suppress(ValueError):  # ignore a bad value, which OpenMP itself reports
         limits.append(int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]))
     return min((limit for limit in limits if limit > 0), default=0)
 
 
 def _quotas(root: str) -> list[int]:
-    """Return the quota in CPUs, rounded up, of the process's cgroup and of each that holds it."""
+    """Return the CPU quotas, rounded up, of the process's cgroup and of its ancestors."""
     quotas = []
     for line in _read(f"{root}/proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if controllers and "cpu" not in controllers.split(","):
             continue
-        # A container may see the host's path, but have its own group mounted as the root.
+        # In a container, the path may be the host's while the container's own group is mounted as
+        # the root. So try every prefix of the path.
         names = path.rstrip("/").split("/")
         for depth in range(len(names)):
             folder = "/".join([root, "sys/fs/cgroup", controllers, *names[1 : depth + 1]])

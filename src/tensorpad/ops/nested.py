@@ -1,4 +1,4 @@
-"""Lists that are ragged inside an item. All rows are padded together, and then grouped again."""
+"""`pad_batch` for items that are themselves ragged, such as documents of sentences."""
 
 import re
 from bisect import bisect_right
@@ -19,7 +19,10 @@ from tensorpad.core.memory import MOST_AXES
 def pad_nested(
     pad_items: Callable[..., Results], items: list[Any], request: BatchRequest
 ) -> Results:
-    """Carry out `pad_batch` by two calls of `pad_items`. An item's shape is that of its bounds."""
+    """Pad the rows of all items as one batch, then group those rows by item and pad again.
+
+    The shape of a ragged item is its greatest length at each depth.
+    """
     shapes, rows = [], []
     for index, item in enumerate(items):
         try:
@@ -52,7 +55,8 @@ def pad_nested(
     except PadError as error:
         raise type(error)(re.sub(r"\bitem (\d+)", _renamer(offsets), str(error))) from None
     if not any(hasattr(item, "shape") for item in items) and not backend_for(values).carries:
-        with suppress(TypeError, RuntimeError):  # lists give a NumPy array, if it can hold them
+        # Lists give a NumPy array, if NumPy can hold the values.
+        with suppress(TypeError, RuntimeError):
             values, marks = np.asarray(values), np.asarray(marks)
 
     first: dict[str, Any] = {"align": plan.aligns[0], "keep": plan.keeps[0], "crop": plan.crop}
@@ -71,7 +75,7 @@ def _bounds(item: Any, depth: int = 0) -> list[int]:
     if not isinstance(item, (list, tuple, range)):
         return list(getattr(item, "shape", ()))
     if depth >= MOST_AXES:
-        raise PadError("its lists are nested more deeply than an array has axes")
+        raise PadError("its lists are nested more deeply than the 64 axes that an array can have")
     bounds: list[int] = []
     for entry in item:
         if not isinstance(entry, (int, float)):
@@ -84,12 +88,12 @@ def _rows(item: Any) -> list[Any]:
     if item is None or isinstance(item, (list, tuple, range)):
         return list(item or ())
     if not getattr(item, "ndim", 0):
-        raise PadError("it is a single value, beside items that are nested lists")
+        raise PadError("it is a single value, but other items are nested lists")
     return backend_for(item).items_of(item)
 
 
 def _renamer(offsets: list[int]) -> Callable[[re.Match[str]], str]:
-    """Return what names a row by its item, and its place in that."""
+    """Return a function that turns a row number in a message into "item 2[0]" or the like."""
 
     def rename(match: re.Match[str]) -> str:
         item = bisect_right(offsets, int(match[1])) - 1

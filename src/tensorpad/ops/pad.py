@@ -38,8 +38,9 @@ def pad(
             xarray, by name. All by default.
         fill: The value for constant mode: a scalar, or an array that broadcasts against the
             input and has length 1 on the padded axes. Zero by default.
-        interior: The number of fill elements to put between neighbours, before the widths.
-        crop_first: Apply negative widths first, and extend only what they leave.
+        interior: The number of fill elements to put between neighbouring elements. It is applied
+            before the widths, and needs constant mode.
+        crop_first: Apply negative widths first, and extend only the data that remains.
         out: An array of the result's shape and dtype to write into.
         **numpy_keywords: `constant_values`, `end_values`, `stat_length` or `reflect_type`.
 
@@ -59,7 +60,7 @@ def pad(
                 rank_of(dims), mode, axes, fill, interior, crop_first, numpy_keywords
             )
         call = pad_width, mode, axes, fill, interior, crop_first
-        if is_spec or array is not given:  # in these terms the shortcut may take it
+        if is_spec or array is not given:  # the fast path may accept the converted arguments
             result = backend.try_pad(array, *call, out, numpy_keywords)
         if result is None:
             result = backend.pad(array, parse_request(dims, *call, numpy_keywords), out)

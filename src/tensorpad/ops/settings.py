@@ -12,7 +12,7 @@ from tensorpad.ops.neighbours import allowed_threads, when_imported
 
 
 def set_num_threads(threads: int | None) -> None:
-    """Set the most threads that one pad uses, up to 64.
+    """Set the maximum number of threads that one pad uses, up to 64.
 
     `None` restores the default: one per CPU that the process may run on, up to 16, and within
     `OMP_NUM_THREADS` and the CPU quota of a container.
@@ -49,7 +49,10 @@ def show_config() -> None:
 
 
 def _apply_environment() -> None:
-    """A bad value warns and is ignored: one setting may be shared by unlike machines."""
+    """Apply the `TENSORPAD_` variables.
+
+    A bad value only warns, because machines with different CPUs may share one environment.
+    """
     isa = os.environ.get("TENSORPAD_ISA", "").strip().lower()
     supported = _native.settings()["supported_isas"]
     if isa in supported:
@@ -78,7 +81,9 @@ def _join_threadpoolctl(threadpoolctl: Any) -> None:
         def set_num_threads(self, threads: int) -> None:
             if threads == self.get_num_threads():
                 return
-            set_num_threads(None)  # the default goes on following the affinity, so it is preferred
+            # Prefer the default if it gives this number, because it tracks later changes of CPU
+            # affinity.
+            set_num_threads(None)
             if threads != self.get_num_threads():
                 set_num_threads(max(threads, 1))
 

@@ -1,4 +1,4 @@
-"""Pads whose widths follow from a size, and the way back."""
+"""Pads whose widths are computed from a target size, and `unpad`."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -59,7 +59,8 @@ def pad_to(
 
     Args:
         array: Anything that `pad` takes.
-        shape: A length for each axis, or an `{axis: length}` dict. `None` keeps an axis.
+        shape: A length for each axis, or an `{axis: length}` dict. `None` leaves an axis
+            unchanged.
         mode: As in `pad`.
         align: Where the data sits: "start", "center" (the odd element goes after) or "end".
             One for all axes, one per axis, or a dict.
@@ -68,7 +69,7 @@ def pad_to(
         return_widths: Return `(padded, widths)`, with a pair per array axis, for `unpad`.
         axes: The axes that `shape`, `mode`, `align` and `keep` describe. All by default.
         at_least: Leave an axis that is too long as it is.
-        keep: The part that survives a cut: "start", "center" or "end". By default, that of `align`.
+        keep: The part that survives a cut: "start", "center" or "end". It defaults to `align`.
         out: As in `pad`.
 
     Raises:
@@ -125,7 +126,7 @@ def pad_to_multiple(
     fill: Any = None,
     return_widths: bool = False,
 ) -> Any:
-    """Pad `array` until the length of each of `axes` is a multiple.
+    """Pad `array` until the length of each of `axes` is a multiple of `multiple`.
 
     Without `axes` it rounds every axis, also the batch and the channels. `multiple`, `mode` and
     `align` are one value, or one for each of `axes`. The other arguments are those of `pad_to`.
@@ -170,11 +171,11 @@ def unpad(
     """Undo `pad` with the same arguments, or the same `PadSpec`. The result is a view.
 
     Args:
-        axes: As in `pad`. If `pad_width` has more pairs than that, as from `return_widths`, it
-            picks the pairs that apply. If the array has lost an axis since the pad, count them
-            from the end, or pick one pair for each axis that is left.
+        axes: As in `pad`. `pad_width` may also have a pair for every axis, as from `return_widths`;
+            then only the pairs of `axes` are used. If the array has lost an axis since the pad,
+            count from the end, as in `axes=(-2, -1)`, or name every axis that is left.
         scale: How much the array has been enlarged since the pad: one number, or one for each of
-            `axes`. A fraction must leave whole widths.
+            `axes`. The scaled widths must be whole numbers.
 
     Raises:
         PadError: If a width is negative, or no such pad can have given `array`.
@@ -205,7 +206,10 @@ def _data_slices(
 
 
 def _picked(dims: Dims, pairs: Any, axes: Any) -> tuple[Any, Any]:
-    """Return the pairs that `axes` picks from those of all axes, and where they apply now."""
+    """Select the pairs of `axes` from a `pad_width` that has a pair for every axis.
+
+    Also return the axes that those pairs apply to in the array, whose rank may have changed.
+    """
     axes, rank = axes if is_sequence(axes) else [axes], rank_of(dims)
     count = len(pairs) if is_sequence(pairs) and all(map(is_sequence, map(as_plain, pairs))) else 0
     if count <= max(len(axes), 1):
@@ -220,8 +224,8 @@ def _picked(dims: Dims, pairs: Any, axes: Any) -> tuple[Any, Any]:
         picked, now = tuple(sorted(picked)), None
     else:
         raise PadError(
-            f"pad_width is for {count} axes and the array has {rank}, so axes={tuple(axes)} may "
-            "mean either; count from the end, as in axes=(-2, -1)"
+            f"pad_width is for {count} axes and the array has {rank}, so axes={tuple(axes)} is "
+            "ambiguous; count from the end, as in axes=(-2, -1)"
         )
     return [pairs[axis] for axis in picked], now
 
@@ -235,10 +239,10 @@ def _scaled(width: Any, scale: Any) -> Any:
         raise PadError(f"scale must be positive, not {scale}")
     if scale == int(scale):
         return width if scale == 1 else width * int(scale)
-    ratio = Fraction(float(scale)).limit_denominator(10**6)  # 1 / 3 is not quite a third
+    ratio = Fraction(float(scale)).limit_denominator(10**6)  # the float 1 / 3 is inexact
     length, step = width * ratio.numerator, ratio.denominator
     rule = f"scale {scale} must leave whole widths" + (
-        f", unlike {width}" if is_fixed(width) else ""
+        f", but one width is {width}" if is_fixed(width) else ""
     )
     return (length + require_nonnegative(-(length % step), rule)) // step
 

@@ -17,7 +17,7 @@ from tensorpad.core.memory import MOST_AXES
 from tensorpad.ops.collator_options import Options
 from tensorpad.ops.fields import first_element, is_row, is_sequence_of_numbers, is_single
 
-_SIDES = {"right": "start", "left": "end"}  # where the data then sits, or what a cut keeps
+_SIDES = {"right": "start", "left": "end"}  # Hugging Face's sides as our `align` and `keep` values
 _MASK = "attention_mask"
 _SIZING = {"shape", "multiple"}
 _OF_SEQUENCES = {"mode", "align", "keep", "crop", *_SIZING}
@@ -25,7 +25,7 @@ _OF_SEQUENCES = {"mode", "align", "keep", "crop", *_SIZING}
 
 @dataclass(frozen=True, eq=False)
 class Tokenizer:
-    """A tokenizer or a feature extractor, known by its attributes. Pickles name this class."""
+    """Wraps a tokenizer or a feature extractor, by duck typing. Pickles name this class."""
 
     source: Any
     label_fill: int
@@ -41,7 +41,8 @@ class Tokenizer:
 
     @cached_property
     def _reader(self) -> Any:
-        return getattr(self.source, "feature_extractor", self.source)  # of a speech processor
+        # A speech processor holds its feature extractor.
+        return getattr(self.source, "feature_extractor", self.source)
 
     @cached_property
     def _is_speech(self) -> bool:
@@ -65,7 +66,7 @@ class Tokenizer:
         """Return the columns with any labels under "labels", and a mask if the model takes one."""
         if (main := self._reader.model_input_names[0]) not in columns:
             raise PadError(f"the samples need the key {main!r}, but have only {list(columns)}")
-        # Tuples of numbers are rows here, and never fields.
+        # In a tokenizer's output a tuple of numbers is a sequence, never a group of fields.
         columns = {key: _as_lists(column) for key, column in columns.items()}
         lacks_mask = _MASK not in columns and self._wants_mask()
         is_nested = not self._is_speech and _rank(columns[main]) > 1
@@ -104,25 +105,27 @@ class Tokenizer:
         for key, column in columns.items():
             own, sizes = given.of(key), lengths[key]
             kind = _kind(column, is_thorough=key not in fills or key == "labels")
-            # A field of one fixed length is a vector, unless it has an integer for each token.
+            # A field is a sequence to pad if its key is a known one, if it has one integer per
+            # token, or if its lengths differ. Otherwise it is a fixed-length vector.
             is_known = key in fills and (key != "labels" or kind in ("integer", ""))
             is_per_token = sizes == lengths[main] and kind == "integer" and _rank(column) <= 2
             is_sequence = bool(sizes) and kind != "other"
             is_sequence &= is_known or is_per_token or len(set(sizes)) > 1
-            # The options for all keys count samples of sound, which say nothing of a transcript.
+            # For speech, a global `shape` or `multiple` is meant for the audio, not the transcript.
             applies = is_sequence and (not is_speech or sizes == lengths[main])
             dtype = self._dtype(
                 column, kind, given.tensors, are_arrays, is_sequence and key in fills
             )
             values = {"fill": fills.get(key), "dtype": dtype} | (sides if is_sequence else {})
             for name, value in own.values.items():
-                if name == "fill":  # one for all keys must not reach masks and labels
+                if name == "fill":  # a global fill must not apply to masks and labels
                     is_meant = key == main or key not in fills
                 else:
                     is_meant = applies or name not in _OF_SEQUENCES
                 if value is not None and (is_meant or name in own.named):
                     values[name] = value
-            if key != _MASK and applies and _rank(column) != 1:  # a length is not for inner axes
+            # One number applies only to the first axis.
+            if key != _MASK and applies and _rank(column) != 1:
                 for name in _SIZING:
                     if isinstance(values.get(name), int):
                         values[name] = {0: values[name]}
@@ -137,7 +140,11 @@ class Tokenizer:
     def _dtype(
         self, column: list[Any], kind: str, tensors: bool, are_arrays: bool, is_padded: bool
     ) -> str | None:
-        """Hugging Face makes lists of what it pads, and of all fields if the tokens are arrays."""
+        """Return the dtype that Hugging Face's collators give this column, or `None` to keep it.
+
+        They convert some columns to lists, which resets the dtype to the default for its kind. That
+        happens to the columns that they pad, and to all columns if the tokens are arrays.
+        """
         dtype = getattr(column[0], "dtype", None)
         if self._is_speech:
             if dtype is not None:
@@ -168,7 +175,7 @@ def _lengths(column: list[Any]) -> list[int]:
         return []
     try:
         return list(map(len, column))
-    except TypeError:  # some item is `None`, or wrong in a way that padding will name
+    except TypeError:  # some item is `None`, or is invalid and will be reported when it is padded
         return [len(one) if is_row(one) else 0 for one in column]
 
 
@@ -181,7 +188,7 @@ def _rank(column: list[Any]) -> int:
 
 
 def _check_lengths(key: str, main: str, lengths: dict[Any, list[int]]) -> None:
-    """A mask of another length would not line up with its tokens once both are padded."""
+    """Raise unless `key` has the same lengths as the tokens. Padding would misalign them."""
     if lengths.get(key) and lengths[main] and lengths[key] != lengths[main]:
         pairs = zip(lengths[key], lengths[main], strict=True)
         index, (own, wanted) = next(
@@ -203,7 +210,10 @@ def _kind(column: list[Any], is_thorough: bool) -> str:
 
 
 def _has_float(values: Any, depth: int = 0) -> bool:
-    """A field of floats may begin with an integer. A sum finds that faster than a look at each."""
+    """Whether nested lists of Python numbers hold a float, as `[1, 0.5]` does.
+
+    Summing a list finds that faster than checking each element.
+    """
     try:
         return isinstance(sum(values), float)
     except (TypeError, ValueError, RuntimeError, OverflowError):

@@ -26,7 +26,7 @@ def windows(
     fill: Any = None,
     out: Any = None,
 ) -> Any:
-    """Cut windows from `array` as if it were padded without end, and without padding it.
+    """Cut windows from `array` as if it were padded without end. No padded copy is made.
 
     The result is new and in C order. Its shape is `starts.shape[:-1]`, followed by the array's
     shape with `shape` on `axes`.
@@ -37,8 +37,8 @@ def windows(
             A negative one lies before the array, and does not count from its end.
         shape: The windows' length on each of `axes`, or one length for all.
         mode: "constant", "edge", "reflect", "symmetric" or "wrap", or one for each of `axes`.
-        axes: The axes that the windows lie along. All by default, apart from the batch.
-        batched: Cut `array[i]` at `starts[i]`. `axes` still counts the whole array's axes.
+        axes: The axes to cut along. By default, all but the batch axis.
+        batched: Cut `array[i]` at `starts[i]`. `axes` still counts the batch as axis 0.
         fill: As in `pad`.
         out: An array of the result's shape and dtype to write into.
 

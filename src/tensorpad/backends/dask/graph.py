@@ -49,15 +49,15 @@ def pad(array: Any, geometry: Geometry, fill: Fill) -> Any:
 
 
 def chunk_limits(array: Any, maps: Sequence[AxisMap]) -> list[int]:
-    """Return how long a border's chunks may be on each axis, within Dask's configured size.
+    """Return the maximum length of a border's chunks on each axis, within `array.chunk-size`.
 
-    It refuses a result whose graph would fill the memory before anything is computed.
+    Raise if the result has so many chunks that its task graph alone would fill the memory.
     """
     elements = parse_bytes(dask.config.get("array.chunk-size")) // max(array.dtype.itemsize, 1)
     limits = [max(chunks) or m.length or 1 for chunks, m in zip(array.chunks, maps, strict=True)]
     for axis in reversed(range(array.ndim)):
         longest, width = limits[axis], max(borders(maps[axis]))
-        if maps[axis].interior:  # each chunk of the input is spread out to this
+        if maps[axis].interior:  # interior padding makes each input chunk longer
             width = max(width, longest * (maps[axis].interior + 1))
         room = elements * longest // math.prod(limits)
         if repeats_often(maps[axis], array.chunks[axis], width) and array.shape[axis] <= room:
@@ -74,7 +74,10 @@ def chunk_limits(array: Any, maps: Sequence[AxisMap]) -> list[int]:
 
 
 def repeat(array: Any, axis: int, width: int, longest: int) -> Any:
-    """Repeat the one element on `axis`, in chunks up to `longest`. Broadcasting drops masks."""
+    """Repeat the single element on `axis` `width` times, in chunks of up to `longest`.
+
+    `broadcast_to` would do that too, but it drops masks.
+    """
     plans = [untouched_pieces(chunks) for chunks in array.chunks]
     plans[axis] = repeated_pieces(0, 0, width, longest)
     no_fills = _Fills(array, ZERO, is_one_value=True)
@@ -105,7 +108,7 @@ def _assemble(array: Any, plans: list[list[Piece]], fills: "_Fills", identity: o
 
 
 class _Fills:
-    """The checked fills of a pad. One that varies is cut to the chunks of the array."""
+    """The checked fills of a pad. A fill that is an array is cut to match the input's chunks."""
 
     def __init__(self, array: Any, fill: Fill, is_one_value: bool) -> None:
         self.starts = [[0, *itertools.accumulate(chunks)] for chunks in array.chunks]
@@ -149,7 +152,10 @@ def _chunked(fill: Any, array: Any) -> Any:
 
 
 def _pad_chunk(chunk: Any, pieces: tuple[Piece, ...], *fills: Any) -> Any:
-    """Make one output chunk with its own library's back end. One of pure fill gets a template."""
+    """Make one output chunk, with the back end of the chunk's own library.
+
+    If the output is all fill, `chunk` is only a template for its type and dtype.
+    """
     if any(piece.block is None for piece in pieces):
         chunk = np.empty_like(chunk, shape=[piece.elements for piece in pieces])  # of size 0
     else:

@@ -17,7 +17,7 @@ from tensorpad.core.runs import AxisMap
 
 
 class DaskLine(Line):
-    """Cuts each block to the chunks of the data beside it."""
+    """Computes borders lazily, and chunks them like the data on the other axes."""
 
     def __init__(self, library: Operators, data: Any, axis: int) -> None:
         super().__init__(library, data, axis)
@@ -51,7 +51,8 @@ class DaskLine(Line):
         return da.ma.masked_array(super().odd(da.ma.getdata(edge), da.ma.getdata(block)), mask)
 
     def ramp(self, edge: Any, end: End, width: int) -> Any:
-        with warnings.catch_warnings():  # more chunks than either operand has is the intent
+        # Dask warns that the number of chunks grows, which is intended.
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore", da.PerformanceWarning)
             values = super().ramp(da.ma.getdata(edge) if self.is_masked else edge, end, width)
         if not self.is_masked:
@@ -67,23 +68,28 @@ class DaskLine(Line):
         return da.arange(width, chunks=self._chunk(width)).astype(like.dtype)
 
     def statistic(self, mode: str, block: Any) -> Any:
-        """Dask's reductions serve plain numbers. Anything else is done on whole vectors."""
+        """Use Dask's reductions for plain numbers.
+
+        Medians, masked arrays and other dtypes are rechunked to whole vectors, and done per chunk.
+        """
         if mode != "median" and self.kind and not self.is_masked:
             return super().statistic(mode, block)
-        _statistic(np.zeros(1, block.dtype), mode, 0)  # which raises now if the dtype has none
+        # Raises now if the dtype lacks this statistic.
+        _statistic(np.zeros(1, block.dtype), mode, 0)
         vectors = whole_vectors(block, self.axis)
         chunks = [(1,) if a == self.axis else sizes for a, sizes in enumerate(vectors.chunks)]
         return vectors.map_blocks(_statistic, mode, self.axis, chunks=chunks, meta=block._meta)
 
     def mean(self, block: Any) -> Any:
         is_half = self.kind == "float" and block.dtype.itemsize < 4
-        return super().mean(block.astype(np.float32) if is_half else block)  # or the sum overflows
+        # A float16 sum would overflow.
+        return super().mean(block.astype(np.float32) if is_half else block)
 
     def ordered(self, block: Any) -> Any:
         return block
 
     def cast(self, block: Any) -> Any:
-        # Not `astype`, which trusts the declared dtype. A reduction's chunks can have another.
+        # Not `astype`: it trusts the declared dtype, which a reduction's chunks may not have.
         return block.map_blocks(_cast, self.data.dtype, meta=self.data._meta)
 
 

@@ -12,7 +12,7 @@ FEW = 16  # a border that would need more chunks than this gets longer ones
 
 
 class Piece(NamedTuple):
-    """Along one axis, an output chunk: `window` of the input chunk `block`, padded a little."""
+    """One output chunk along one axis: the slice `window` of input chunk `block`, then padded."""
 
     length: int
     block: int | None  # None if the chunk is all fill
@@ -20,7 +20,7 @@ class Piece(NamedTuple):
     widths: tuple[int, int] = (0, 0)
     mode: str = "constant"
     interior: int = 0
-    side: int = 1  # which of the axis's two fills it takes
+    side: int = 1  # which fill it uses: 0 for the one before the data, 1 for the one after
 
     @property
     def elements(self) -> int:
@@ -59,15 +59,16 @@ def borders(axis_map: AxisMap) -> tuple[int, int]:
 
 
 def repeats_often(axis_map: AxisMap, chunks: Sequence[int], width: int) -> bool:
-    """Whether a border goes round the axis, in more than a few of its chunks."""
+    """Whether a periodic border is wider than the axis, and would need over `FEW` chunks."""
     size = axis_map.size
     return bool(axis_map.period) and 1 < size < width and width * len(chunks) > FEW * sum(chunks)
 
 
 def plan_axis(axis_map: AxisMap, chunks: Sequence[int], limit: int = 0) -> list[Piece]:
-    """Return the output's chunks. None is longer than both `limit` and the longest of `chunks`.
+    """Return the output's chunks. They are at most `max(limit, *chunks)` long.
 
-    The block after the last of `chunks` stands for the whole axis as one chunk.
+    A piece with `block == len(chunks)` reads the whole axis, which the caller appends to the input
+    as one more chunk.
     """
     planner = _Planner(axis_map, chunks, limit)
     return list(planner.spread_out() if axis_map.interior else planner.whole()) or [Piece(0, None)]

@@ -23,7 +23,7 @@ from tensorpad.core.windows import Windows
 
 
 def windows(array: Any, starts: Any, plan: Windows, fill: Any) -> Any:
-    """Axes that the windows do not lie along keep their chunks."""
+    """Return the windows as a lazy array. The axes that are not cut keep their chunks."""
     shape = plan.output_shape(array.shape, starts.shape)
     if 0 in shape:
         return da.from_array(np.empty_like(array._meta, shape=shape), -1, asarray=False)
@@ -66,7 +66,7 @@ def windows(array: Any, starts: Any, plan: Windows, fill: Any) -> Any:
 
 
 def _chunked(fill: Any, array: Any, is_batched: int) -> Any:
-    """Return `fill` at the full rank, with a chunk for each of the array's, or for each item."""
+    """Return `fill` at the full rank, chunked like `array`, and by item on a batch axis."""
     if not isinstance(fill, da.Array):
         fill = da.from_array(fill.copy(), -1, asarray=False)  # the caller may change theirs
     fill = fill[(None,) * (array.ndim - fill.ndim)]

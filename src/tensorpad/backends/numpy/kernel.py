@@ -1,4 +1,4 @@
-"""A checked pad as the arguments of the native kernel."""
+"""Turns a checked pad into calls of the native kernel."""
 
 import math
 from typing import Any
@@ -31,7 +31,8 @@ def kernel_maps(
                 f"pad_width {widths} with interior {gap} on axis {axis} of length {size} "
                 "overflows; widths and lengths go up to 2**61"
             )
-        # What crop_first cuts away entirely has a negative size, but then the output is empty too.
+        # If crop_first cuts more than the whole axis, the size is negative. The output is then
+        # empty too.
         if axis_map.size < 0 or not axis_map.length:
             axis_map = AxisMap(0, 0, 0)
         maps.append(axis_map if axis in geometry.padded_axes else AxisMap(size, 0, 0))
@@ -49,12 +50,13 @@ def run_kernel(
     in_place: bool,
     threads: int = 0,
 ) -> NDArray[Any]:
-    """Write the pad to `target`. Empty mode leaves its border as it is only `in_place`."""
+    """Write the pad to `target`. Empty mode writes zeros, unless `in_place` is set."""
     sides = list(fill.values)
     for place, value in enumerate(sides):
         if value is None:
             sides[place] = np.zeros((), array.dtype)
-        elif in_place or value.ndim:  # in place it is copied, since it may be a view of the target
+        elif in_place or value.ndim:
+            # With `in_place`, copy the fill, since it may be a view of the target.
             sides[place] = np.array(value, order="C", copy=in_place or None)
     sides *= 2 * len(maps) if len(sides) == 1 else 1
     for axis in geometry.empty_axes:
@@ -71,10 +73,10 @@ def run_kernel(
 
 @cached
 def _passes(geometry: Geometry, shape: tuple[int, ...], itemsize: int) -> list[Any]:
-    """Split a pad with a value for each side into passes that each pad a few axes.
+    """Split a pad with a fill for each side into passes that each pad two or three axes.
 
-    With such values the kernel writes borders row by row, which is slow where most of the result
-    is border. There, padding the last two axes in a pass of their own is up to 40 times as fast.
+    With such fills the kernel writes borders row by row, which is slow if most of the result is
+    border. Padding the last two axes in a pass of their own is then up to 40 times as fast.
     """
     axes = geometry.padded_axes
     whole = kernel_maps(geometry, shape, itemsize)

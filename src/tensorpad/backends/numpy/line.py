@@ -12,7 +12,10 @@ from tensorpad.core.request import End
 
 
 class NumpyLine(Line):
-    """Grows from `span` into the rest of `room`. `fortran` is the order that NumPy would use."""
+    """Writes borders into `room`, the output array, which has the data at `span` along `axis`.
+
+    `fortran` says whether `numpy.pad` would make its output in Fortran order.
+    """
 
     def __init__(
         self, library: Operators, room: Any, axis: int, span: slice, fortran: bool
@@ -40,8 +43,9 @@ class NumpyLine(Line):
         return (block.max if largest else block.min)(axis=self.axis, keepdims=True)
 
     def mean(self, block: Any) -> Any:
-        # NumPy sums the innermost axis pairwise and the others in sequence. `numpy.pad` does so on
-        # an array in C or Fortran order, and ours may be in any.
+        # NumPy sums pairwise along the innermost axis in memory, and sequentially along the others,
+        # which rounds differently. `numpy.pad` works in C or Fortran order, but our array may have
+        # any order. So copy the block if it would otherwise be summed the other way.
         if block.ndim == 1:
             return block.mean(keepdims=True)
         long_axes = [axis for axis, size in enumerate(block.shape) if size > 1] or [self.axis]
@@ -57,7 +61,8 @@ class NumpyLine(Line):
             return np.median(vectors, axis=1).reshape(resized(block.shape, self.axis, 1))
         if block.dtype.kind in "iuf" and block.itemsize > 1 and size:
             ranked = np.sort(block, self.axis)  # vectorised, unlike the selection in `np.median`
-            if not np.isnan(ranked[along(self.axis, -1, None)]).any():  # sorting loses payloads
+            # Sorting loses the payload bits of a NaN.
+            if not np.isnan(ranked[along(self.axis, -1, None)]).any():
                 middle = ranked[along(self.axis, (size - 1) // 2, size // 2 + 1)]
                 return middle.mean(axis=self.axis, keepdims=True)
         return np.median(block, axis=self.axis, keepdims=True)

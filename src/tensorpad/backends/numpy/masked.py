@@ -1,4 +1,4 @@
-"""NumPy's masked arrays: the data and the mask take the same pad."""
+"""NumPy's masked arrays. The mask is padded in the same way as the data."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,9 +20,9 @@ _PLAIN = NumpyBackend()
 
 
 class MaskedLine(NumpyLine):
-    """A statistic leaves masked elements out. Any other value is masked if one of its terms is.
+    """A statistic ignores masked elements. Other values are masked if computed from a masked one.
 
-    The values come from the plain data, since masked arithmetic would mask infinities too.
+    The arithmetic uses the plain data, because masked arithmetic would also mask infinities.
     """
 
     def odd(self, edge: Any, block: Any) -> Any:
@@ -39,7 +39,8 @@ class MaskedLine(NumpyLine):
         mask = np.ma.getmaskarray(block)
         if not mask.any():
             return super().statistic(mode, block.data)
-        # Vectors with as many unmasked elements form one plain block, once those are moved first.
+        # Move each vector's unmasked elements to its front. Vectors with the same number of them
+        # can then be reduced together, as a plain array.
         packed = np.take_along_axis(block.data, np.argsort(mask, self.axis, stable=True), self.axis)
         counts = np.count_nonzero(~mask, axis=self.axis)
         vectors, result = np.moveaxis(packed, self.axis, -1), np.zeros(counts.shape, block.dtype)
@@ -63,7 +64,9 @@ class MaskedBackend(NumpyBackend):
 
     def to_numpy(self, value: Any) -> Any:
         if np.ma.flatten_mask(np.ma.getmaskarray(value).ravel()).any():
-            raise TypeError("some of it is masked, which only the fill of a masked array may be")
+            raise TypeError(
+                "some of it is masked, and only the fill of a masked array may be masked"
+            )
         return np.asarray(value)
 
     def as_fill(self, fill: Any, like: Any) -> Any:
@@ -88,7 +91,7 @@ class MaskedBackend(NumpyBackend):
         return super().grow(array, geometry, settings, None)
 
     def call_on_vectors(self, padded: Any, call: VectorFunction, widths: Sequence[Any]) -> Any:
-        if padded.ndim:  # a mask for each element, which the vectors can share
+        if padded.ndim:  # expand the mask to full size, so that the vectors are views of it
             padded = np.ma.array(padded, mask=np.ma.getmaskarray(padded))
         return super().call_on_vectors(padded, call, widths)
 
@@ -98,7 +101,7 @@ class MaskedBackend(NumpyBackend):
 
     def fill_border(self, array: Any, request: Request) -> None:
         if array.hardmask:
-            raise PadError("a hard mask keeps masked elements unwritten; call soften_mask() first")
+            raise PadError("a hard mask prevents writing to the border; call soften_mask() first")
         super().fill_border(array, request)
 
     write_border = Backend.write_border
@@ -130,15 +133,15 @@ def _with_mask(job: Callable[..., Any], array: Any, fill: Fill, out: Any) -> Any
         mask = np.ma.nomask
     if array is np.ma.masked:
         return np.ma.MaskedArray(data, mask)
-    # The wrapper hands on the subclass, `fill_value` and the hardness of the mask.
+    # `__array_wrap__` carries over the subclass, `fill_value` and whether the mask is hard.
     wrapped = array.__array_wrap__(data)
     if not isinstance(wrapped, type(array)):
-        warn(f"a {type(array).__name__} does not pass to the result; only its mask is kept")
+        warn(f"the result is a plain MaskedArray, not a {type(array).__name__}")
     return np.ma.MaskedArray(wrapped, mask, keep_mask=False)
 
 
 def masked_fill(fill: Any, dtype: np.dtype[Any]) -> Any:
-    """Return `exact_fill` as a masked array if any of `fill` is one."""
+    """Like `exact_fill`, but the result is a masked array if `fill` contains one."""
     if not any(isinstance(leaf, np.ma.MaskedArray) for leaf in leaves(fill)):
         return exact_fill(fill, dtype)
 

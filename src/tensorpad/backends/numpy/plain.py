@@ -26,7 +26,7 @@ from tensorpad.core.memory import MOST_AXES, check_size
 from tensorpad.core.request import Settings
 from tensorpad.core.windows import Windows, starts_on_host
 
-_DEFAULTS = BatchRequest()[4:]  # of the options that describe axes
+_DEFAULTS = BatchRequest()[4:]  # the defaults of the options from `mode` on
 _KINDS = {"b": "bool", "i": "integer", "u": "integer", "f": "float", "c": "complex"}
 
 
@@ -44,12 +44,15 @@ class NumpyBackend(Backend):
             converted = np.asarray(array)
         except (TypeError, ValueError, RuntimeError) as error:
             kind = PadTypeError if isinstance(error, TypeError) else PadError
-            raise kind(f"the input is not an array; pad_batch takes ragged data: {error}") from None
+            raise kind(
+                f"the input is not an array (for ragged data, use pad_batch): {error}"
+            ) from None
         _check_rows(array, converted.ndim)
         if hasattr(array, "__array_function__") and type(array) is not np.memmap:
             name = f"{type(array).__module__}.{type(array).__qualname__}"
             warn(f"tensorpad does not know {name}, and takes only its values, as a NumPy array")
-        # NumPy wraps a dict, a generator or a sparse matrix as one element, which no width pads.
+        # NumPy turns a dict, a generator or a sparse matrix into a 0-d object array. Padding that
+        # would silently do nothing.
         wrapped = not converted.ndim and converted.dtype == object and converted[()] is array
         if wrapped and not isinstance(array, Number):
             raise PadTypeError(f"expected an array or a sequence, not a {type(array).__name__}")
@@ -96,7 +99,10 @@ class NumpyBackend(Backend):
         return run_kernel(array, target, geometry, maps, fill, out is not None)
 
     def _move_by_position(self, array: Any, geometry: Geometry, fill: Fill) -> Any:
-        """Let the kernel pad positions in a pool of a zero, the elements and the fills."""
+        """Pad an object array, by padding an array of indices and then gathering.
+
+        The indices point into `pool`, which holds a zero, then the elements, then the fills.
+        """
         pool, end = [np.zeros(1, array.dtype), array.ravel()], 1 + array.size
         positions, fills = np.arange(1, end).reshape(array.shape), []
         for value in fill.values:
@@ -122,7 +128,7 @@ class NumpyBackend(Backend):
             return np.asarray(result, order="C") if out is None else out
         if out is None:
             out = self.allocate(array, plan.output_shape(array.shape, starts.shape))
-        value = fill.values[0]  # it is copied, since it may be a view of `out`
+        value = fill.values[0]  # copied below, since it may be a view of `out`
         value = np.zeros((), array.dtype) if value is None else np.array(value, order="C")
         layout = plan.axes, plan.modes, plan.batch_rank
         return _native.windows_into(array, out, starts, *layout, value, 0)
@@ -141,7 +147,7 @@ class NumpyBackend(Backend):
         return out
 
     def grow(self, array: Any, geometry: Geometry, settings: Settings, room: Any) -> Any:
-        """The borders are written in place, into room that the kernel leaves for them."""
+        """Let the kernel copy the data into the output, then write the borders there in place."""
         padded = self.make_room(array, geometry, room)
         view = padded if room is None else np.asarray(padded)
         known = [slice(w[0], w[0] + n) for n, w in zip(array.shape, geometry.widths, strict=True)]
@@ -152,8 +158,9 @@ class NumpyBackend(Backend):
         return padded
 
     def make_room(self, array: Any, geometry: Geometry, room: Any) -> Any:
-        """Return an array of the result's shape that holds `array` in its place."""
-        if array.dtype.kind not in _KINDS:  # a mode may fail halfway, so `room` stays untouched
+        """Return an array of the result's shape, with `array` copied into its interior."""
+        # In other dtypes a mode may fail halfway, so do not write to `room`.
+        if array.dtype.kind not in _KINDS:
             room = None
         padded = self.try_pad(array, geometry.widths, "empty", None, None, 0, False, room)
         if padded is None:
@@ -184,7 +191,8 @@ class NumpyBackend(Backend):
     ) -> None:
         if array.dtype.hasobject:
             super().write_border(array, slices, geometry, fill)
-        else:  # the kernel sees that the data is in its place, and writes only the border
+        else:
+            # The kernel sees that its input is the interior of `array`, and writes only the border.
             self.move(self.unpad(array, slices), geometry, fill, array)
 
     def items_of(self, arrays: Any) -> list[Any]:
@@ -194,7 +202,8 @@ class NumpyBackend(Backend):
         first, kernel, rest = items[0], _native.try_pad_arrays, []
         if type(first) is np.ndarray and request.dtype in (None, first.dtype):
             rank, dtype = first.ndim, first.dtype
-        elif isinstance(first, (list, tuple)) and request.out is None:  # it may fail halfway
+        elif isinstance(first, (list, tuple)) and request.out is None:
+            # Not with `out`, since converting lists may fail halfway.
             guess = "float64" if first and type(first[0]) is float else "int64"
             rank, dtype = 1, IN_NUMPY.get(request.dtype or guess)
             kernel, rest = _native.try_pad_lists, [dtype, request.dtype is not None]
@@ -259,10 +268,14 @@ class NumpyBackend(Backend):
 
 
 def _check_rows(rows: Any, rank: int) -> None:
-    """NumPy drops the units, labels and masks of arrays in a list, and misreads some dtypes."""
+    """Check a list of arrays, from which `np.asarray` would lose information.
+
+    It drops units, labels and masks, which gives a warning here. It misreads dtypes that NumPy
+    lacks, which is an error.
+    """
     if not rank or not isinstance(rows, (list, tuple)):
         return
-    # One of each type. Of single numbers, which may be millions, the first has to do.
+    # Check one row of each type. In a list of numbers, which may be millions, check only the first.
     for row in {type(row): row for row in rows}.values() if rank > 1 else rows[:1]:
         reader: Any = foreign.reader_for(row)
         if isinstance(row, (list, tuple)):

@@ -50,13 +50,13 @@ class XarrayBackend(Wrapper):
         return dtypes.pop() if len(dtypes) == 1 else None
 
     def is_bare(self, value: Any) -> bool:
-        return True  # it goes by position, like any array
+        return True  # as the fill of a plain array it broadcasts by position
 
     def as_size(self, value: Any, name: str) -> Any:
         return NUMPY.as_size(self.to_numpy(value), name)
 
     def plain_argument(self, value: Any, array: Any) -> Any:
-        """A labelled fill goes by the names of its dimensions, and by its labels along them."""
+        """Align a labelled fill with `array`, by dimension names and labels, and unwrap it."""
         dims = self.dims(array)
 
         def plain(leaf: Any) -> Any:
@@ -121,7 +121,7 @@ class XarrayBackend(Wrapper):
         return out
 
     def windows(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
-        """Variables and coordinates along the windows gain the dimensions that count them."""
+        """Each variable and coordinate that is cut gains the new window dimensions."""
         if out is not None and not self.owns(out):
             return super().windows(array, starts, plan, fill, out)
         if out is not None and isinstance(array, xr.Dataset):
@@ -168,7 +168,7 @@ class XarrayBackend(Wrapper):
 
     def _check_dataset_fill(self, fill: Fill) -> None:
         if any(not self.owns(value) and np.ndim(value) for value in fill.values):
-            raise PadError("the fill of a Dataset is one value, or a DataArray or Dataset")
+            raise PadError("the fill of a Dataset must be one value, a DataArray or a Dataset")
 
     def _in_dataset(self, job: Any, name: Hashable, dataset: Any, request: Request) -> Any:
         """Do `job` on one variable, with the part of `request` that concerns it."""
@@ -181,7 +181,8 @@ class XarrayBackend(Wrapper):
 
     def _writable(self, array: Any) -> Any:
         data = self.unwrap(array)
-        if data is not self.unwrap(array):  # it is read anew each time, so a write would be lost
+        # The data is read from disk on each access, so a write would be lost.
+        if data is not self.unwrap(array):
             raise PadError("the array is not in memory, and cannot be written; call load() first")
         return data
 
@@ -191,7 +192,7 @@ class XarrayBackend(Wrapper):
     def fill_border(self, array: Any, request: Request) -> None:
         """The coordinates stay as they are."""
         if isinstance(array, xr.Dataset):
-            # On copies first, so that one variable's fault leaves the others unwritten.
+            # Try a copy first, so that an error in one variable leaves all of them unchanged.
             for dataset in (array.copy(deep=True), array):
                 for name in array.data_vars:
                     self._in_dataset(self.fill_border, name, dataset, request)
@@ -202,7 +203,9 @@ class XarrayBackend(Wrapper):
     def pad_batch(self, items: list[Any], request: BatchRequest) -> Results:
         """The new dimension is "batch". Coordinates that differ between items gain it too."""
         if request.out is not None:
-            raise PadError("out= cannot take a batch's labels; pad the items' data instead")
+            raise PadError(
+                "out= cannot hold a batch's labels; drop out=, or pass each item's .data"
+            )
         owned = [item for item in items if self.owns(item)]
         full = [item for item in owned if not self.is_empty(item)] or owned
         first, dims = full[0], self.dims(full[0])
@@ -244,7 +247,7 @@ class XarrayBackend(Wrapper):
         return [arrays.isel(batch=index) for index in range(arrays.sizes["batch"])]
 
     def pack(self, batch: Any, mask: Any) -> tuple[Any, Any]:
-        """The first two dimensions become one, named as the second. Their coordinates follow."""
+        """Merge the first two dimensions and their coordinates, under the second one's name."""
         first, second = self.dims(batch)[:2]
         if self.owns(mask) and set(mask.dims) == {first, second}:
             mask = mask.transpose(first, second)

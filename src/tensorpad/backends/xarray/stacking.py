@@ -24,7 +24,8 @@ def stack(items: list[Any]) -> Any:
             raise PadError(f"only one of item 0 and item {index} has {own ^ names[0]}")
     first = items[0].indexes
     differing = [n for n in first if not all(first[n].equals(i.indexes.get(n)) for i in items)]
-    items = [item.drop_indexes(differing, errors="ignore") for item in items]  # or it would align
+    # Otherwise `concat` would align the items by label.
+    items = [item.drop_indexes(differing, errors="ignore") for item in items]
     options: dict[str, Any] = {"join": "exact", "combine_attrs": _shared_attributes}
     try:
         return xr.concat(items, "batch", "all", "different", "equals", **options)

@@ -19,7 +19,7 @@ _REPEATING_MODES = ("edge", "wrap", *MIRRORS, *ODD_MIRRORS.values())
 
 
 class OnDisk:
-    """A variable that xarray has not read yet, as the back end of arrays on disk takes it."""
+    """Wraps a variable that xarray has not read yet, for the back end in `stored.py`."""
 
     def __init__(self, variable: Any, dtype: Any) -> None:
         self.variable, self.shape, self.dtype = variable, variable.shape, dtype
@@ -37,14 +37,15 @@ class OnDisk:
 
 
 def data_of(variable: Any) -> Any:
-    """Return `variable.data`, unless that would read a file."""
+    """Return `variable.data`, or an `OnDisk` if that would read a file."""
     is_indexed = isinstance(variable._data, ExplicitlyIndexed) and not variable._in_memory
     is_on_disk = is_indexed and isinstance(variable.dtype, np.dtype)
     return OnDisk(variable, variable.dtype) if is_on_disk else variable.data
 
 
 def warn_of_dtype(variable: Any) -> None:
-    if not isinstance(variable.dtype, np.dtype):  # one of pandas, which has no zero
+    # A pandas extension dtype, which has no zero to fill with.
+    if not isinstance(variable.dtype, np.dtype):
         warn(f"the dtype {variable.dtype} is lost: the result holds NumPy's values")
 
 
@@ -64,7 +65,10 @@ def pad_coordinate(name: Hashable, variable: Any, request: Request) -> Any:
 
 
 def on_labels(job: Callable[[Any, Fill], Any], name: Hashable, variable: Any, fills: bool) -> Any:
-    """Return `job(data, fill)` for a coordinate. If it `fills`, the fill is the missing value."""
+    """Return `job(data, fill)` for a coordinate.
+
+    If `fills` is set, the fill is the dtype's missing value, such as NaN or NaT.
+    """
     data, missing = data_of(variable), None
     if not isinstance(variable.dtype, np.dtype):
         data = np.asarray(data, object)

@@ -14,7 +14,7 @@ from tensorpad.core.windows import Windows, starts_on_host
 
 
 class NamedWindows:
-    """Cuts each variable along those of the windows' dimensions that it has."""
+    """Cuts windows from each variable, along whichever of the cut dimensions that variable has."""
 
     def __init__(self, array: Any, starts: Any, plan: Windows) -> None:
         sizes = dict(array.sizes)
@@ -46,7 +46,7 @@ class NamedWindows:
         }
 
     def _matched(self, starts: Any, indexes: Any) -> Any:
-        """Order the items by their labels, and the columns by the dimensions that they name."""
+        """Reorder `starts`: its items by the array's labels, and its columns by dimension name."""
         own, columns = starts.indexes, starts.dims[-1]
         shared = [name for name in self.batch if name in own and name in indexes]
         wanted = {name: indexes[name] for name in shared if not own[name].equals(indexes[name])}
