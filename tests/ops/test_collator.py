@@ -214,6 +214,13 @@ def test_a_dtype_for_the_whole_sample_leaves_class_labels_alone(name):
     assert plain(batch) == ([[0.5], [0]], [[1], [0]], [2, 1], [7, 8])
 
 
+@pytest.mark.parametrize("kind", [float, np.float64, np.float32])
+def test_single_floats_count_as_floats_after_an_integer(kind):
+    samples = [{"weight": 1}, {"weight": kind(0.5)}]
+    assert tp.Collator(dtype="float16", tensors=False)(samples)["weight"].dtype == np.float16
+    assert tp.Collator(dtype="int32", tensors=False)(samples)["weight"].tolist() == [1, 0.5]
+
+
 def test_a_pad_id_in_the_attention_mask_is_a_warning():
     samples = [{"input_ids": [1] * n, "attention_mask": [1] * n} for n in (1, 2)]
     with pytest.warns(UserWarning, match="from_tokenizer"):

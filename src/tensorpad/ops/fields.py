@@ -64,7 +64,7 @@ def _request(values: list[Any], first: Any, options: Options) -> BatchRequest:
         given["dtype"] = number_dtype(given["dtype"])
     if is_single(values):  # single numbers have no axes, so only `dtype` and `fill` can apply
         kept = options.named & {"dtype"}
-        if "dtype" in given and _has_floats(values, first) == (kind_of(given["dtype"]) == "float"):
+        if "dtype" in given and _are_floats(values, first) == (kind_of(given["dtype"]) == "float"):
             kept |= {"dtype"}
         if any(value is None for value in values):
             kept |= options.named & {"fill"}
@@ -75,9 +75,12 @@ def _request(values: list[Any], first: Any, options: Options) -> BatchRequest:
     return BatchRequest(is_collated=options.tensors, **given)
 
 
-def _has_floats(values: list[Any], first: Any) -> bool:
+def _are_floats(values: list[Any], first: Any) -> bool:
+    """Whether single numbers stack to floats. They may be Python's, NumPy's or 0-d arrays."""
+    if any(issubclass(kind, (float, np.floating)) for kind in set(map(type, values))):
+        return True
     backend = backend_for(first)
-    return float in map(type, values) or backend.kind(backend.as_array(first)) == "float"
+    return backend.kind(backend.as_array(first)) == "float"
 
 
 def _padded(values: list[Any], request: BatchRequest, options: Options) -> tuple[Any, ...]:
