@@ -77,6 +77,8 @@ def test_what_tensorflow_cannot_pad_is_refused():
         tp.pad(tf.ones([1] * 9), 1)
     with pytest.raises(tp.PadError, match="not text"):
         tp.pad(tf.constant(["a"]), 1, fill=1)
+    with pytest.raises(tp.PadError, match="cannot compute mode 'linear_ramp'"):
+        tp.pad(tf.constant(["a"]), 1, "linear_ramp")
 
 
 def test_a_mirror_beside_an_axis_that_is_cut_to_nothing():

@@ -72,7 +72,12 @@ class TensorflowBackend(Backend):
 
     is_mutable = False
     has_symbols = mixes_with_numpy = True
-    dtype_errors = (*Backend.dtype_errors, tf.errors.NotFoundError, tf.errors.InvalidArgumentError)
+    dtype_errors = (
+        *Backend.dtype_errors,
+        tf.errors.NotFoundError,
+        tf.errors.InvalidArgumentError,
+        tf.errors.UnimplementedError,
+    )
 
     def as_array(self, array: Any) -> Any:
         if isinstance(array, tf.TensorShape):
