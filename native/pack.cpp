@@ -10,7 +10,7 @@ namespace {
 Index count_marked(const Byte* mask, Index length) {
   Index count = 0;
   for (Index at = 0; at < length;) {
-    std::uint16_t part = 0;  // 16 bits, so that the loop vectorises widely
+    std::uint16_t part = 0;  // 16 bits, so that a vector holds many counters
     for (const Index end = std::min<Index>(at + UINT16_MAX, length); at < end; ++at) {
       part += mask[at] != 0;
     }

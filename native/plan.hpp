@@ -11,7 +11,7 @@ struct Level : Axis {
   Index length;        // of the output
   Index slab;          // output bytes per index
   int priority;        // the axis's number in the job; a corner gets the fill of the higher one
-  int inner_priority;  // the highest among the levels inside that use a fill, or -1
+  int inner_priority;  // the highest `priority` of the inner levels that use a fill, or -1
 };
 
 struct Plan {

@@ -71,7 +71,7 @@ def test_no_unit_is_dropped_or_confused(quantity):
 
 
 def test_a_unit_that_is_lost_on_request_is_named(quantity):
-    with pytest.warns(UserWarning, match="without a unit"):
+    with pytest.warns(UserWarning, match="will not have a unit"):
         assert tp.pad(quantity([1], "m"), 1, out=np.ones(3)).tolist() == [0, 1, 0]
     assert tp.pad(np.ones(1), (1, 0), fill=quantity(2.0, "")).tolist() == [2, 1]
     torch = pytest.importorskip("torch")

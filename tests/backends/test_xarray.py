@@ -126,7 +126,7 @@ def test_a_batch_keeps_each_items_labels(rain):
 def test_a_batch_claims_nothing_that_holds_for_one_item_only(rain):
     with pytest.warns(UserWarning, match=r"differ in the attributes \['unit'\]"):
         assert tp.pad_batch([rain, rain.assign_attrs(unit="cm")]).attrs == {}
-    with pytest.raises(tp.PadError, match=r"only one of item 0 and item 1 has \{'height'\}"):
+    with pytest.raises(tp.PadError, match=r"0 and 1 do not both have the variables \{'height'\}"):
         tp.pad_batch([rain, rain.drop_vars("height")])
     for other in rain.values, rain.rename(lon="x"):
         with pytest.warns(UserWarning, match="the batch has no labels"):

@@ -150,7 +150,7 @@ GRID = counting((2, 3))
         (lambda: tp.pad_to_multiple(GRID, {0: 2}, axes=0), "not both"),
         (lambda: tp.unpad(GRID, (-1, 0)), "axis 0 must not be negative"),
         (lambda: tp.unpad(GRID, 2, axes=1), "more than the length 3 of axis 1"),
-        (lambda: tp.unpad(GRID, 0, interior=1), "cannot have given 2 elements on axis 0"),
+        (lambda: tp.unpad(GRID, 0, interior=1), "gives 2 elements between the borders of axis 0"),
         (lambda: tp.unpad(GRID, tp.PadSpec([(1, 1)])), "rank 1"),
         (lambda: tp.unpad(GRID, tp.PadSpec(0, rank=2), axes=0), "whole pad"),
         (lambda: tp.same_padding(4, 3, 0), "stride must be 1 or more"),

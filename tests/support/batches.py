@@ -1,4 +1,4 @@
-"""Random batches, and what `pad_batch` must make of them."""
+"""Random batches, and the results that `pad_batch` must give for them."""
 
 import numpy as np
 from hypothesis import strategies as st
@@ -11,7 +11,7 @@ EVERYTHING = {"return_mask": True, "return_lengths": True, "return_widths": True
 
 @st.composite
 def batches(draw, dtypes=("uint8", "float32", "int64", "complex128"), modes=(*MODES, "empty")):
-    """Items with any strides, and arguments that have a result on them."""
+    """Items with any strides, and arguments that are valid for them."""
     rank, dtype = draw(st.integers(0, 3)), draw(st.sampled_from(dtypes))
 
     def each_axis(strategy):

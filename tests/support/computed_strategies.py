@@ -8,7 +8,7 @@ DTYPES = ("f8", "f4", "f2", ">f4", "i8", "i4", "i1", "u1", "u8", "?", "c8", "c16
 
 
 def noise(shape, dtype, seed=0):
-    """Values whose sums and quotients round, so that the order of the steps shows."""
+    """Values whose sums and quotients are inexact, so that the order of operations matters."""
     generator, dtype = np.random.default_rng(seed), np.dtype(dtype)
     if dtype.kind in "biu":
         low, high = {"b": (0, 2), "i": (-120, 120), "u": (0, 250)}[dtype.kind]

@@ -1,4 +1,4 @@
-"""Converted models beside the models that they were."""
+"""Helpers that compare a converted model with the original."""
 
 import pytest
 import torch
@@ -9,7 +9,7 @@ from tensorpad.nn import convolution
 
 @pytest.fixture(params=["pad", "strips"], scope="module")
 def route(request):
-    """Send convolutions of any size one way, as far as that way can take them."""
+    """Force convolutions of any size to pad first, or to use strips wherever that is possible."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(convolution, "_route", convolution._route.__wrapped__)
         patch.setattr(convolution, "_strips_pay", lambda *_: request.param == "strips")

@@ -24,10 +24,10 @@ def damaged_copies(content, count, seed=0):
 
 
 def survives_damage(path, *arguments, count=100, seed=0, model=None):
-    """Require a result, or one line and no output, from `inspect` and `lower` on each copy.
+    """Run `inspect` and `lower` on damaged copies of `path`, and count the exit statuses.
 
-    `model` is what the commands are given, if that is the folder around `path`. The environment's
-    TENSORPAD_FUZZ_CASES replaces `count`. Returns how often each exit status came up.
+    Each run must succeed, or fail with a one-line message and no output file. Give `model` if the
+    commands take the folder that holds `path`. The variable TENSORPAD_FUZZ_CASES overrides `count`.
     """
     path, model = Path(path), Path(model or path)
     original, statuses, slowest = path.read_bytes(), Counter(), 0

@@ -152,7 +152,8 @@ def mnn(draw):
     paddings = rows(draw, x.ndim)
     mode = draw(st.sampled_from(["CONSTANT", "REFLECT", "SYMMETRIC", "EDGE"]))
     if mode in ("REFLECT", "SYMMETRIC"):
-        # MNN skips widths that cancel, which beyond the limit is now and then right by chance.
+        # Avoid widths that sum to zero. MNN leaves such an axis unpadded, which is sometimes right
+        # by chance even for widths that the dialect refuses.
         paddings = [pair if sum(pair) else [0, 0] for pair in paddings]
     arguments = {"paddings": paddings, "mode": mode}
     return Case(x, "pad", arguments, code_of("mnn.pad", X, **arguments))
@@ -228,13 +229,13 @@ def attempt(function, *arguments, **keywords):
 
 
 class Comparison:
-    """Holds a dialect against `peer(code, x)`, which returns an array, or `None` for a refusal."""
+    """Compares a dialect with `peer(code, x)`, which returns an array, or `None` for a refusal."""
 
     def __init__(self, name, peer):
         self.dialect, self.peer, self.counts = dialects.dialect(name), peer, Counter()
 
     def check_call(self, case):
-        """The same answer, unless the peer's is wrong or missing in a way that `emit` reports."""
+        """Require the peer's result or refusal, except for limits and defects that we report."""
         function = getattr(self.dialect, case.function)
         ours, theirs = attempt(function, case.x, **case.arguments), self.peer(case.code, case.x)
         if same(ours, theirs):

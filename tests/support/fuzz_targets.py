@@ -15,7 +15,7 @@ from tensorpad.core.arguments import parse_arguments
 
 MODES = ["constant", "edge", "reflect", "symmetric", "wrap", "empty"]
 DTYPES = ["u1", "f4", "i8", "?", ">i2", "f2", "c16", "S3", "V300", "M8[s]"]
-# Nothing between 20 and 2**50, where an output would really be allocated and fill the memory.
+# No numbers between 20 and 2**50: such widths could be allocated, and would fill the memory.
 EXTREMES = [sign * 2**bits + by for sign in (1, -1) for bits in (50, 61, 63) for by in (-1, 0, 1)]
 LOOP = []
 LOOP.append(LOOP)
@@ -89,7 +89,7 @@ def widths(data):
     keywords = {"axes": axes, "interior": interior, "crop_first": crop_first}
     keywords["fill"] = fill = draws.spoil(draws.among([None, None, 1, 7.0, 300, -1, (1, 2, 3)]))
     results = []
-    for source in (array, array.view(np.recarray)):  # a subclass goes the way through Python
+    for source in (array, array.view(np.recarray)):  # a subclass skips the C++ parser
         with (
             contextlib.suppress(tp.PadError, MemoryError),
             warnings.catch_warnings(action="ignore"),
@@ -197,7 +197,7 @@ def _calls(draws):
 
 
 def extension(data):
-    """Whatever the extension is given, it returns or raises."""
+    """The extension never crashes, whatever its arguments."""
     draws = Draws(data)
     name, arguments = draws.among(list(_calls(draws).items()))
     arguments = [draws.spoil(argument) for argument in arguments][draws.below(60) // 59 :]

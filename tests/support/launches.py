@@ -4,7 +4,7 @@ import pytest
 
 
 def Launches():
-    """Return a dispatch mode with a `count`. Under it, CPU tensors take the routes of a GPU."""
+    """Return a dispatch mode with a `count`. It makes CPU tensors skip the C++ kernel."""
     dispatch = pytest.importorskip("torch.utils._python_dispatch")
 
     class Counter(dispatch.TorchDispatchMode):

@@ -14,14 +14,15 @@ class Library(NamedTuple):
     from_numpy: Callable
     to_numpy: Callable = np.asarray
     call: Callable = lambda function, array: function(array)
-    lacks: tuple = ()  # dtypes
+    lacks: tuple = ()  # the dtypes that it does not have
     is_writable: bool = True
     promotes: bool = True  # whether integers and floats have a common dtype
-    details: Callable = lambda array: getattr(array, "device", None)  # that a result must keep
+    # Returns the properties of an input that its result must share.
+    details: Callable = lambda array: getattr(array, "device", None)
     examples: int = 100
 
     def run(self, function, array):
-        """Return `function(array)` as computed in this library, checking that it stayed there."""
+        """Return `function(array)` as computed in this library, and check the result's type."""
         native = self.from_numpy(array)
         result = self.call(function, native)
         assert result.dtype == native.dtype
@@ -61,7 +62,7 @@ def _jax(name):
 
 def _strict(name):
     xp = pytest.importorskip("array_api_strict")
-    other, host = xp.Device("device1"), xp.Device("CPU_DEVICE")  # the two refuse to mix
+    other, host = xp.Device("device1"), xp.Device("CPU_DEVICE")  # mixing devices raises
     return Library(
         name,
         lambda array: xp.asarray(array.copy(), device=other),

@@ -45,7 +45,7 @@ class Case(NamedTuple):
     other_storage: bool = False  # ONNX: an `axes` input. TensorFlow: int64 widths.
 
     def input(self):
-        """Small whole numbers, whose sums are exact. Most are negative, unlike a border of 0."""
+        """Small integers, so sums are exact. Most are negative, so a zero border changes a max."""
         lowest, highest = (0, 9) if np.dtype(self.dtype).kind in "ub" else (-9, 3)
         return np.random.default_rng(0).integers(lowest, highest, self.shape).astype(self.dtype)
 
@@ -57,7 +57,7 @@ class Case(NamedTuple):
         return reference_pad(x, self.widths, self.mode, self.fill, crop_first=True)
 
     def weights(self):
-        """By output channel, input channel and place. A depthwise filter has one of the first."""
+        """Of shape (output channels, input channels, *kernel). Depthwise has 1 output channel."""
         channels = self.padded().shape[-1 if self.is_nhwc else 1]
         shape = (1 if self.reader.kind == "depthwise" else 2, channels)
         shape += (self.reader.size,) * (len(self.shape) - 2)
@@ -79,7 +79,7 @@ class Case(NamedTuple):
             return pool(x, axes, keepdims=True)
         totals = [max(size - (n % stride or stride), 0) * same for n in x.shape[2:]]
         border = [(0, 0), (0, 0), *((total // 2, total - total // 2) for total in totals)]
-        x = np.pad(x, border, constant_values=np.nan)  # so that each reader can leave it out
+        x = np.pad(x, border, constant_values=np.nan)  # NaN marks the reader's own padding
         windows = sliding_window_view(x, (size,) * len(axes), axes)
         windows = windows[(slice(None), slice(None), *[slice(None, None, stride)] * len(axes))]
         windows = windows.reshape(*windows.shape[: x.ndim], -1)
@@ -133,7 +133,7 @@ def draw(random, format, has_reader, is_nhwc=False):
         fills, spatial = [None, None, None, *_fills(dtype)], range(rank)
     dynamic = tuple(axis for axis in sorted({0, *spatial}) if chance(0.5)) if chance(0.25) else ()
     shape, widths = [], []
-    long_axis = random.choice(spatial) if chance(0.2) else None  # whose borders need a Gather
+    long_axis = random.choice(spatial) if chance(0.2) else None  # its rewrite needs a Gather
     for axis in range(rank):
         lengths = (3, 6) if kind and axis in spatial else (1, 4)
         shape.append(random.randint(*(20, 30) if axis == long_axis else lengths))

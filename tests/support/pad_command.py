@@ -24,7 +24,7 @@ def warns(*arguments):
 
 
 def refuses(source, output, *options):
-    """Check for one line, status 2 and an untouched folder, and return the line."""
+    """Check for a one-line error, status 2 and an untouched folder, and return the line."""
 
     def contents():
         return {path: path.is_file() and path.read_bytes() for path in source.parent.rglob("*")}

@@ -73,7 +73,8 @@ def mnn_peer(folder):
         paddings = expr.const(np.ravel(paddings).tolist(), [len(paddings), 2], expr.NCHW, expr.int)
         if mode != "EDGE":
             return expr.pad(x, paddings, getattr(expr, mode))
-        # EDGE exists only in model files: write 3 where REFLECT has 1 and SYMMETRIC 2.
+        # EDGE exists only in model files. Find the mode's byte, which is 1 in a REFLECT model and 2
+        # in a SYMMETRIC one, and set it to 3.
         model = saved(x, paddings, expr.REFLECT)
         model[(model == 1) & (saved(x, paddings, expr.SYMMETRIC) == 2)] = 3
         model.tofile(path)
@@ -166,7 +167,8 @@ def migraphx_peer(folder):
     import resource
 
     api = runpy.run_path(str(Path(__file__).with_name("migraphx_api.py")))
-    resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))  # it reads some widths as unsigned
+    # Limit the memory, because MIGraphX reads some negative widths as huge unsigned ones.
+    resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 
     def run(code, x):
         operators = SimpleNamespace(op=partial(api["run_operator"], x))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-# The gradient of the sum of three elements that are padded by (2, 4).
+# For each mode, the gradient of `pad(x, (2, 4), mode).sum()` for an `x` of length 3.
 GRADIENTS = {
     "constant": [1, 1, 1],
     "edge": [3, 1, 5],
@@ -83,7 +83,7 @@ def reference_windows(array, starts, shape, modes, axes, batched=False, fill=Non
 
 
 def assert_same(actual, expected):
-    """Equal shape, dtype and bits."""
+    """Require equal shape, dtype and bits."""
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
     if actual.dtype.hasobject:

@@ -18,7 +18,7 @@ def shapes(min_rank=0, max_rank=4, min_size=0, max_size=6):
 
 @st.composite
 def specs(draw, shape, modes=MODES, max_width=9, negative=True, interior=True, mixed=True):
-    """A pad that has a result on `shape`."""
+    """A pad that is valid for `shape`."""
     crop_first = negative and draw(st.booleans())
     shared_mode = None if mixed and draw(st.booleans()) else draw(st.sampled_from(modes))
     widths, names, gaps = [], [], []

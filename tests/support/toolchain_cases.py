@@ -1,4 +1,4 @@
-"""Models whose Pads look fine once folded, and whether Qualcomm's HTP takes them as they stand."""
+"""Models whose Pads need constant folding, and whether Qualcomm's HTP takes them unchanged."""
 
 import numpy as np
 from onnx.helper import np_dtype_to_tensor_dtype
@@ -62,7 +62,7 @@ def in_branches(net, x, condition):
     return net.add("If", condition, **branches)
 
 
-# Each with whether it is taken.
+# name: (a function that builds the Pad, whether HTP accepts it)
 CASES = {
     "widths through float32": (computed("float32"), True),
     "widths through float16": (computed("float16"), False),

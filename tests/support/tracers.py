@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 import pytest
 
-LEAST, MOST = 5, 40  # the lengths that a tracer is told of, if it can be
+LEAST, MOST = 5, 40  # the range of the dynamic length, for tracers that take one
 
 
 def module(function):

@@ -85,7 +85,7 @@ def gather_windows(library: Operators, array: Any, starts: Any, plan: Windows, f
     """Return a new array. `starts` is the library's, and `fill` has been checked."""
     xp, sizes = library.xp, library.shape(array)
     counts = (*sizes[: plan.batch_rank], *library.shape(starts)[plan.batch_rank : -1])
-    # Makes a graph refuse starts of another shape.
+    # This reshape changes nothing, but makes a traced graph fail on starts of the wrong shape.
     starts = xp.reshape(starts, (*counts, len(plan.axes)))
     shape = plan.output_shape(sizes, (*counts, len(plan.axes)))
     check_size([length for length in shape if is_fixed(length)], 8)  # 8 bytes for an index

@@ -117,7 +117,7 @@ class TensorflowBackend(Backend):
                 raise PadError(f"the shape {value} has unknown lengths; use tf.shape instead")
             return value.as_list()
         if self.is_symbol(value) and value.op.type == "Pack" and not value.op.get_attr("axis"):
-            return list(value.op.inputs)  # the inputs keep any constants visible
+            return list(value.op.inputs)  # unlike `tf.unstack`, constant entries stay constant
         return tf.unstack(value) if value.shape.rank else value
 
     def to_numpy(self, value: Any) -> Any:

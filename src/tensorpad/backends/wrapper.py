@@ -107,7 +107,7 @@ class Wrapper(Backend):
         """Let `job` write to an `out` that is a plain array, and warn about what is lost."""
         backend, data = self.data(array)
         backend.check_out_type(out, data)
-        warn(f"out is not a {type(array).__name__}, so the result is left without {self.carries}")
+        warn(f"out is not a {type(array).__name__}, so the result will not have {self.carries}")
         return job(out)
 
     def unpad(self, array: Any, slices: tuple[slice, ...]) -> Any:
@@ -124,7 +124,7 @@ class Wrapper(Backend):
             if not self.owns(request.out):
                 warn(
                     f"out is not a {type(first).__name__}, "
-                    f"so the batch is left without {self.carries}"
+                    f"so the batch will not have {self.carries}"
                 )
             first = request.out if self.owns(request.out) else first
         for index, item in enumerate(items):

@@ -38,7 +38,7 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             sys.exit(128 + signal.SIGINT)  # click would exit with 1, which means "refused" here
         except BrokenPipeError:
-            raise  # click ends quietly when the reader has left
+            raise  # click exits quietly on a closed pipe, as after `| head`
         except click.UsageError as error:
             raise _BadInput(printable(error.format_message())) from error
         except (PadError, OSError, MemoryError) as error:

@@ -87,7 +87,7 @@ def _merge_axis(
     wanted = [None if index is None else middle[index] for index in _sources(outer)]
     for mode in ["constant"] if merged.interior else [merged.mode, second.mode]:
         candidate = merged._replace(mode=mode)
-        with suppress(PadError):  # the candidate may have no result
+        with suppress(PadError):  # the candidate may be invalid for this length
             if list(_sources(candidate.on(axis, size))) == wanted:
                 return candidate
     return None
@@ -97,7 +97,7 @@ def _holds_for_any_length(first: _Axis, second: _Axis, merged: _Axis) -> bool:
     if first.before < 0 < second.before or first.after < 0 < second.after:
         return False  # adding the widths would bring back cropped elements
     if second.interior and (first.before or first.after):
-        return False  # an empty axis would come out too long
+        return False  # for an empty input, the merged pad would give a longer result
     continues = first.mode == second.mode and first.mode in _FLAT_MODES
     if first.extends and second.extends and not continues:
         return False

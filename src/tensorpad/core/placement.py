@@ -126,8 +126,8 @@ def data_slices(gaps: tuple[int, ...], sizes: Sequence[int], widths: Widths) -> 
             )
         if gap and is_fixed(span) and span and (span - 1) % (gap + 1):
             raise PadError(
-                f"interior {gap} cannot have given {span} elements on axis {axis}; check interior "
-                "and pad_width"
+                f"no pad with interior={gap} gives {span} elements between the borders of axis "
+                f"{axis}; check interior and pad_width"
             )
         if gap or not (is_zero(before) and is_zero(after)):
             rule = f"pad_width must lie within axis {axis}, and not be negative"

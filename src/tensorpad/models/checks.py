@@ -116,7 +116,8 @@ def judge(pad: Pad, *targets: Target, defects: Sequence[Rule] = ()) -> Verdict:
 def is_dynamic(pad: Pad) -> bool:
     """Whether a compiler would see dynamic sizes in the Pad's input.
 
-    With the trait "settled_shape", a size is unknown only to us, and a compiler has a fixed one.
+    The trait "settled_shape" marks a size that we treat as unknown, as when runtimes disagree on
+    it, but that is fixed for any one compiler.
     """
     return (pad.shape is None or None in pad.shape) and "settled_shape" not in pad.traits
 

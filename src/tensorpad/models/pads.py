@@ -162,7 +162,7 @@ class Pad:
                     yield "overwide"
 
     def _window_traits(self, spec: PadSpec) -> Iterator[str]:
-        """Yield the traits that say if it is safe to fold the widths into the operators behind.
+        """Yield the traits that say if it is safe to fold the Pad into the nodes that read it.
 
         This is for compilers that fold naively: they copy the spatial widths into a convolution or
         pooling, and drop the fill and everything else.

@@ -164,8 +164,8 @@ class Rewriter:
             return "a rewrite would be refused for the same reason"
 
         def takes_pad(spec: PadSpec, shape: Shape) -> bool:
-            # The compiler refused what the profile accepts, so the profile cannot be trusted with a
-            # similar Pad.
+            # The compiler refused a Pad that the profile accepts. It might refuse a similar one
+            # too, so the rewrite must contain no Pad.
             if "compiler" in problems:
                 return False
             mode = spec.mode or pad.mode

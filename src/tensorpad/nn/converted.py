@@ -117,7 +117,8 @@ def _state(input: Tensor, padded: Tensor) -> tuple[Any, ...]:
 
 def _origin(padded: Tensor) -> Origin | None:
     """Return the input from which a converted pad made `padded`, if neither has changed since."""
-    key = padded if padded in _origins else base_of(padded)  # a backward hook passes on a view
+    # A module with a backward hook hands the next layer a view of its output.
+    key = padded if padded in _origins else base_of(padded)
     origin, state = _origins.pop(key, (None, None))
     return origin if origin is not None and state == _state(origin.tensor, padded) else None
 

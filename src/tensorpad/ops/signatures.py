@@ -22,7 +22,7 @@ class _HasLabels(Protocol):
     def isel(self) -> Any: ...
 
 
-# The arrays that come back as they were given. Anything else gives a NumPy array.
+# For these inputs the result has the input's type. Anything else gives a NumPy array.
 Array = TypeVar("Array", bound=_HasNamespace | _HasArrayFunction | _HasDlpack | _HasLabels)
 
 NamedMode: TypeAlias = ModeName | Sequence[ModeName]

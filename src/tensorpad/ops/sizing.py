@@ -178,7 +178,7 @@ def unpad(
             `axes`. The scaled widths must be whole numbers.
 
     Raises:
-        PadError: If a width is negative, or no such pad can have given `array`.
+        PadError: If a width is negative, or `array` cannot be the result of such a pad.
     """
     backend = backend_for(array)
     array = backend.as_array(array)
@@ -264,7 +264,8 @@ def same_padding(
     """
     if extra not in ("after", "before"):
         raise PadError(f"extra must be 'after' (upper) or 'before' (lower), not {extra!r}")
-    size = tuple(size) if isinstance(size, tuple) else size  # a subclass would miss the cache
+    # A subclass of tuple, such as `torch.Size`, would miss the cache.
+    size = tuple(size) if isinstance(size, tuple) else size
     return _same_padding(extra, size, kernel, stride, dilation)
 
 

@@ -1,4 +1,4 @@
-"""CPU tensors on the GPU route, through Triton's compiler and launcher into a stand-in libcuda.
+"""Runs the GPU code on CPU tensors, with Triton's real compiler and launcher and a fake libcuda.
 
 The library stays loaded and would shadow a real one, so this is for a process of its own.
 """
@@ -35,7 +35,7 @@ class Launched(NamedTuple):
 
 
 class StandIn:
-    """An H100 as far as Triton can tell. `device` and `streams` say what is current."""
+    """A fake H100. `device` and `streams` hold the current device and streams."""
 
     def __init__(self):
         self._folder = tempfile.TemporaryDirectory()
@@ -58,7 +58,7 @@ class StandIn:
 
     @contextmanager
     def routed(self):
-        """Have tensorpad take every tensor for a CUDA tensor."""
+        """Make tensorpad treat every tensor as a CUDA tensor."""
         from tensorpad.backends.torch import gpu, routes, tensors
 
         with (
@@ -69,7 +69,7 @@ class StandIn:
 
     @contextmanager
     def watched(self, react):
-        """Call `react` with each launch. ctypes would drop its errors, so they come last."""
+        """Call `react` with each launch. ctypes would drop its errors, so raise them on exit."""
         from tensorpad.backends.torch.gpu_launch import Launch
 
         errors, launch, current = [], Launch.__call__, []

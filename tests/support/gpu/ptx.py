@@ -85,7 +85,7 @@ def execute(launched, buffers):
 def count_lines(launched, columns):
     """Return how often the warps in these columns of the grid pass each line of the PTX.
 
-    No branch depends on data, so they run on no memory. A sample stands for many programs.
+    No branch depends on data, so no buffers are needed. A large grid is estimated from a sample.
     """
     total = len(columns) * launched.grid[1]
     sample = np.random.default_rng(0).choice(total, min(total, _SAMPLE), replace=False)
@@ -120,7 +120,7 @@ class _Threads:
         self.count = len(lanes)
 
     def run(self):
-        """Threads that a branch has parted go on separately, each group with its own registers."""
+        """Threads that diverge at a branch continue as separate groups with their own registers."""
         waiting = [(0, self.registers, self.count)]
         while waiting:
             place, self.registers, self.count = waiting.pop()

@@ -17,7 +17,7 @@ from tensorpad.backends.torch.gpu_axes import GAPPED
 
 
 def instructions(launched):
-    """Return the counts of the interior and of the border. The interior is what is only copied."""
+    """Return the instruction counts for the interior (a plain copy) and for the border."""
     counts, plan = [0, 0], launched.plan
     for (deal, *_), (moves_words, *kinds) in zip(plan.numbers, plan.variant[0], strict=True):
         is_interior = moves_words or max(kinds) <= GAPPED
@@ -32,11 +32,13 @@ def _executed(kernel, passes):
     total, shares = 0, {}
     for block in _blocks(kernel):
         if accesses := [line for line, name in block if name in ("LDG", "STG")]:
-            # Its accesses share the block. If a loop was unrolled, the dearest copy counts.
+            # Divide the block's instructions among its loads and stores. An unrolled loop has
+            # several copies of one access, and the most expensive copy counts.
             for line in accesses:
                 shares[line] = max(shares.get(line, 0), len(block) / len(accesses))
         elif runs := [passes[line] for line, _ in block if line in known]:
-            total += median_high(runs) * len(block)  # some were moved here from other blocks
+            # The median, because the assembler moves some instructions in from other blocks.
+            total += median_high(runs) * len(block)
     assert shares.keys() <= {one.line for one in code if one.modifiers[:1] == ["global"]}
     return total + sum(passes[line] * share for line, share in shares.items())
 

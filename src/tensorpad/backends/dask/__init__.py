@@ -56,7 +56,7 @@ class DaskBackend(Backend):
         return graph.pad(array, geometry, fill)
 
     def checked_starts(self, starts: Any, array: Any, count: int) -> Any:
-        return starts_on_host(starts, count)  # the graph depends on them
+        return starts_on_host(starts, count)  # building the task graph needs their values
 
     def cut(self, array: Any, starts: Any, plan: Windows, fill: Fill, out: Any = None) -> Any:
         return windows(array, starts, plan, fill.values[0])

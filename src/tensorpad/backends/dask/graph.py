@@ -146,7 +146,7 @@ def _chunked(fill: Any, array: Any) -> Any:
     if fill.ndim:
         fill = fill[(None,) * (array.ndim - fill.ndim)]
     if not isinstance(fill, da.Array):
-        return fill.copy()  # the caller may change theirs before the graph runs
+        return fill.copy()  # the caller may modify it before the graph runs
     sizes = zip(fill.shape, array.chunks, strict=False)
     return fill.rechunk(tuple((1,) if size == 1 else chunks for size, chunks in sizes))
 

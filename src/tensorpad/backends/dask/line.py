@@ -74,7 +74,7 @@ class DaskLine(Line):
         """
         if mode != "median" and self.kind and not self.is_masked:
             return super().statistic(mode, block)
-        # Raises now if the dtype lacks this statistic.
+        # Try one element, so that an unsupported dtype raises now and not in `compute`.
         _statistic(np.zeros(1, block.dtype), mode, 0)
         vectors = whole_vectors(block, self.axis)
         chunks = [(1,) if a == self.axis else sizes for a, sizes in enumerate(vectors.chunks)]

@@ -66,9 +66,9 @@ def windows(array: Any, starts: Any, plan: Windows, fill: Any) -> Any:
 
 
 def _chunked(fill: Any, array: Any, is_batched: int) -> Any:
-    """Return `fill` at the full rank, chunked like `array`, and by item on a batch axis."""
+    """Return `fill` at the full rank, chunked like `array`. A batch axis gets chunks of 1."""
     if not isinstance(fill, da.Array):
-        fill = da.from_array(fill.copy(), -1, asarray=False)  # the caller may change theirs
+        fill = da.from_array(fill.copy(), -1, asarray=False)  # the caller may modify it later
     fill = fill[(None,) * (array.ndim - fill.ndim)]
     chunks = [1, *array.chunks[1:]] if is_batched else array.chunks
     return fill.rechunk([1 if n == 1 else own for n, own in zip(fill.shape, chunks, strict=True)])

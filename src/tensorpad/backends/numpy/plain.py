@@ -212,7 +212,8 @@ class NumpyBackend(Backend):
             and all(map(is_, request[4:], _DEFAULTS))
             and request.out is None
         ):
-            found = self.try_batch([items], BatchRequest(dtype=request.dtype))  # as one row
+            # The items are single numbers, so convert them together as one list.
+            found = self.try_batch([items], BatchRequest(dtype=request.dtype))
             return found and (found[0][0].copy(),)
         else:
             return None

@@ -81,7 +81,7 @@ class Launch:
 
 def _compile(kernel: Any, plan: Plan, types: tuple[str, ...], device: int) -> tuple[Any, Any]:
     if not isinstance(kernel, triton.JITFunction) or not hasattr(kernel, "warmup"):
-        return None, None  # as in the interpreter
+        return None, None  # Triton's interpreter, for example, compiles nothing
     odd = 2**40 + 1  # Triton does not specialise on this 64-bit number, nor on 3 for 32 bits
     pointers = _three([SimpleNamespace(dtype=_dtype(name), data_ptr=lambda: 1) for name in types])
     index = odd if plan.variant[2] else 3

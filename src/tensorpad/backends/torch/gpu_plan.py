@@ -103,7 +103,8 @@ class Planner:
         boxes, numbers = 1, plain_numbers + _RULE_NUMBERS * (len(self.axes) - len(lengths))
         choices: list[tuple[Span, ...]] = []
         for axis in reversed(self.axes):
-            fewer = numbers - _RULE_NUMBERS // 2  # on average: half of the boxes lose a rule
+            # Splitting this axis doubles the boxes, and half of them need no index rule for it.
+            fewer = numbers - _RULE_NUMBERS // 2
             if axis.whole.kind == PLAIN or not axis.plain.length or 2 * boxes * fewer > room:
                 choices.append((axis.whole,))
             else:

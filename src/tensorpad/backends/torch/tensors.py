@@ -195,8 +195,8 @@ class TorchBackend(TorchOperators):
             with profiled("pad_batch"):
                 return batching.try_batch(self, items, request, offsets)
         except PadError:
-            # The error may hold only for the first item's rank or dtype, so let a slower route
-            # decide.
+            # This route assumes the first item's rank and dtype, so the batch may still be valid.
+            # Let a slower route decide.
             return None
         except RuntimeError as error:
             self.check_memory(error)

@@ -50,7 +50,7 @@ class XarrayBackend(Wrapper):
         return dtypes.pop() if len(dtypes) == 1 else None
 
     def is_bare(self, value: Any) -> bool:
-        return True  # as the fill of a plain array it broadcasts by position
+        return True  # as the fill of a plain array, its labels are not needed
 
     def as_size(self, value: Any, name: str) -> Any:
         return NUMPY.as_size(self.to_numpy(value), name)

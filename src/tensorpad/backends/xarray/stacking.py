@@ -21,7 +21,7 @@ def stack(items: list[Any]) -> Any:
     names = [{*item.coords, *getattr(item, "data_vars", ())} for item in items]
     for index, own in enumerate(names):
         if own != names[0]:
-            raise PadError(f"only one of item 0 and item {index} has {own ^ names[0]}")
+            raise PadError(f"items 0 and {index} do not both have the variables {own ^ names[0]}")
     first = items[0].indexes
     differing = [n for n in first if not all(first[n].equals(i.indexes.get(n)) for i in items)]
     # Otherwise `concat` would align the items by label.

@@ -80,7 +80,7 @@ class NamedWindows:
         return inner(data).windows(data, self.starts[..., columns], plan, fill, out)
 
     def coordinate(self, name: Hashable, variable: Any) -> Any:
-        """Return the labels of each window. Those that constant mode adds are missing values."""
+        """Return the labels of each window. Constant mode adds missing values, such as NaN."""
         variable = self.arranged(variable)
         modes = [m for n, m in zip(self.along, self.plan.modes, strict=True) if n in variable.dims]
 

@@ -97,7 +97,7 @@ def _key(array: Any, arguments: Sequence[Any]) -> Any:
 
 
 def _least_shape(shape: Sequence[int], plan: _Plan) -> tuple[int, ...]:
-    """Return the shape from which on `plan` is known to be valid, given one that passed.
+    """Return the smallest shape known to be valid for `plan`, given the valid shape `shape`.
 
     Each axis is reduced to the length at which the widths cannot break any limit, if it is longer.
     """

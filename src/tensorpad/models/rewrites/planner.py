@@ -161,7 +161,7 @@ def _may_crop_first(spec: PadSpec, shape: Shape) -> bool:
     for size, mode, widths in zip(shape, spec.modes, spec.widths, strict=True):
         narrowest, widest = sorted(widths)
         if narrowest < 0 < widest and not (spec.crop_first and mode != "constant"):
-            # The crop may reach into the border, or take what the border is made from.
+            # The crop may cut into the other side's border, or remove elements that it copies.
             survives = size is not None and size + narrowest > 0
             if not survives or mode not in ("constant", "edge"):
                 return False

@@ -89,7 +89,7 @@ class OnnxModel(Model):
 
     def fix_shapes(self, shapes: Mapping[str, Shape]) -> None:
         graph = self._proto.graph
-        named: dict[str, int] = {}  # other inputs may share these sizes
+        named: dict[str, int] = {}  # sizes of named axes, which other inputs may share
         for info in graph.input:
             if info.name in shapes:
                 if not info.type.HasField("tensor_type"):

@@ -256,7 +256,7 @@ class Graph:
         old.readers = {}
 
     def replace(self, node: Node, successors: Sequence[Node]) -> None:
-        """Put `successors` in the place of `node`, and remove what only it has read."""
+        """Put `successors` in the place of `node`, and remove the nodes that only it needed."""
         pending = [(node, list(successors))]
         while pending:
             node, node.successors = pending.pop()

@@ -28,7 +28,7 @@ class _Window(NamedTuple):
 
     @property
     def ends_flush(self) -> bool:
-        """Whether the last window ends with the border, so that `ceil_mode` changes nothing."""
+        """Whether the last window ends where the padded axis does, so `ceil_mode` has no effect."""
         if self.size is None:
             return self.stride == 1
         return (self.before + self.size + self.after - self.extent) % self.stride == 0

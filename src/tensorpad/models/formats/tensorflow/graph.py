@@ -169,7 +169,8 @@ class Graph:
                 yield None
             else:
                 yield self.constant(caller, node.input[skipped + index])
-        if self._objects and name in self._objects.concrete_functions:  # Python may call it
+        # A SavedModel's `tf.function` is also called from Python, with its captured inputs.
+        if self._objects and name in self._objects.concrete_functions:
             bound, place = self._objects.concrete_functions[name].bound_inputs, index
             place -= len(body.arguments) - len(bound)
             source = self._objects.nodes[bound[place]].constant.operation if place >= 0 else ""

@@ -115,7 +115,7 @@ class TfliteModel(Model):
     def node_names(self, pad: Pad) -> list[str]:
         graph, last, source = pad.handle
         operators = [last]
-        for operator in operators:  # a composed Pad has several
+        for operator in operators:  # grows, for a Pad that is built from several operators
             moved = operator.inputs[: None if graph.kind(operator) == "CONCATENATION" else 1]
             operators += [graph.producers[i] for i in moved if i != source and i in graph.producers]
         return [text(graph.tensors[operator.outputs[0]].name) for operator in operators]

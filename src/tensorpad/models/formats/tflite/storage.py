@@ -92,7 +92,7 @@ class TfliteFile:
 
 
 def _outside(model: Any) -> list[tuple[Any, str, int]]:
-    """Return the table, the field with the offset, and the size of data behind the FlatBuffer."""
+    """Return (table, name of its offset field, size) for each block after the FlatBuffer."""
     found = [(buffer, "offset", buffer.size) for buffer in model.buffers] + [
         (operator, "largeCustomOptionsOffset", operator.largeCustomOptionsSize)
         for subgraph in model.subgraphs
@@ -127,7 +127,7 @@ class _Parts:
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self.buffers = [schema.BufferT()]  # the first is always empty
+        self.buffers = [schema.BufferT()]  # TFLite reserves buffer 0, which is empty
         self.codes: list[Any] = []
         self._buffer_numbers = {0: 0}
         self._code_numbers: dict[int, int] = {}

@@ -21,7 +21,7 @@ def flatbuffer_end(content: NDArray[np.uint8]) -> int:
     def is_whole(length: int) -> bool:
         try:
             schema.ModelT.InitFromPackedBuf(content[:length].view(_Strict), 0)
-        except Exception:  # which kind depends on what is cut off
+        except Exception:  # the exception's type depends on what is cut off
             return False
         return True
 
