@@ -86,8 +86,10 @@ class Pool {
   }
 
  private:
-  // The state: the number of helpers at work, whether more may join, and the job's number.
-  static constexpr std::uint64_t kWorking = 0xff, kOpen = 0x100, kNextJob = 0x200;
+  // The bits of `state_`, from the lowest: the number of helpers at work, whether more may join,
+  // whether the caller sleeps until they finish, and the job's number.
+  static constexpr std::uint64_t kWorking = 0xff, kOpen = 0x100, kCallerAsleep = 0x200,
+                                 kNextJob = 0x400;
 
   // A thread starts on the same part of every job, which its cache may still hold.
   struct alignas(64) Share {
@@ -108,7 +110,11 @@ class Pool {
     const auto done = Clock::now();
     const auto finished = [&] { return !(state_ & kWorking); };
     if (((state_ -= kOpen) & kWorking) && !spin_until(finished, false)) {
-      while (!finished()) std::this_thread::sleep_for(20us);
+      // Polling with short sleeps would not do: on Windows any sleep lasts 1 to 16 ms.
+      std::unique_lock<std::mutex> lock(mutex_);
+      state_ += kCallerAsleep;
+      helpers_done_.wait(lock, finished);
+      state_ -= kCallerAsleep;
     }
     // Helpers that do not come count as a loss too: they compete with the caller for its core.
     const Clock::duration worked = done - start;
@@ -134,6 +140,12 @@ class Pool {
     balance_ = 0ms;
   }
 
+  // Taking the mutex first ensures that a waiter is either asleep already, or will see the change.
+  void notify(std::condition_variable& condition) {
+    std::unique_lock<std::mutex>(mutex_).unlock();
+    condition.notify_all();
+  }
+
   void wake(int wanted) {
     try {
       for (; helpers_ < wanted; ++helpers_) std::thread(&Pool::serve, this, helpers_ + 1).detach();
@@ -142,8 +154,7 @@ class Pool {
     }
     if (!sleepers_) return;
     const auto start = Clock::now();
-    std::unique_lock<std::mutex>(mutex_).unlock();  // a helper is now asleep, or will see the job
-    wakeup_.notify_all();
+    notify(wakeup_);
     wake_time_ +=
         (std::min<Clock::duration>(Clock::now() - start, Microseconds(kMaxWakeMicroseconds)) -
          wake_time_) /
@@ -181,7 +192,7 @@ class Pool {
       if (state & kOpen) {
         if (!state_.compare_exchange_weak(state, state + 1)) continue;
         work(own, threads_.load(std::memory_order_relaxed));
-        --state_;
+        if ((--state_ & (kCallerAsleep | kWorking)) == kCallerAsleep) notify(helpers_done_);
       }
       seen = state / kNextJob;
     }
@@ -194,7 +205,7 @@ class Pool {
 
   alignas(64) std::atomic<int> sleepers_{0};
   std::mutex mutex_;
-  std::condition_variable wakeup_;
+  std::condition_variable wakeup_, helpers_done_;
 
   // The caller's, while it has `taken_`.
   alignas(64) std::atomic<bool> taken_{false};
