@@ -13,6 +13,7 @@
 #include <numpy/arrayobject.h>
 #include <numpy/arrayscalars.h>
 
+#include <atomic>
 #include <memory>
 
 #include "../pad.hpp"
@@ -23,6 +24,33 @@ struct Release {
   void operator()(PyObject* object) const { Py_DECREF(object); }
 };
 using Owned = std::unique_ptr<PyObject, Release>;
+
+// Returns the object that `make`, a lambda, made on its first success. The object is never freed.
+// A `static` with an initialiser would not do: it blocks other threads while `make` runs, and
+// `make` may in turn wait for them, for the GIL or for a garbage collection. Here two threads that
+// arrive together each make an object, and both objects stay valid.
+template <class Make>
+PyObject* made_once(Make make) {
+  static std::atomic<PyObject*> kept{nullptr};
+  PyObject* object = kept.load(std::memory_order_acquire);
+  if (!object && (object = make())) kept.store(object, std::memory_order_release);
+  return object;
+}
+
+// The interned string for a C string, made once. Null with an exception if there is no memory.
+template <const char* kText>
+PyObject* interned() {
+  return made_once([] { return PyUnicode_InternFromString(kText); });
+}
+
+// A new reference to an attribute of a module that is already imported, or to None if either is
+// missing. Sets no exception.
+inline PyObject* attribute_or_none(const char* module_name, const char* name) {
+  const Owned module(PyMapping_GetItemString(PyImport_GetModuleDict(), module_name));
+  PyObject* attribute = module ? PyObject_GetAttrString(module.get(), name) : nullptr;
+  PyErr_Clear();
+  return attribute ? attribute : Py_NewRef(Py_None);
+}
 
 using FastCall = PyObject* (*)(PyObject* module, PyObject* const* args, Py_ssize_t count);
 

@@ -15,11 +15,6 @@ struct NamedAxes {
   AxisMap* maps[kMaxRank];
 };
 
-Py_ssize_t length_of(PyObject* sequence) { return PySequence_Fast_GET_SIZE(sequence); }
-PyObject* item_of(PyObject* sequence, Py_ssize_t at) {
-  return PySequence_Fast_GET_ITEM(sequence, at);
-}
-
 bool add_axis(PyObject* object, Job& job, NamedAxes& named) {
   Index axis;
   if (!read_plain_integer(object, axis) || axis < -job.rank || axis >= job.rank) return false;
@@ -34,19 +29,21 @@ bool read_axes(PyObject* axes, Job& job, NamedAxes& named, int first_by_default 
     for (int a = first_by_default; a < job.rank; ++a) named.maps[named.count++] = &job.axes[a].map;
     return true;
   }
-  if (!is_plain_sequence(axes)) return add_axis(axes, job, named);
-  for (Py_ssize_t at = 0; at < length_of(axes); ++at) {
-    if (!add_axis(item_of(axes, at), job, named)) return false;
+  const Sequence listed(axes);
+  if (!listed) return add_axis(axes, job, named);
+  for (PyObject* axis : listed) {
+    if (!add_axis(axis, job, named)) return false;
   }
   return true;
 }
 
 // (width,) or (before, after).
-bool read_pair(PyObject* pair, AxisMap& map) {
-  if (!is_plain_sequence(pair)) return false;
-  const Py_ssize_t length = length_of(pair);
-  return (length == 1 || length == 2) && read_plain_integer(item_of(pair, 0), map.before) &&
-         read_plain_integer(item_of(pair, length - 1), map.after);
+bool read_pair(PyObject* object, AxisMap& map) {
+  const Sequence pair(object);
+  if (!pair) return false;
+  const Py_ssize_t length = pair.size();
+  return (length == 1 || length == 2) && read_plain_integer(pair[0], map.before) &&
+         read_plain_integer(pair[length - 1], map.after);
 }
 
 bool read_width_or_pair(PyObject* object, AxisMap& map) {
@@ -64,19 +61,25 @@ bool read_widths(PyObject* widths, const NamedAxes& named) {
     if (!list) PyErr_Clear();
     return list && read_widths(list.get(), named);
   }
-  const bool nested =
-      is_plain_sequence(widths) && length_of(widths) && is_plain_sequence(item_of(widths, 0));
-  if (nested && length_of(widths) != 1 && length_of(widths) != named.count) return false;
+  const Sequence pairs(widths);
+  const bool nested = pairs && pairs.size() && is_plain_sequence(pairs[0]);
+  if (nested && pairs.size() != 1 && pairs.size() != named.count) return false;
   for (int i = 0; i < named.count; ++i) {
-    const bool read =
-        nested ? read_pair(item_of(widths, length_of(widths) > 1 ? i : 0), *named.maps[i])
-               : read_width_or_pair(widths, *named.maps[i]);
+    const bool read = nested ? read_pair(pairs[pairs.size() > 1 ? i : 0], *named.maps[i])
+                             : read_width_or_pair(widths, *named.maps[i]);
     if (!read) return false;
   }
   return named.count > 0;
 }
 
 bool read_width_dict(PyObject* widths, Job& job, NamedAxes& named) {
+#ifdef Py_GIL_DISABLED
+  const Owned copy(widths = PyDict_Copy(widths));  // another thread may change the original
+  if (!copy) {
+    PyErr_Clear();
+    return false;
+  }
+#endif
   PyObject *axis, *entry;
   for (Py_ssize_t at = 0; PyDict_Next(widths, &at, &axis, &entry);) {
     if (!add_axis(axis, job, named)) return false;
@@ -90,11 +93,11 @@ template <class Value>
 bool read_per_axis(PyObject* object, const NamedAxes& named, Value AxisMap::* member,
                    bool (*read)(PyObject*, Value&)) {
   if (!object) return true;
-  const bool each = is_plain_sequence(object);
+  const Sequence each(object);
   Value value{};
-  if (each ? length_of(object) != named.count : !read(object, value)) return false;
+  if (each ? each.size() != named.count : !read(object, value)) return false;
   for (int i = 0; i < named.count; ++i) {
-    if (each && !read(item_of(object, i), value)) return false;
+    if (each && !read(each[i], value)) return false;
     named.maps[i]->*member = value;
   }
   return true;
@@ -180,21 +183,18 @@ bool read_plain_windows(PyObject* shape, PyObject* mode, PyObject* axes, int bat
   return true;
 }
 
-bool read_axis_maps(PyObject* maps, Job& job) {
-  if (!is_plain_sequence(maps) || length_of(maps) != job.rank) {
+bool read_axis_maps(PyObject* object, Job& job) {
+  const Sequence maps(object);
+  if (!maps || maps.size() != job.rank) {
     return fail(PyExc_TypeError, "maps must hold one AxisMap per axis");
   }
   for (int a = 0; a < job.rank; ++a) {
-    PyObject* fields = item_of(maps, a);
+    const Sequence fields(maps[a]);
     AxisMap map;
-    if (!is_plain_sequence(fields) || length_of(fields) != 6 ||
-        !read_plain_integer(item_of(fields, 0), map.size) ||
-        !read_plain_integer(item_of(fields, 1), map.before) ||
-        !read_plain_integer(item_of(fields, 2), map.after) ||
-        !read_mode(item_of(fields, 3), map.mode) ||
-        !read_plain_integer(item_of(fields, 4), map.interior) ||
-        !read_plain_integer(item_of(fields, 5), map.offset) ||
-        !map.is_valid_for(job.axes[a].map.size)) {
+    if (!fields || fields.size() != 6 || !read_plain_integer(fields[0], map.size) ||
+        !read_plain_integer(fields[1], map.before) || !read_plain_integer(fields[2], map.after) ||
+        !read_mode(fields[3], map.mode) || !read_plain_integer(fields[4], map.interior) ||
+        !read_plain_integer(fields[5], map.offset) || !map.is_valid_for(job.axes[a].map.size)) {
       PyErr_Format(PyExc_ValueError, "the map of axis %d does not suit it, or exceeds 2**61", a);
       return false;
     }

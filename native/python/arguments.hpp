@@ -36,4 +36,31 @@ inline bool is_plain_sequence(PyObject* object) {
   return PyTuple_Check(object) || PyList_CheckExact(object);
 }
 
+// The items of a tuple or an exact list; false for any other object. Read every list through this
+// class. In free-threaded Python another thread may change a list and free its items at any time,
+// so there it reads a copy. With a GIL it reads the list itself: run no Python code meanwhile.
+class Sequence {
+ public:
+  explicit Sequence(PyObject* object) : object_(object) {
+#ifdef Py_GIL_DISABLED
+    if (!PyList_CheckExact(object)) return;
+    copy_.reset(PyList_AsTuple(object));
+    if (!copy_) PyErr_Clear();  // out of memory: the object then counts as no sequence
+    object_ = copy_ ? copy_.get() : Py_None;
+#endif
+  }
+
+  explicit operator bool() const { return is_plain_sequence(object_); }
+  Py_ssize_t size() const { return Py_SIZE(object_); }
+  PyObject** begin() const { return PySequence_Fast_ITEMS(object_); }
+  PyObject** end() const { return begin() + size(); }
+  PyObject* operator[](Py_ssize_t at) const { return begin()[at]; }
+
+ private:
+  PyObject* object_;
+#ifdef Py_GIL_DISABLED
+  Owned copy_;
+#endif
+};
+
 }  // namespace tensorpad::python

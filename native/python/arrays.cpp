@@ -74,17 +74,16 @@ PyObject* try_pad(PyObject*, PyObject* const* args, Py_ssize_t count) {
 // NumPy refuses widths that do not make an array of signed integers.
 bool numpy_takes_widths(PyObject* widths, int depth = 0) {
   if (PyArray_CheckExact(widths)) return PyArray_ISSIGNED(reinterpret_cast<PyArrayObject*>(widths));
-  if (!is_plain_sequence(widths)) {
-    return PyLong_CheckExact(widths) || PyArray_IsScalar(widths, SignedInteger);
-  }
-  PyObject** items = PySequence_Fast_ITEMS(widths);
-  const auto length = [](PyObject* x) { return is_plain_sequence(x) ? Py_SIZE(x) : 0; };
-  return depth < 2 && std::all_of(
-                          items, items + Py_SIZE(widths),
-                          [&](PyObject* item) {
-                            return length(item) == length(items[0]) &&
-                                   numpy_takes_widths(item, depth + 1);
-                          });
+  const Sequence items(widths);
+  if (!items) return PyLong_CheckExact(widths) || PyArray_IsScalar(widths, SignedInteger);
+  if (depth == 2) return false;
+  const auto length = [](PyObject* object) {
+    const Sequence inner(object);
+    return inner ? inner.size() : 0;
+  };
+  return std::all_of(items.begin(), items.end(), [&](PyObject* item) {
+    return length(item) == length(items[0]) && numpy_takes_widths(item, depth + 1);
+  });
 }
 
 PyObject* try_pad_like_numpy(PyObject*, PyObject* const* args, Py_ssize_t count) {
@@ -191,16 +190,15 @@ PyObject* pad_into(PyObject*, PyObject* const* args, Py_ssize_t count) {
 PyObject* empty_like(PyObject*, PyObject* const* args, Py_ssize_t count) {
   if (!check_count(count, 2)) return nullptr;
   PyArrayObject* array = as_byte_array(args[0]);
-  if (!array || !is_plain_sequence(args[1]) ||
-      PySequence_Fast_GET_SIZE(args[1]) != PyArray_NDIM(array)) {
+  const Sequence lengths(args[1]);
+  if (!array || !lengths || lengths.size() != PyArray_NDIM(array)) {
     return fail(PyExc_TypeError, "expected an ndarray without objects, and a shape of its rank");
   }
   npy_intp shape[kMaxRank];
   int order[kMaxRank];
   for (int a = 0; a < PyArray_NDIM(array); ++a) {
     Index length;
-    if (!read_plain_integer(PySequence_Fast_GET_ITEM(args[1], a), length) || length < 0 ||
-        length > NPY_MAX_INTP) {
+    if (!read_plain_integer(lengths[a], length) || length < 0 || length > NPY_MAX_INTP) {
       return fail(PyExc_ValueError, "a shape must hold lengths");
     }
     shape[a] = npy_intp(length);

@@ -113,27 +113,27 @@ class Lists : public Arrays {
   }
 
   bool read(PyObject* item, Job& job) const {
-    if (!is_plain_sequence(item)) return false;
+    const Sequence entries(item);
+    if (!entries) return false;
     job.in = nullptr;
     job.element = PyDataType_ELSIZE(as_dtype(dtype_));
     job.rank = 1;
-    job.axes[0] = {AxisMap::identity(PySequence_Fast_GET_SIZE(item)), job.element};
+    job.axes[0] = {AxisMap::identity(entries.size()), job.element};
     if (!job.axes[0].map.size) return true;
     // Lists of anything else are mostly known by their first entry, before any allocation.
-    PyObject* first = PySequence_Fast_GET_ITEM(item, 0);
-    return PyLong_Check(first) || PyFloat_CheckExact(first);
+    return PyLong_Check(entries[0]) || PyFloat_CheckExact(entries[0]);
   }
 
   // False at the first entry that the dtype does not hold.
   bool write(const Batch& batch, PyObject* items) const {
     std::vector<Byte> row;
     for (Index at = 0; at < batch.count(); ++at) {
-      PyObject* item = PyTuple_GET_ITEM(items, at);
-      // The allocation can have run a finaliser that changed the list.
-      const Index size = PySequence_Fast_GET_SIZE(item);
-      if (size != batch.size_of(at, 0)) return false;
+      const Sequence entries(PyTuple_GET_ITEM(items, at));
+      const Index size = batch.size_of(at, 0);
+      // A finaliser or another thread may have changed the list since `read`.
+      if (!entries || entries.size() != size) return false;
       row.resize(std::max<std::size_t>(row.size(), size * batch.element));
-      if (!convert(PySequence_Fast_ITEMS(item), size, row.data())) return false;
+      if (!convert(entries.begin(), size, row.data())) return false;
       batch.write_item(at, row.data(), 1);
     }
     return true;

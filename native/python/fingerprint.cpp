@@ -27,9 +27,10 @@ class Fingerprint {
                                           : add_value('i') && add_value(value);
     }
     if (PyTuple_CheckExact(object) || PyList_CheckExact(object)) {
-      if (depth > 2 || !add_value(PyTuple_CheckExact(object) ? '(' : '[')) return false;
-      for (Py_ssize_t at = 0; at < PySequence_Fast_GET_SIZE(object); ++at) {
-        if (!add(PySequence_Fast_GET_ITEM(object, at), depth + 1)) return false;
+      const Sequence items(object);
+      if (!items || depth > 2 || !add_value(PyTuple_CheckExact(object) ? '(' : '[')) return false;
+      for (PyObject* item : items) {
+        if (!add(item, depth + 1)) return false;
       }
       return add_value(')');
     }

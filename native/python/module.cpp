@@ -11,6 +11,9 @@ PyMODINIT_FUNC PyInit__native() {
   if (PyArray_ImportNumPyAPI() < 0) return nullptr;
   Owned module(PyModule_Create(&definition));
   if (!module) return nullptr;
+#ifdef Py_GIL_DISABLED
+  if (PyUnstable_Module_SetGIL(module.get(), Py_MOD_GIL_NOT_USED) < 0) return nullptr;
+#endif
   for (PyMethodDef* methods : {array_methods, batch_methods, fingerprint_methods, pack_methods,
                                setting_methods, tensor_methods, window_methods}) {
     if (PyModule_AddFunctions(module.get(), methods) < 0) return nullptr;

@@ -39,7 +39,8 @@ PyDataMem_Handler pool_handler{
 class PoolScope {
  public:
   PoolScope() {
-    static PyObject* const capsule = PyCapsule_New(&pool_handler, "mem_handler", nullptr);
+    PyObject* capsule =
+        made_once([] { return PyCapsule_New(&pool_handler, "mem_handler", nullptr); });
     if (capsule && Owned(PyDataMem_GetHandler()).get() == PyDataMem_DefaultHandler) {
       huge_pages = wants_huge_pages();
       previous_.reset(PyDataMem_SetHandler(capsule));
@@ -76,11 +77,9 @@ bool stays_finite(double value, PyArray_Descr* dtype) {
 }  // namespace
 
 bool wants_huge_pages() {
-  static PyObject* const setting = [] {
-    PyObject* module = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy._core.multiarray");
-    return module ? PyObject_GetAttrString(module, "_get_madvise_hugepage") : nullptr;
-  }();
-  const Owned answer(setting ? PyObject_CallNoArgs(setting) : nullptr);
+  PyObject* getter = made_once(
+      [] { return attribute_or_none("numpy._core.multiarray", "_get_madvise_hugepage"); });
+  const Owned answer(getter != Py_None ? PyObject_CallNoArgs(getter) : nullptr);
   PyErr_Clear();
   return answer.get() != Py_False;
 }
@@ -177,20 +176,20 @@ bool pack_plain_fill(PyObject* fill, PyArray_Descr* dtype, Byte* packed) {
 bool set_plain_fill(PyObject* fill, PyArray_Descr* dtype, bool keep_empty, Byte* packed, Job& job) {
   static constexpr Byte kZeros[kMaxPlainFillBytes] = {};
   if (fill != Py_None) {
-    const bool is_colour = is_plain_sequence(fill);
+    const Sequence colour(fill);
     Axis& last = job.axes[job.rank - 1];
-    const Index count = is_colour ? PySequence_Fast_GET_SIZE(fill) : 1;
-    if (is_colour && (count != last.map.size || last.map.before || last.map.after ||
-                      last.map.interior || last.map.offset)) {
+    const Index count = colour ? colour.size() : 1;
+    if (colour && (count != last.map.size || last.map.before || last.map.after ||
+                   last.map.interior || last.map.offset)) {
       return false;
     }
     if (count * job.element > kMaxPlainFillBytes) return false;
     std::memset(packed, 0, count * job.element);
     for (Index i = 0; i < count; ++i) {
-      PyObject* value = is_colour ? PySequence_Fast_GET_ITEM(fill, i) : fill;
+      PyObject* value = colour ? colour[i] : fill;
       if (!pack_plain_fill(value, dtype, packed + i * job.element)) return false;
     }
-    if (is_colour) last.fill_stride = job.element;
+    if (colour) last.fill_stride = job.element;
   }
   for (int a = 0; a < job.rank; ++a) {
     Axis& axis = job.axes[a];

@@ -25,21 +25,38 @@ struct DLPackExchangeAPI {
 
 constexpr std::int32_t kCpu = 1;
 
-const DLPackExchangeAPI* exchange_api_of(PyObject* object) {
-  static PyObject* known_type = nullptr;
-  static const DLPackExchangeAPI* known_api = nullptr;  // it lives as long as the process
-  auto* type = reinterpret_cast<PyObject*>(Py_TYPE(object));
-  if (type == known_type) return known_api;
-  const Owned capsule(PyObject_GetAttrString(type, "__dlpack_c_exchange_api__"));
+constexpr char kExchangeApi[] = "__dlpack_c_exchange_api__", kDtype[] = "dtype",
+               kStorageOffset[] = "storage_offset", kStorage[] = "untyped_storage",
+               kBytes[] = "nbytes";
+
+// DLPack promises that the result lives as long as the process.
+const DLPackExchangeAPI* look_up_exchange_api(PyObject* type) {
+  PyObject* name = interned<kExchangeApi>();
+  const Owned capsule(name ? PyObject_GetAttr(type, name) : nullptr);
   const auto* api = static_cast<const DLPackExchangeAPI*>(
       capsule ? PyCapsule_GetPointer(capsule.get(), "dlpack_exchange_api") : nullptr);
   if (!api || api->major_version != 1 || !api->describe) {
     PyErr_Format(PyExc_TypeError, "expected a tensor, not %R", type);
     return nullptr;
   }
+  return api;
+}
+
+const DLPackExchangeAPI* exchange_api_of(PyObject* object) {
+  auto* type = reinterpret_cast<PyObject*>(Py_TYPE(object));
+#ifdef Py_GIL_DISABLED
+  return look_up_exchange_api(type);
+#else
+  // The last answer. Only the GIL keeps these two in step.
+  static PyObject* known_type = nullptr;
+  static const DLPackExchangeAPI* known_api = nullptr;
+  if (type == known_type) return known_api;
+  const DLPackExchangeAPI* api = look_up_exchange_api(type);
+  if (!api) return nullptr;
   const Owned forgotten(known_type);
   known_type = Py_NewRef(type);
   return known_api = api;
+#endif
 }
 
 PyObject* tuple_of(const Index* values, int count) {
@@ -82,41 +99,37 @@ bool describe(PyObject* object, TensorView& view) {
   return true;
 }
 
-// torch.empty_strided without the dispatcher, as Inductor's generated code calls it. It is private,
-// so it may be gone one day.
-PyObject* find_direct_allocator() {
-  PyObject* guards = PyDict_GetItemString(PyImport_GetModuleDict(), "torch._C._dynamo.guards");
-  PyObject* function = guards ? PyObject_GetAttrString(guards, "_empty_strided_cpu") : nullptr;
-  PyErr_Clear();
-  return function;
-}
-
 PyObject* allocate(PyObject* like, PyObject* shape, PyObject* strides) {
-  static PyObject* const direct = find_direct_allocator();
-  static PyObject* const dtype_name = PyUnicode_InternFromString("dtype");
-  if (!direct) return PyObject_CallMethod(like, "new_empty_strided", "OO", shape, strides);
-  const Owned dtype(PyObject_GetAttr(like, dtype_name));
+  // This is torch.empty_strided without the dispatcher, as Inductor's generated code calls it. It
+  // is private, so it may be gone one day.
+  PyObject* direct =
+      made_once([] { return attribute_or_none("torch._C._dynamo.guards", "_empty_strided_cpu"); });
+  if (direct == Py_None)
+    return PyObject_CallMethod(like, "new_empty_strided", "OO", shape, strides);
+  PyObject* name = interned<kDtype>();
+  const Owned dtype(name ? PyObject_GetAttr(like, name) : nullptr);
   return dtype ? PyObject_CallFunctionObjArgs(direct, shape, strides, dtype.get(), nullptr)
                : nullptr;
 }
 
-// Calls a method that takes nothing and gives a number. Negative with an exception on failure.
-Index ask(PyObject* object, PyObject* name) {
-  const Owned answer(object ? PyObject_CallMethodNoArgs(object, name) : nullptr);
-  return answer ? PyLong_AsLongLong(answer.get()) : -1;
+// Calls a method without arguments. Null with an exception on failure, or if `object` is null.
+template <const char* kName>
+Owned call_method(PyObject* object) {
+  PyObject* name = object ? interned<kName>() : nullptr;
+  return Owned(name ? PyObject_CallMethodNoArgs(object, name) : nullptr);
 }
+
+// Negative with an exception on failure, or if `number` is null.
+Index as_index(const Owned& number) { return number ? PyLong_AsLongLong(number.get()) : -1; }
 
 }  // namespace
 
 bool view_tensor(PyObject* object, TensorView& view) {
-  // DLPack does not tell that a storage has shrunk, as sharded training makes it between uses.
-  static PyObject* const offset_name = PyUnicode_InternFromString("storage_offset");
-  static PyObject* const storage_name = PyUnicode_InternFromString("untyped_storage");
-  static PyObject* const size_name = PyUnicode_InternFromString("nbytes");
   if (!exchange_api_of(object)) return false;
-  const Index offset = ask(object, offset_name);
-  const Owned storage(offset < 0 ? nullptr : PyObject_CallMethodNoArgs(object, storage_name));
-  const Index room = ask(storage.get(), size_name);
+  // Sharded training frees a tensor's storage between uses, and DLPack does not report that.
+  const Index offset = as_index(call_method<kStorageOffset>(object));
+  const Owned storage = call_method<kStorage>(offset < 0 ? nullptr : object);
+  const Index room = as_index(call_method<kBytes>(storage.get()));
   if (PyErr_Occurred() || !describe(object, view)) return false;
   Index last = offset;
   for (int a = 0; a < view.rank; ++a) last += (view.shape[a] - 1) * view.strides[a];

@@ -65,18 +65,19 @@ PyObject* try_pad_tensor(PyObject*, PyObject* const* args, Py_ssize_t count) {
 }
 
 // Reads the shape of a tensor to make, and the order of its axes, which None leaves ascending.
-bool read_layout(PyObject* shape, PyObject* axes, TensorView& view, int* order) {
-  if (!is_plain_sequence(shape) || Py_SIZE(shape) > kMaxRank ||
-      (axes != Py_None && (!is_plain_sequence(axes) || Py_SIZE(axes) != Py_SIZE(shape)))) {
+bool read_layout(PyObject* shape_object, PyObject* axes_object, TensorView& view, int* order) {
+  const Sequence shape(shape_object), axes(axes_object);
+  if (!shape || shape.size() > kMaxRank ||
+      (axes ? axes.size() != shape.size() : axes_object != Py_None)) {
     return fail(PyExc_TypeError, "expected a shape of at most 64 axes, and an order of as many");
   }
-  view.rank = int(Py_SIZE(shape));
+  view.rank = int(shape.size());
   std::bitset<kMaxRank> seen;
   for (int at = 0; at < view.rank; ++at) {
     Index axis = at;
-    if (!read_plain_integer(PySequence_Fast_GET_ITEM(shape, at), view.shape[at]) ||
-        (axes != Py_None && !read_plain_integer(PySequence_Fast_GET_ITEM(axes, at), axis)) ||
-        view.shape[at] < 0 || axis < 0 || axis >= view.rank || seen[axis]) {
+    if (!read_plain_integer(shape[at], view.shape[at]) ||
+        (axes && !read_plain_integer(axes[at], axis)) || view.shape[at] < 0 || axis < 0 ||
+        axis >= view.rank || seen[axis]) {
       return fail(PyExc_ValueError, "a shape must hold lengths, and an order each axis once");
     }
     seen[axis] = true;
