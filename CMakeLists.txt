@@ -14,7 +14,12 @@ python_add_library(_native MODULE WITH_SOABI ${sources})
 target_link_libraries(_native PRIVATE Python::NumPy Threads::Threads)
 target_compile_features(_native PRIVATE cxx_std_17)
 set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-if(NOT MSVC)
+if(MSVC)
+  # Without these, MSVC's C++17 rejects a lambda that uses a local constant without capturing it.
+  target_compile_options(_native PRIVATE /permissive- /Zc:lambda)
+  # Otherwise locking a std::mutex crashes if another package has loaded an older msvcp140.dll.
+  target_compile_definitions(_native PRIVATE _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR)
+else()
   target_compile_options(_native PRIVATE -Wall)
 endif()
 
