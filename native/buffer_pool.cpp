@@ -23,7 +23,7 @@ struct alignas(64) Header {
   std::size_t mapped() const { return sizeof(Header) + capacity; }
 };
 
-// Straight from the system, so that a buffer that is freed really leaves the process.
+// Bypasses malloc, so that freeing a buffer returns its memory to the operating system.
 Header* map_buffer(std::size_t capacity) {
   const std::size_t bytes = sizeof(Header) + capacity;
 #ifdef _WIN32
@@ -43,7 +43,8 @@ void unmap_buffer(Header* header) {
 #endif
 }
 
-// Up to an eighth more, so that outputs of similar sizes share buffers. Unused pages cost nothing.
+// Adds up to an eighth, so that outputs of similar sizes can reuse each other's buffers. Pages that
+// are never touched take no memory.
 std::size_t round_up(std::size_t bytes) {
   std::size_t step = 4096;
   while (step * 16 <= bytes) step *= 2;

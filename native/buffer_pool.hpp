@@ -17,7 +17,8 @@ std::size_t pooled_bytes();
 
 // Asks for huge pages under a large range that is about to be written for the first time.
 void advise_huge_pages(void* start, std::size_t bytes);
-// If nothing has touched a range yet, maps its pages in one call and returns true.
+// If a range's first page is not in memory yet, faults in all its pages with one system call, and
+// returns true. It works only on Linux.
 bool map_if_untouched(void* start, std::size_t bytes);
 
 }  // namespace tensorpad

@@ -50,7 +50,8 @@ void relax() {
 #endif
 }
 
-// False if `ready` is still false after a short spin. A polite thread lets others have its core.
+// Spins for a short while, and returns whether `ready()` became true. If `polite`, the thread
+// offers its core to other threads between checks.
 template <class Ready>
 bool spin_until(Ready ready, bool polite) {
   for (const auto start = Clock::now(); Clock::now() - start < Microseconds(kSpinMicroseconds);) {
@@ -65,10 +66,11 @@ bool spin_until(Ready ready, bool polite) {
 
 class Pool {
  public:
-  // False, with nothing run, if another caller has the pool.
+  // Runs the tasks. Returns false, having run none, if another caller is using the pool.
   bool try_run(const Tasks& tasks, int threads, Index bytes) {
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
     const auto start = Clock::now();
+    // Jobs that follow each other closely form a burst. Waking the helpers once serves them all.
     burst_bytes_ =
         start - last_end_ < Microseconds(kSpinMicroseconds) ? burst_bytes_ + bytes : bytes;
     const Index break_even = wake_time_ / 1us * kWorthWakingBytesPerMicrosecond;
@@ -91,7 +93,8 @@ class Pool {
   static constexpr std::uint64_t kWorking = 0xff, kOpen = 0x100, kCallerAsleep = 0x200,
                                  kNextJob = 0x400;
 
-  // A thread starts on the same part of every job, which its cache may still hold.
+  // One thread's range of tasks. A thread starts on the same part of every job, because its cache
+  // may still hold that part. Then it takes tasks from the other shares.
   struct alignas(64) Share {
     std::atomic<Index> next;
     Index end;
@@ -116,16 +119,18 @@ class Pool {
       helpers_done_.wait(lock, finished);
       state_ -= kCallerAsleep;
     }
-    // Helpers that do not come count as a loss too: they compete with the caller for its core.
+    // Estimate the time that the helpers saved. If they ran no task, count the whole job as a loss:
+    // they were probably competing with the caller for its core.
     const Clock::duration worked = done - start;
     const auto saved =
         own < tasks.count ? worked / std::max<Index>(own, 1) * (tasks.count - own) : -worked;
     settle(saved, done);
   }
 
-  // When the cores are busy, helpers do not come, or lose their core mid-task and hold the caller
-  // up. Once they have cost more than they saved, the caller works alone: for many times the loss,
-  // and for twice as long each time that it happens again.
+  // Keeps a balance of the time that helpers save and cost. When all cores are busy, a helper may
+  // start late, or be preempted in a task and keep the caller waiting. Once the balance is too far
+  // below zero, the caller works alone for a while. That pause is a multiple of the lost time, and
+  // doubles whenever the loss repeats.
   void settle(Clock::duration saved, Clock::time_point waiting_since) {
     const auto now = Clock::now();
     const Clock::duration allowance = Microseconds(kAllowanceMicroseconds);
@@ -150,7 +155,7 @@ class Pool {
     try {
       for (; helpers_ < wanted; ++helpers_) std::thread(&Pool::serve, this, helpers_ + 1).detach();
     } catch (const std::exception&) {
-      // The tasks of a thread that cannot start are taken by the others.
+      // If a thread cannot be started, the other threads take its tasks.
     }
     if (!sleepers_) return;
     const auto start = Clock::now();
@@ -207,7 +212,7 @@ class Pool {
   std::mutex mutex_;
   std::condition_variable wakeup_, helpers_done_;
 
-  // The caller's, while it has `taken_`.
+  // Only the caller that has set `taken_` uses the members after it.
   alignas(64) std::atomic<bool> taken_{false};
   int helpers_ = 0;
   Index burst_bytes_ = 0;
@@ -215,8 +220,8 @@ class Pool {
   Clock::time_point last_end_, alone_until_;
 };
 
-// Never destroyed, since helpers outlive main(). The child of a fork has none of the threads and
-// may have a locked mutex, so it builds a new pool over the old.
+// The pool is never destroyed, since helpers outlive main(). A forked child has none of the helpers
+// and may inherit a locked mutex, so it constructs a new pool in the same storage.
 alignas(Pool) Byte pool_storage[sizeof(Pool)];
 Pool* pool = [] {
 #ifndef _WIN32
@@ -241,7 +246,7 @@ void set_thread_limit(int threads, int default_cap) {
 
 int threads_for(Index bytes, int max_threads) {
   if (bytes < 2 * kBytesPerThread) return 1;
-  // The affinity can change at any time, and asking for it is cheap beside a large job.
+  // The CPU affinity can change at any time. A large job can afford the system call that reads it.
   const int limit = bytes >= 2 * kWorthWakingBytes ? thread_limit() : limit_for(usable_cpus);
   return int(
       std::min<Index>(bytes / kBytesPerThread, max_threads ? std::min(max_threads, limit) : limit));

@@ -60,7 +60,7 @@ inline PyMethodDef method(const char* name, FastCall function) {
           METH_FASTCALL, nullptr};
 }
 
-// Each ends in an empty entry.
+// Each table ends in an empty entry.
 extern PyMethodDef array_methods[], batch_methods[], fingerprint_methods[], pack_methods[],
     setting_methods[], tensor_methods[], window_methods[];
 
@@ -69,7 +69,8 @@ inline PyObject* fail(PyObject* type, const char* message) {
   return nullptr;
 }
 
-// Python names the fault when it tries its own way.
+// Returns None, which tells the Python caller to take its general path. An ordinary exception is
+// dropped, because that path reports the problem in better words. KeyboardInterrupt is kept.
 inline PyObject* decline() {
   if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) return nullptr;
   PyErr_Clear();

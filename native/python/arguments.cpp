@@ -9,7 +9,7 @@ namespace {
 constexpr std::string_view kModeNames[] = {"constant",  "edge", "reflect",
                                            "symmetric", "wrap", "empty"};
 
-// The axes that the other arguments describe.
+// The axes that `pad_width`, `mode` and `interior` apply to, in the user's order.
 struct NamedAxes {
   int count = 0;
   AxisMap* maps[kMaxRank];
@@ -37,7 +37,7 @@ bool read_axes(PyObject* axes, Job& job, NamedAxes& named, int first_by_default 
   return true;
 }
 
-// (width,) or (before, after).
+// Reads (width,) or (before, after).
 bool read_pair(PyObject* object, AxisMap& map) {
   const Sequence pair(object);
   if (!pair) return false;
@@ -88,7 +88,7 @@ bool read_width_dict(PyObject* widths, Job& job, NamedAxes& named) {
   return named.count > 0;
 }
 
-// One value for all the named axes, or one each.
+// Reads one value for all the named axes, or a sequence with one value for each.
 template <class Value>
 bool read_per_axis(PyObject* object, const NamedAxes& named, Value AxisMap::* member,
                    bool (*read)(PyObject*, Value&)) {

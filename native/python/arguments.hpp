@@ -1,35 +1,39 @@
-// Python arguments read into a job. None of this runs Python code.
+// Reads Python arguments into a Job. None of these functions runs Python code.
+//
+// A "plain" argument is made of ints, NumPy integers, strings, tuples, lists and dicts. Anything
+// else, such as a tensor or a symbolic size, is left to the parser in Python.
 #pragma once
 
 #include "api.hpp"
 
 namespace tensorpad::python {
 
-// The arguments of tp.pad that decide the maps. Null stands for the default.
+// The arguments of tp.pad that decide each axis's AxisMap. Null stands for the default.
 struct Geometry {
   PyObject *pad_width, *mode, *axes, *interior, *crop_first;
 };
 
-// Sets the maps of a job that has its rank and the identity maps of its input. False, with no
-// exception, unless the arguments are plain and right: Python then does the work or names the
-// fault.
+// Sets the job's maps. The job must already have its input, from `set_input`. Returns false, with
+// no exception, unless the arguments are plain and valid. Python then pads, or reports the error.
 bool read_plain_geometry(const Geometry& geometry, Job& job);
 
-// The same for tp.windows: each of the `count` named axes gets the map of a window at 0, and is
-// listed in `named_axes`. They lie after the first `batch_rank` axes.
+// The same for tp.windows. Each of the `count` axes in `axes` gets the map of a window that starts
+// at 0. `named_axes` receives their numbers, counted from the first axis after the batch axes.
 bool read_plain_windows(PyObject* shape, PyObject* mode, PyObject* axes, int batch_rank, int count,
                         Job& job, int* named_axes);
 
-// The maps from a tuple of AxisMaps. False with an exception if they do not suit the input.
+// Sets the job's maps from a tuple of Python's AxisMaps. Returns false with an exception if they do
+// not fit the job's input.
 bool read_axis_maps(PyObject* maps, Job& job);
 
-// The name of a mode that moves bytes. Sets no exception.
+// Reads the name of a mode that the kernel does itself, so not "mean". Sets no exception.
 bool read_mode(PyObject* object, Mode& mode);
 
-// An int or a NumPy integer that fits; not a bool. Sets no exception.
+// Reads an int or a NumPy integer that fits in 64 bits, but not a bool. Sets no exception.
 bool read_plain_integer(PyObject* object, Index& value);
 
-// A limit on the threads of one call, where 0 is none. False with an exception for anything else.
+// Reads a limit on the threads of one call; 0 means no limit. Returns false with an exception
+// unless the object is an integer of 0 or more.
 bool read_max_threads(PyObject* object, int& max_threads);
 
 inline bool is_plain_sequence(PyObject* object) {

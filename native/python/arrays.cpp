@@ -26,14 +26,14 @@ bool is_text(PyObject* object, const char* text) {
   return PyUnicode_CheckExact(object) && PyUnicode_CompareWithASCIIString(object, text) == 0;
 }
 
-// Whether both are contiguous, and so surely apart if their ranges are.
+// A quick test that two arrays share no memory: both are contiguous, and their ranges do not meet.
 bool are_plainly_apart(PyArrayObject* a, PyArrayObject* b) {
   if (!PyArray_ISONESEGMENT(a) || !PyArray_ISONESEGMENT(b)) return false;
   const auto start = [](PyArrayObject* x) { return std::uintptr_t(PyArray_DATA(x)); };
   return start(a) + PyArray_NBYTES(a) <= start(b) || start(b) + PyArray_NBYTES(b) <= start(a);
 }
 
-// The value of NumPy's keywords if they are just a scalar constant_values, otherwise null.
+// Returns x if `keywords` is exactly {"constant_values": x} and x is no sequence, otherwise null.
 PyObject* sole_constant_value(PyObject* keywords) {
   PyObject *name, *value;
   Py_ssize_t at = 0;
@@ -112,7 +112,8 @@ PyObject* try_pad_like_numpy(PyObject*, PyObject* const* args, Py_ssize_t count)
   return run_into_new_array(job, array, order);
 }
 
-// Whether some axis of the input steps by less than the axes inside it span, as no slice's does.
+// Whether two elements of the input may share memory, as in a broadcast array: some axis has a
+// stride smaller than the extent of the axes inside it. Slicing never makes such an array.
 bool may_overlap_itself(const Job& job) {
   for (int a = 0; a < job.rank; ++a) {
     const Index step = std::abs(job.axes[a].in_stride);

@@ -104,10 +104,11 @@ Shape shape_of(const Batch& batch, bool is_mask) {
   return shape;
 }
 
-// Flat lists of Python's numbers, converted as a fill is.
+// Items that are flat lists of Python numbers. Each number is converted by the rules for a fill.
 class Lists : public Arrays {
  public:
-  // Unless `is_asked_for`, the dtype is a guess, and an entry of another kind proves it wrong.
+  // `is_asked_for` says that the user chose the dtype. Otherwise it is a guess, and the conversion
+  // fails if the guess is an integer type and an entry is a float or a bool.
   Lists(PyObject* dtype, bool is_asked_for) : is_asked_for_(is_asked_for) {
     dtype_.reset(Py_NewRef(dtype));
   }
@@ -120,11 +121,11 @@ class Lists : public Arrays {
     job.rank = 1;
     job.axes[0] = {AxisMap::identity(entries.size()), job.element};
     if (!job.axes[0].map.size) return true;
-    // Lists of anything else are mostly known by their first entry, before any allocation.
+    // Checking the first entry rejects most other lists, such as nested ones, at no cost.
     return PyLong_Check(entries[0]) || PyFloat_CheckExact(entries[0]);
   }
 
-  // False at the first entry that the dtype does not hold.
+  // Converts and pads the lists. Returns false at the first entry that the dtype cannot hold.
   bool write(const Batch& batch, PyObject* items) const {
     std::vector<Byte> row;
     for (Index at = 0; at < batch.count(); ++at) {
@@ -204,7 +205,7 @@ struct Call {
   bool has(Field flag) const { return PyTuple_GET_ITEM(plan, flag) == Py_True; }
 };
 
-// Adds each item, or with offsets each part of the one item.
+// Adds the items to the batch. With `offsets` there is one array, and its slices are the items.
 template <class Kind>
 bool read_items(Kind& kind, PyObject* items, PyObject* offsets, Batch& batch) {
   Job job;
@@ -233,7 +234,8 @@ bool read_items(Kind& kind, PyObject* items, PyObject* offsets, Batch& batch) {
   return batch.count();
 }
 
-// Asks `call.allocate` for the batch or its mask, and makes what that leaves to us.
+// Gets the output for the batch or its mask from `call.allocate`. If that callback is None or
+// returns None, the output is allocated here.
 template <class Kind>
 Owned make_block(const Kind& kind, const Call& call, bool is_mask, Batch& batch) {
   const Shape shape = shape_of(batch, is_mask);

@@ -13,9 +13,9 @@ struct Shape {
 };
 
 // Each class has these methods, which may leave an exception when they fail.
-//   read:     starts a job that copies an item. False if it is unlike the first.
-//   allocate: makes a block in C order, like the items or of booleans.
-//   adopt:    points at a block that was made elsewhere. False unless it can take the shape.
+//   read:     sets an item as the job's input. False if its dtype differs from the first item's.
+//   allocate: makes an output in C order, of the items' dtype or, for a mask, of booleans.
+//   adopt:    points `block` at an existing output. False if its shape or element size is wrong.
 
 class Arrays {
  public:
@@ -52,7 +52,7 @@ class Arrays {
 
 class Tensors {
  public:
-  // A mask is made like the tensor `boolean`.
+  // `boolean` is any tensor of booleans. It supplies the dtype when a mask is allocated.
   explicit Tensors(PyObject* boolean = nullptr) : boolean_(boolean) {}
 
   bool read(PyObject* item, Job& job) {

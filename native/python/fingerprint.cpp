@@ -1,4 +1,5 @@
-// A key for remembering checked arguments. Tuples would not do: 1 == 1.0 == True and 0.0 == -0.0.
+// Cache keys for arguments, as bytes. A tuple of the arguments would not do as a key, because
+// 1 == 1.0 == True and 0.0 == -0.0.
 #include <cstring>
 
 #include "arguments.hpp"
@@ -47,7 +48,7 @@ class Fingerprint {
     if (PyFloat_CheckExact(object)) return add_value('f') && add_value(PyFloat_AS_DOUBLE(object));
     if (Py_IS_TYPE(object, &PyDatetimeArrType_Type) ||
         Py_IS_TYPE(object, &PyTimedeltaArrType_Type)) {
-      const auto* time = reinterpret_cast<PyDatetimeScalarObject*>(object);  // both have its fields
+      const auto* time = reinterpret_cast<PyDatetimeScalarObject*>(object);  // same layout
       return add_value(Py_IS_TYPE(object, &PyDatetimeArrType_Type) ? 'M' : 'm') &&
              add_value(time->obval) && add_value(time->obmeta.base) && add_value(time->obmeta.num);
     }
@@ -94,7 +95,7 @@ PyObject* fingerprint(PyObject*, PyObject* const* args, Py_ssize_t count) {
   return plain ? key.to_bytes() : Py_NewRef(Py_None);
 }
 
-// Whether no axis of an array of any library is shorter than the tuple `least` says.
+// Whether each axis of `object`, an array of any library, is at least as long as in `least`.
 bool is_at_least(PyObject* object, PyObject* least) {
   const Py_ssize_t rank = PyTuple_GET_SIZE(least);
   const auto suffices = [&](Py_ssize_t axis, Index length) {

@@ -2,7 +2,7 @@
 #define TENSORPAD_IMPORTS_NUMPY
 #include "api.hpp"
 
-// By this name threadpoolctl tells the module from others that are called _native.
+// threadpoolctl looks for this symbol, to tell this module from others that are named _native.
 extern "C" Py_EXPORTED_SYMBOL void tensorpad_thread_pool() {}
 
 PyMODINIT_FUNC PyInit__native() {

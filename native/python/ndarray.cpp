@@ -11,7 +11,7 @@
 namespace tensorpad::python {
 namespace {
 
-// NumPy may call an allocator without the GIL, so its setting is read beforehand.
+// A copy of NumPy's setting. The allocator cannot ask for it, since it may run without the GIL.
 std::atomic<bool> huge_pages{false};
 
 void* pool_malloc(void*, std::size_t bytes) { return acquire_buffer(bytes, huge_pages); }
@@ -45,7 +45,7 @@ class PoolScope {
       huge_pages = wants_huge_pages();
       previous_.reset(PyDataMem_SetHandler(capsule));
     }
-    PyErr_Clear();  // NumPy's own allocator serves as well
+    PyErr_Clear();  // after a failure, NumPy's own allocator is used
   }
 
   ~PoolScope() {
@@ -141,7 +141,7 @@ void find_memory_order(PyArrayObject* array, int* order) {
   const bool fortran = PyArray_ISFORTRAN(array);
   for (int at = 0; at < rank; ++at) order[at] = fortran ? rank - 1 - at : at;
   if (fortran || PyArray_IS_C_CONTIGUOUS(array)) return;
-  // A stable sort by stride. A broadcast axis has no place in memory, and stays where it is.
+  // A stable sort by stride. A broadcast axis (stride 0) keeps its position.
   const auto stride = [&](int at) { return std::abs(PyArray_STRIDE(array, order[at])); };
   for (int next = 1; next < rank; ++next) {
     for (int at = next, before = next - 1; before >= 0 && stride(at); --before) {

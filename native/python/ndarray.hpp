@@ -1,4 +1,4 @@
-// NumPy arrays as the two ends of a job.
+// NumPy arrays as the input and output of a Job.
 #pragma once
 
 #include "api.hpp"
@@ -9,15 +9,16 @@ inline PyArrayObject* as_array(PyObject* object) {
   return reinterpret_cast<PyArrayObject*>(object);
 }
 
-// NumPy's setting, which NUMPY_MADVISE_HUGEPAGE=0 switches off.
+// Whether NumPy asks for huge pages, which NUMPY_MADVISE_HUGEPAGE=0 switches off.
 bool wants_huge_pages();
 
-// `object` if it is an ndarray of plain bytes, with no references inside; otherwise null.
+// `object` if it is an ndarray whose elements can be copied as bytes, unlike Python objects or
+// StringDType; otherwise null.
 PyArrayObject* as_byte_array(PyObject* object);
-// The same for the shortcuts, which take no subclass and no element too large for a plain fill.
+// The same, but null also for a subclass, and for elements of 0 bytes or over kMaxPlainFillBytes.
 PyArrayObject* as_plain_array(PyObject* object);
 
-// Starts a job that copies `array`: identity maps, and no fill.
+// Sets `array` as the job's input, with no padding and no fill yet.
 void set_input(Job& job, PyArrayObject* array);
 // Points the job at `out`. False if that is read-only, or has another shape or element size.
 bool set_output(Job& job, PyArrayObject* out);
@@ -25,7 +26,8 @@ bool set_output(Job& job, PyArrayObject* out);
 // An uninitialised array that owns its data, from the buffer pool if it is large. `order` lists
 // the axes from the outermost in memory; null is C order. Null with an exception on failure.
 PyObject* new_array(PyArray_Descr* dtype, int rank, const npy_intp* shape, const int* order);
-// What a shortcut returns when new_array has failed: None if Python is to name an overflow.
+// Call this when new_array has failed. After an overflow it returns None, so that Python reports
+// the error in its own words. Any other exception is passed on.
 inline PyObject* decline_if_overflowed() {
   if (!PyErr_ExceptionMatches(PyExc_OverflowError)) return nullptr;
   PyErr_Clear();

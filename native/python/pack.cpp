@@ -1,4 +1,4 @@
-// The entry points for the way back from a padded batch.
+// The entry points that take the padding out of a batch: tp.pack and tp.unpad_batch.
 #include "../pack.hpp"
 
 #include <new>
@@ -19,7 +19,7 @@ PyObject* pack(Kind kind, PyObject* batch, PyObject* marks, int max_threads) try
       PyArray_DIM(mask, 1) != job.axes[1].map.size) {
     return decline();
   }
-  double bytes = double(job.element);  // an expanded tensor may have more than an Index holds
+  double bytes = double(job.element);  // an expanded tensor's size can overflow an Index
   for (int a = 0; a < job.rank; ++a) bytes *= double(std::max<Index>(job.axes[a].map.size, 1));
   if (bytes >= double(kMaxExtent) / sizeof(Index)) return decline();
 

@@ -1,4 +1,4 @@
-// The entry points that read and change the kernel's choices.
+// The entry points that read and change the thread limit, the pool's limit and the instruction set.
 #include "../buffer_pool.hpp"
 #include "../kernels.hpp"
 #include "../thread_pool.hpp"

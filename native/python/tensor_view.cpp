@@ -178,7 +178,7 @@ PyObject* new_tensor(PyObject* like, const int* order, TensorView& made) {
   if (!shape_tuple || !strides_tuple) return nullptr;
   Owned tensor(allocate(like, shape_tuple.get(), strides_tuple.get()));
   if (!tensor || !describe(tensor.get(), made)) return nullptr;
-  // A subclass or a mode can answer with anything.
+  // A tensor subclass or a dispatch mode can override the allocation, and return any tensor.
   if (!(made.type == type) || made.rank != rank || !std::equal(shape, shape + rank, made.shape) ||
       !std::equal(strides, strides + rank, made.strides)) {
     return fail(PyExc_ValueError, "PyTorch made another tensor than was asked for");

@@ -21,7 +21,8 @@ bool set_tensor_fill(PyObject* fill, ElementType type, bool keep_empty, Byte* pa
                          reinterpret_cast<Byte*>(&value))) {
       return false;
     }
-    // On a tie, rounding to float32 may have decided the direction. Python rounds only once.
+    // If the float32 lies halfway between two bfloat16 values, rounding it again could go the wrong
+    // way. Leave that case to Python, which rounds only once.
     std::uint32_t wide;
     std::memcpy(&wide, &value, sizeof wide);
     if ((wide & 0xFFFF) == 0x8000) return false;
@@ -64,7 +65,7 @@ PyObject* try_pad_tensor(PyObject*, PyObject* const* args, Py_ssize_t count) {
   return result.release();
 }
 
-// Reads the shape of a tensor to make, and the order of its axes, which None leaves ascending.
+// Reads the shape of a new tensor, and the order of its axes in memory. None means C order.
 bool read_layout(PyObject* shape_object, PyObject* axes_object, TensorView& view, int* order) {
   const Sequence shape(shape_object), axes(axes_object);
   if (!shape || shape.size() > kMaxRank ||

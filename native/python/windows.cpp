@@ -1,5 +1,5 @@
-// The entry points for windows. Apart from the shortcut, they get arguments that Python has
-// checked, and only keep memory safe.
+// The entry points for windows. All but try_windows get arguments that Python has already checked,
+// so they check only what memory safety needs.
 #include "../windows.hpp"
 
 #include <bitset>
@@ -23,6 +23,7 @@ bool read_starts(PyObject* object, Windows& windows) {
   return true;
 }
 
+// Whether every start lies within kMaxExtent of 0.
 bool are_near(PyObject* starts) {
   auto* array = reinterpret_cast<PyArrayObject*>(starts);
   const auto* values = static_cast<const std::uint64_t*>(PyArray_DATA(array));
@@ -33,8 +34,8 @@ bool are_near(PyObject* starts) {
   return !(beyond >> 63);
 }
 
-// Drops the first `batch_rank` axes from the job, which has those of `array`, and points it at
-// `cut`.
+// Turns a job on the whole of `array` into the job for one window: drops the first `batch_rank`
+// axes, and sets the output to `cut`, the array that holds all windows.
 bool read_shapes(PyArrayObject* array, PyArrayObject* cut, int batch_rank, Windows& windows) {
   Job& job = windows.job;
   job.rank -= batch_rank;
@@ -138,7 +139,8 @@ PyObject* try_windows(PyObject*, PyObject* const* args, Py_ssize_t count) {
       !set_plain_fill(args[6], PyArray_DESCR(array), false, packed, job)) {
     Py_RETURN_NONE;
   }
-  const int last = job.rank - 1;  // along which a colour lies, so no window may
+  // A fill such as a colour varies along the last axis, so the windows must not cut that axis.
+  const int last = job.rank - 1;
   if (job.axes[last].fill_stride &&
       std::count(windows.axes, windows.axes + windows.columns, last - batch_rank)) {
     Py_RETURN_NONE;
