@@ -1,10 +1,10 @@
-"""The same pad as other libraries run it best: prepared once, then called."""
+"""The same pad in other libraries (the peers). Their setup is done outside the timing."""
 
 import importlib.util
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,7 @@ def _torch(array: Array, work: Workload, threads: int) -> Calls:
     mode = TORCH_MODES[work.mode]
     first = next(axis for axis, pair in enumerate(work.widths) if any(pair))
     flat = [width for pair in reversed(work.widths[first:]) for width in pair]
-    tensor = torch.from_numpy(array if first else array[None])  # it wants a leading axis
+    tensor = torch.from_numpy(array if first else array[None])  # F.pad needs a batch axis
     call = partial(torch.nn.functional.pad, tensor, flat, mode, work.fill or None)
     for count in {1, threads}:
         yield Prepared(partial(torch.set_num_threads, count), call)
@@ -90,14 +90,14 @@ def _onnxruntime(array: Array, work: Workload, threads: int) -> Calls:
 def _jax(array: Array, work: Workload, threads: int) -> Calls:
     import jax
 
-    if threads > 1:  # it has no thread setting
+    if threads > 1:  # JAX cannot be limited to one thread
         jax.config.update("jax_enable_x64", True)
         resident = jax.device_put(array, jax.devices("cpu")[0])
         compiled = jax.jit(lambda x: _as_numpy_would(jax.numpy.pad, x, work)())
         yield ready(lambda: compiled(resident).block_until_ready())
 
 
-# name: (the modules that it needs, its calls)
+# For each peer: the modules that it needs, and a function that yields its ways to do a pad.
 _PEERS = {
     "numpy": (["numpy"], _numpy),
     "torch": (["torch"], _torch),
@@ -114,7 +114,7 @@ def installed_peers() -> list[str]:
 
 
 def _copies(size: int, threads: int) -> Calls:
-    """Move `size` bytes between warm buffers: by `memcpy`, and by torch's threads."""
+    """Yield copies of `size` bytes: one by NumPy, and for large sizes a threaded one by PyTorch."""
     source, target = np.ones((2, size), np.uint8)
     yield ready(source.copy if size < 2**16 else partial(np.copyto, target, source))
     if threads > 1 and size >= 2**16 and importlib.util.find_spec("torch"):
@@ -145,7 +145,10 @@ def race_beside(
     peers: Mapping[str, Callable[[int], Calls]],
     **timing: Any,
 ) -> dict[str, float]:
-    """Time `ours`, a copy of `size` bytes, and each peer's best call that gives `expected`."""
+    """Time `ours`, a copy of `size` bytes, and the peers.
+
+    A peer's time is that of its fastest call. Calls that do not return `expected` are left out.
+    """
     if not _gives(ours, expected):
         raise PadError(f"tensorpad and NumPy disagree on {work}")
     threads = _native.settings()["threads"]
@@ -153,7 +156,7 @@ def race_beside(
     for name, prepare in peers.items():
         try:
             calls[name] = [c for c in prepare(threads) if _gives(c.call, expected)]
-        except Exception:  # a peer that lacks the mode or dtype says so in its own way
+        except Exception:  # peers raise many kinds of error for a mode or dtype that they lack
             continue
     times = race({f"{name} {i}": c for name in calls for i, c in enumerate(calls[name])}, **timing)
     return {
@@ -165,3 +168,15 @@ def race_beside(
 
 def fastest_peer(times: dict[str, float]) -> str:
     return min(times.keys() - {OURS, FLOOR}, key=times.__getitem__)
+
+
+class Comparison(NamedTuple):
+    time_over_copy: float
+    speed_up_over_numpy: float
+    speed_up_over_fastest_peer: float
+
+
+def compare(times: dict[str, float]) -> Comparison:
+    """Return tensorpad's ratios to the others, from a result of `measure`."""
+    ours = times[OURS]
+    return Comparison(ours / times[FLOOR], times["numpy"] / ours, times[fastest_peer(times)] / ours)

@@ -1,10 +1,12 @@
-"""A fair race between calls on a machine that may be busy."""
+"""Timing of several calls against each other, on a machine that may be busy."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias
 
 Call: TypeAlias = Callable[[], object]
+_LONG_SECONDS = 0.1  # a call this long needs no warm-up
 
 
 class Prepared(NamedTuple):
@@ -22,19 +24,23 @@ def race(
 ) -> dict[str, float]:
     """Return each contender's seconds per call.
 
-    Rounds are interleaved and the best counts, because other work only ever adds time. The rest
-    before each lets the previous contender's spinning threads go idle.
+    The contenders take turns, and each one's fastest round counts, because other work on the
+    machine can only add time. A pause of `rest_seconds` before each turn lets the previous
+    contender's threads stop spinning.
     """
-    best = dict.fromkeys(contenders, float("inf"))
+    best = dict.fromkeys(contenders, math.inf)
     for _ in range(rounds):
         for name, contender in contenders.items():
             if isinstance(contender, Prepared):
                 contender.prepare()
                 contender = contender.call
             time.sleep(rest_seconds)
-            estimate = min(_seconds_per_call(contender, 1), best[name])
-            repeats = max(1, int(round_seconds / max(estimate, 1e-7)))
-            best[name] = min(best[name], _seconds_per_call(contender, repeats))
+            seconds = _seconds_per_call(contender, 1)
+            estimate = min(seconds, best[name])
+            if estimate < _LONG_SECONDS or best[name] == math.inf:  # a first call may set things up
+                repeats = max(1, int(round_seconds / max(estimate, 1e-7)))
+                seconds = _seconds_per_call(contender, repeats)
+            best[name] = min(best[name], seconds)
     return best
 
 

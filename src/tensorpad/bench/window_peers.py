@@ -1,4 +1,4 @@
-"""The same windows as other libraries cut them: pad the array, then gather from views of it."""
+"""The same windows in other libraries, which pad the whole array and then gather from it."""
 
 from collections.abc import Collection
 from functools import partial
@@ -14,12 +14,12 @@ from tensorpad.bench.workloads import WindowWorkload
 
 
 def _index(work: WindowWorkload, corners: Array) -> tuple[Array, ...]:
-    """Return what picks the windows from a view that has the batch and the corners first."""
+    """Return the index that picks the windows from a view of shape (batch, *corner, ...)."""
     return (np.arange(len(corners)),) * work.batched + tuple(corners.T)
 
 
-def _in_place(work: WindowWorkload) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Return where the picked windows have their own axes, and where those belong."""
+def _axes_to_restore(work: WindowWorkload) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Return the arguments of `movedim` that undo `unfold`'s moving of the window axes."""
     return tuple(range(-len(work.axes), 0)), tuple(axis + 1 - work.batched for axis in work.axes)
 
 
@@ -54,7 +54,7 @@ def _torch(array: Array, corners: Array, work: WindowWorkload, threads: int) -> 
         views = views.view(*array.shape[: work.axes[0]], *views.shape[1:])
         for axis, length in zip(work.axes, work.size, strict=True):
             views = views.unfold(axis, length, 1)
-        return views.movedim(work.axes, first)[index].movedim(*_in_place(work))
+        return views.movedim(work.axes, first)[index].movedim(*_axes_to_restore(work))
 
     for count in {1, threads}:
         yield Prepared(partial(torch.set_num_threads, count), cut)
@@ -76,7 +76,7 @@ def _jax(array: Array, corners: Array, work: WindowWorkload, threads: int) -> Ca
         padded = jax.numpy.pad(whole, work.widths, work.mode)
         return jax.vmap(one, (0 if work.batched else None, 0))(padded, at)
 
-    if threads > 1:  # it has no thread setting
+    if threads > 1:  # JAX cannot be limited to one thread
         compiled, resident = jax.jit(cut), jax.device_put((array, corners), jax.devices("cpu")[0])
         yield ready(lambda: compiled(*resident).block_until_ready())
 

@@ -15,8 +15,8 @@ class Workload(NamedTuple):
     widths: Widths
     mode: str = "constant"
     fill: int = 0
-    order: tuple[int, ...] | None = None  # the axes from the outermost in memory
-    within: tuple[int, ...] | None = None  # the shape of a larger array that it is a view of
+    order: tuple[int, ...] | None = None  # the axes in memory order, outermost first
+    within: tuple[int, ...] | None = None  # make the input a view of an array of this shape
 
     def make_input(self) -> NDArray[Any]:
         order = self.order or tuple(range(len(self.shape)))
@@ -26,7 +26,7 @@ class Workload(NamedTuple):
 
 
 class WindowWorkload(NamedTuple):
-    """Windows at random starts, which stick out by up to `margin`."""
+    """Windows at random starts, which reach up to `margin` beyond the array."""
 
     name: str
     shape: tuple[int, ...]
@@ -35,7 +35,7 @@ class WindowWorkload(NamedTuple):
     size: tuple[int, ...]
     margin: int
     mode: Any
-    windows: int | None = None  # one for each item of a batch by default
+    windows: int | None = None  # how many; None means one for each item of the batch
 
     @property
     def batched(self) -> bool:

@@ -10,22 +10,22 @@ from rich.progress import track
 from rich.table import Table
 
 from tensorpad import _native
-from tensorpad.bench.peers import FLOOR, OURS, fastest_peer, installed_peers, measure
+from tensorpad.bench.peers import OURS, compare, fastest_peer, installed_peers, measure
 from tensorpad.bench.window_peers import measure_windows
 from tensorpad.bench.workloads import WINDOW_WORKLOADS, WORKLOADS, WindowWorkload, Workload
 
 
 @click.command()
-@click.option("--rounds", type=click.IntRange(1), default=5, help="Timings each; the best counts.")
+@click.option("--rounds", type=click.IntRange(1), default=5, help="Rounds; the fastest counts.")
 @click.option("--json", "as_json", is_flag=True, help="Print the seconds per call as JSON.")
 def command(rounds: int, as_json: bool) -> None:
-    """Time pads and windows beside NumPy, the installed peers and a plain copy."""
+    """Time pads and windows against other libraries and a memory copy."""
     peers, errors = installed_peers(), Console(stderr=True)
     every: list[Workload | WindowWorkload] = [*WORKLOADS, *WINDOW_WORKLOADS]
     workloads = track(
         every,
         "Timing",
-        auto_refresh=False,  # its thread would disturb the timing
+        auto_refresh=False,  # refreshing runs in a thread, which would disturb the timing
         console=errors,
         transient=True,
         disable=not errors.is_terminal,
@@ -52,7 +52,7 @@ def _table(kind: str, results: dict[str, dict[str, float]]) -> Table:
     ratios = []
     for name, times in results.items():
         ours, peer = times[OURS], fastest_peer(times)
-        ratios.append((ours / times[FLOOR], times["numpy"] / ours, times[peer] / ours))
+        ratios.append(compare(times))
         table.add_row(name, f"{ours * 1e6:,.1f}", *(f"{r:.2f}x" for r in ratios[-1]), peer)
     means = (geometric_mean(column) for column in zip(*ratios, strict=True))
     table.add_row("geometric mean", "", *(f"{mean:.2f}x" for mean in means), style="bold")
