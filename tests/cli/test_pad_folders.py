@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -44,7 +46,7 @@ def test_two_inputs_of_one_name_do_not_overwrite_each_other(tmp_path):
     np.save("other/a.npy", [5])
     result = run("a.npy", "other/a.npy", "out", "--to", 2)
     assert result.exit_code == 2
-    assert "out/a.npy is the result for a.npy" in result.stderr
+    assert f"{os.path.join('out', 'a.npy')} is the result for a.npy" in result.stderr
     assert np.load("out/a.npy").tolist() == [1, 0]
 
 

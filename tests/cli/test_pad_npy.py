@@ -199,12 +199,14 @@ def test_bad_paths(source, output, tmp_path):
     assert r"[red]\x1b\n" in refuses(tmp_path / "[red]\x1b\n.npy", output, "--width", 1)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no pipes among its files")
 def test_a_pipe_is_neither_read_nor_replaced(source, output, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     assert "not a regular file" in refuses(source, tmp_path / "pipe", "--width", 1)
     assert "not a file" in refuses(tmp_path / "pipe", output, "--width", 1)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no permission bits")
 def test_a_file_is_replaced_through_its_link_with_its_permissions(source, output):
     source.chmod(0o640)
     output.symlink_to(source)
