@@ -39,7 +39,7 @@ class Tag(NamedTuple):
         return f"tag {TIFF.TAGS.get(self.code, str(self.code))}"
 
     @property
-    def count(self) -> int:  # type: ignore[override]
+    def value_count(self) -> int:
         return len(self.data) // struct.calcsize("=" + TIFF.DATA_FORMATS[self.type])
 
     def numbers(self, byteorder: str) -> NDArray[Any]:
@@ -88,7 +88,7 @@ def as_extratag(writer: TiffWriter, tag: Tag, first_page_only: bool) -> tuple[An
         return TIFF.TAGS[tag.code], tag.type, 1, tag.data, first_page_only
     is_rational = tag.type in _RATIONAL_TYPES  # tifffile would miscount them as bytes
     value = tag.numbers(writer.tiff.byteorder).tolist() if is_rational else tag.data
-    return tag.code, tag.type, tag.count, value, first_page_only
+    return tag.code, tag.type, tag.value_count, value, first_page_only
 
 
 def _write_directory(writer: TiffWriter, parent: Tag) -> Tag:
@@ -106,6 +106,7 @@ def _write_directory(writer: TiffWriter, parent: Tag) -> Tag:
         if tag.code in DIRECTORIES:
             tag = _write_directory(writer, tag)
         value = tag.data if len(tag.data) <= layout.offsetsize else append(tag.data)
-        entries.append(struct.pack(layout.tagheaderformat, tag.code, tag.type, tag.count, value))
+        fields = tag.code, tag.type, tag.value_count, value
+        entries.append(struct.pack(layout.tagheaderformat, *fields))
     position = append(b"".join(entries) + bytes(layout.offsetsize))
     return Tag(parent.code, 16 if layout.is_bigtiff else 4, position)
