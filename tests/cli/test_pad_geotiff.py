@@ -41,6 +41,8 @@ def create(path, bands, **options):
         ("uint8", 4, {"compress": "webp"}),
         ("int16", 3, {"compress": "lerc_zstd"}),
         ("complex64", 1, {}),
+        ("float32", 1, {"compress": "lzw", "predictor": 2}),
+        ("float64", 3, {"compress": "deflate", "predictor": 2, "endianness": "big"}),
     ],
 )
 def test_the_origin_moves_and_the_rest_stays(source, dtype, count, options):
@@ -53,8 +55,8 @@ def test_the_origin_moves_and_the_rest_stays(source, dtype, count, options):
     with rasterio.open(source) as file:
         assert_same(file.read(), np.pad(bands, [(0, 0), (1, 1), (1, 1)]))
         assert file.transform == rasterio.Affine(30, 0, 970, 0, -30, 2030)
-        for name in "crs", "nodata", "dtype", "interleave", "tiled":
-            assert file.profile[name] == profile[name]
+        for name in "crs", "nodata", "dtype", "interleave", "tiled", "compress":
+            assert file.profile.get(name) == profile.get(name)
         assert (file.tags()["sensor"], file.descriptions[0]) == ("naïve ☃", "first")
         assert file.colorinterp == colours
 
@@ -99,10 +101,13 @@ def test_a_mask_moves_with_its_image(source, options, mode, keywords):
         assert_same(file.dataset_mask(), np.pad(mask, [(1, 2), (3, 4)], mode, **keywords))
 
 
-def test_lerc_keeps_its_nans(source):
+@pytest.mark.parametrize("interleave", ["pixel", "band"])
+@pytest.mark.parametrize("in_bands", [0, slice(None)])
+def test_lerc_keeps_its_nans(source, interleave, in_bands):
     bands = noise((2, 20, 24), "float32")
-    bands[:, 3, 5] = bands[:, 18, 20] = np.nan
-    create(source, bands, compress="lerc", tiled=True, blockxsize=16, blockysize=16).close()
+    bands[in_bands, 3, 5] = bands[in_bands, 18, 20] = np.nan
+    layout = {"interleave": interleave, "tiled": True, "blockxsize": 16, "blockysize": 16}
+    create(source, bands, compress="lerc", **layout).close()
     assert "Deflate" in warns(source, source, "--width", 1)
     with rasterio.open(source) as file:
         np.testing.assert_array_equal(file.read()[:, 1:-1, 1:-1], bands)
@@ -116,3 +121,56 @@ def test_what_goes_stale_is_named(source, tmp_path):
     said = warns(source, tmp_path / "out.tif", "--width", 1)
     assert all(part in said for part in ["overviews", "GDAL statistics", "in.tfw"])
     assert "ModelTiepointTag" in warns(source, tmp_path / "out.png", "--width", 1)
+
+
+@pytest.mark.parametrize(
+    ("bits", "options"),
+    [
+        (1, {}),
+        (1, {"compress": "ccittfax4", "interleave": "band"}),
+        (4, {"compress": "packbits"}),
+        (11, {"compress": "lzw"}),
+        (12, {"endianness": "big"}),
+    ],
+)
+@pytest.mark.parametrize("interleave", ["pixel", "band"])
+@pytest.mark.parametrize("tiled", [False, True])
+def test_packed_bands_keep_their_samples_and_storage(source, bits, options, interleave, tiled):
+    bands = (noise((2, 37, 29), "uint16") >> (16 - bits)).astype("u1" if bits < 8 else "u2")
+    layout = {"interleave": interleave, "tiled": tiled, "blockxsize": 16, "blockysize": 16}
+    create(source, bands, nbits=bits, **layout | options).close()
+    with rasterio.open(source) as file:
+        profile = file.profile
+    succeeds(source, source, "--width", "1,2")
+    with rasterio.open(source) as file:
+        assert_same(file.read(), np.pad(bands, [(0, 0), (1, 2), (1, 2)]))
+        assert file.tags(1, "IMAGE_STRUCTURE")["NBITS"] == str(bits)
+        for name in "compress", "interleave", "tiled":
+            assert file.profile.get(name) == profile.get(name)
+
+
+def test_big_endian_lerc_is_not_misread(source):
+    create(source, noise((1, 20, 24), "float32"), compress="lerc", endianness="big").close()
+    assert "big-endian LERC" in refuses(source, source, "--width", 1)
+
+
+@pytest.mark.parametrize("options", [{"blockysize": 4}, {"compress": "lzw"}, {}], ids=str)
+@pytest.mark.parametrize("rows_with_data", [0, 2])
+def test_absent_strips_hold_the_nodata_value(source, options, rows_with_data):
+    lowest = float(np.finfo("float32").min)  # the usual nodata of ArcGIS
+    bands = np.full((1, 9, 7), lowest, "float32")
+    bands[:, :rows_with_data] = 1
+    create(source, bands, nodata=lowest, sparse_ok=True, **options).close()
+    succeeds(source, source, "--width", 1, "--fill", lowest)
+    with rasterio.open(source) as file:
+        assert file.nodata == lowest
+        assert_same(file.read(1), np.pad(bands[0], 1, constant_values=lowest))
+
+
+def test_jpeg_in_separate_planes(source):
+    create(source, noise((3, 16, 16)), compress="jpeg", interleave="band").close()
+    with rasterio.open(source) as file:
+        bands = file.read()
+    assert "Deflate" in warns(source, source, "--width", 1)
+    with rasterio.open(source) as file:
+        np.testing.assert_allclose(file.read()[:, 1:-1, 1:-1], bands, atol=1)

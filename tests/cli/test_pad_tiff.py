@@ -317,3 +317,9 @@ def test_neither_file_is_held_in_memory(source, monkeypatch, in_one_run):
     tracemalloc.stop()
     assert peak < 2 << 20
     assert tifffile.imread(source)[:, -1, -1].tolist() == list(range(16))
+
+
+def test_a_shape_that_an_editor_left_behind_is_no_loss(source):
+    picture("L").save(source, description='{"shape": [20, 24]}')
+    succeeds(source, source, "--width", "1,2")
+    assert_same(load(source), bordered(np.asarray(picture("L"))))

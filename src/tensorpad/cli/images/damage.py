@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from tensorpad.cli.losses import lose_data
 from tensorpad.core.errors import PadError, warn
 
+# We read the nodata value ourselves, and an editor may keep the shape that tifffile once noted.
+_HARMLESS = re.compile(r"parsing GDAL_NODATA|shaped series \w+ does not match page shape")
+
 
 @contextmanager
 def as_damage() -> Iterator[None]:
@@ -40,6 +43,8 @@ def logs_as_warnings() -> Iterator[None]:
             logger.removeFilter(hold_back)  # type: ignore[arg-type]
     for record in records:
         message = re.sub(r"<(tifffile\.)?Tiff(File|Page|Frame)[^>]*> ", "", record.getMessage())
+        if _HARMLESS.search(message):
+            continue
         if record.levelno >= logging.ERROR and "TiffTag" not in message:
             lose_data(f"a part that tifffile could not read ({message})")
         elif record.levelno >= logging.WARNING and record.name == "tifffile":

@@ -3,6 +3,7 @@
 import math
 import operator
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFile
 
 from tensorpad.cli import blocks
 from tensorpad.cli.blocks import Shape
@@ -22,6 +23,7 @@ from tensorpad.core.errors import PadError, warn
 
 _MODELS = {0: "inverted grey", 1: "grey", 2: "RGB", 3: "palette", 5: "CMYK", 6: "YCbCr", 8: "Lab"}
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG)
+_GDAL_NODATA = 42113
 _YCBCR_TAGS = codes("YCbCrCoefficients YCbCrPositioning ReferenceBlackWhite")
 
 
@@ -107,16 +109,14 @@ class Stack:
         """Map the samples if they lie plainly in the file, or else decode them with `scratch`."""
         page = self.first
         starts = [each.dataoffsets[0] - i * page.nbytes for i, each in enumerate(self.pages)]
-        if len(set(starts)) == 1 and all(each.is_final for each in self.pages):
+        if len(set(starts)) == 1 and starts[0] and all(each.is_final for each in self.pages):
             if starts[0] + math.prod(self.page_counts) * page.nbytes > page.parent.filehandle.size:
                 raise ValueError("it is truncated")
             return np.memmap(page.parent.filehandle.path, self.dtype, "r", starts[0], self.shape)
         samples = scratch(self.shape, self.dtype, folder)
         native = samples.view(self.dtype.newbyteorder("=")).reshape(-1, *page.shape)
         for each, out in zip(self.pages, native, strict=True):
-            each.asarray(out=out)
-            if page.compression == COMPRESSION.LERC and self.dtype.kind == "f":
-                _restore_nans(each, out.reshape(page.shaped))
+            _decode(each, out)
             if not self.dtype.isnative:
                 out.byteswap(inplace=True)
             blocks.release_pages(samples)
@@ -189,6 +189,12 @@ def _check_whole(page: Any) -> None:
         raise PadError(
             f"samples of {key.bitspersample} bits in format {key.sampleformat} cannot be read"
         )
+    if (
+        key.compression == COMPRESSION.LERC
+        and key.parent.byteorder == ">"
+        and key.bitspersample > 8
+    ):
+        raise NotImplementedError("big-endian LERC")  # tifffile would swap the bytes
     if not key.size:
         raise ValueError("a page has no pixels")
     if key.is_final:  # read in one piece, so wrong byte counts do no harm
@@ -215,11 +221,33 @@ def _page_axes(group: list[Any], series: Any) -> tuple[Shape, str]:
     return ((count,), "I") if count > 1 else ((), "")
 
 
-def _restore_nans(page: Any, out: NDArray[Any]) -> None:
-    """LERC stores NaNs as a mask of valid pixels, which tifffile ignores."""
+def _decode(page: Any, out: NDArray[Any]) -> None:
+    """Read a page as GDAL does, where tifffile alone differs."""
+    key = page.keyframe
+    with suppress(TypeError, ValueError, OverflowError):
+        # Absent strips hold the nodata value. tifffile takes zero for the lowest float32.
+        key.nodata = out.dtype.type(key.tags.valueof(_GDAL_NODATA, 0))
+    if key.planarconfig == PLANARCONFIG.SEPARATE:
+        key.is_jfif = True  # or a JPEG's grey planes would be decoded as RGB
+    if not any(page.dataoffsets):
+        out[...] = key.nodata
+    elif key.compression == COMPRESSION.LERC and out.dtype.kind == "f":
+        _decode_lerc(page, out.reshape(key.shaped))
+    else:
+        page.asarray(out=out)
+
+
+def _decode_lerc(page: Any, out: NDArray[Any]) -> None:
+    """LERC stores NaNs as masks of valid pixels, which tifffile ignores."""
     for data, index in page.parent.filehandle.read_segments(page.dataoffsets, page.databytecounts):
-        valid = data and imagecodecs.lerc_decode(data, masks=True)[1]
+        _, (band, depth, top, left, _), (_, height, width, _) = page.decode(None, index)
+        region = out[band, depth, top : top + height, left : left + width]
+        if not data:
+            region[...] = page.keyframe.nodata
+            continue
+        values, valid = imagecodecs.lerc_decode(data, masks=True)
         if valid is not None:
-            _, (band, depth, top, left, _), (_, height, width, _) = page.decode(None, index)
-            region = out[band, depth, top : top + height, left : left + width]
-            region[~valid[: region.shape[0], : region.shape[1]]] = np.nan
+            values[~valid] = np.nan
+            if valid.ndim == 3:  # a mask for each band, and the bands one after another
+                values = np.moveaxis(values, 0, -1)
+        region[...] = np.atleast_3d(values)[: region.shape[0], : region.shape[1]]

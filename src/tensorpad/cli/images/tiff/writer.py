@@ -1,16 +1,18 @@
 """Writing padded stacks with the storage and the tags that they had."""
 
 import io
+import itertools
 import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFile, TiffWriter
+from tifffile import COMPRESSION, PHOTOMETRIC, PREDICTOR, SAMPLEFORMAT, TIFF, TiffFile, TiffWriter
 
 from tensorpad.cli import blocks
 from tensorpad.cli.images.tiff.plan import Plan
@@ -29,11 +31,14 @@ _LOSSLESS_OPTIONS: dict[int, dict[str, Any]] = {
     COMPRESSION.JPEG2000: {"reversible": True},
 }
 _FAX = {2: "tiff_ccitt", 3: "group3", 4: "group4"}  # tifffile cannot encode these, but Pillow can
-_COMPRESSION, _PHOTOMETRIC = 259, 262
+_COMPRESSION, _PHOTOMETRIC, _SAMPLE_FORMAT, _LERC_PARAMETERS = 259, 262, 339, 50674
+_AFTER_LERC = {1: "deflate", 2: "zstd"}
 _X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT = 282, 283, 296
 # tifffile always writes these. A page that had none must get none: OpenCV, for one, multiplies
 # the colours by alpha once ExtraSamples is there.
-_INVENTED = codes("XResolution YResolution ResolutionUnit ExtraSamples ReferenceBlackWhite")
+_INVENTED = codes(
+    "XResolution YResolution ResolutionUnit BitsPerSample ExtraSamples ReferenceBlackWhite"
+)
 
 
 def write_stack(
@@ -46,6 +51,9 @@ def write_stack(
     """Append a stack. `fill_in` writes its samples into an array, and `tags` are per page."""
     stack, path = plan.stack, Path(writer.filehandle.path)
     storage = _storage(stack)
+    if _compression(stack) != stack.first.compression:
+        name = COMPRESSION(stack.first.compression).name
+        warn(f"the output is compressed with Deflate, since {name} would change the samples")
     later = tags[-1]
     shares_tags = all(each == later for each in tags[1:]) and set(later) <= set(tags[0])
     is_plain = storage["compression"] == 1 and not storage["tile"] and not stack.is_packed
@@ -66,13 +74,20 @@ def write_stack(
         return
     samples = scratch(plan.shape, stack.dtype, path.parent)
     fill_in(samples)
+    if _predicts_floats_as_integers(stack):
+        samples = samples.view(stack.dtype.str.replace("f", "i"))
     pages = samples.reshape(-1, *plan.shape[len(plan.page_counts) :])
     for page, own in zip(pages, tags, strict=True):
-        data: Any = page
-        if stack.first.compression in _FAX:
-            data, storage["rowsperstrip"] = _as_fax(page, stack.first.compression), len(page)
         arguments = storage | _tag_arguments(writer, own, own)
-        writer.write(data, shape=page.shape, dtype=page.dtype, **arguments)
+        if stack.is_packed:
+            page = page.view(np.uint8) if page.dtype == bool else page
+            arguments["rowsperstrip"] = (
+                storage["rowsperstrip"] or plan.shape[stack.height_and_width[0]]
+            )
+            segments = _packed_segments(page, stack, arguments)
+            writer.write(segments, shape=page.shape, dtype=page.dtype, **arguments)
+        else:
+            writer.write(page, **arguments)
         blocks.release_pages(samples)
 
 
@@ -84,10 +99,14 @@ def correct_tags(path: Path, plans: list[Plan]) -> None:
             stack = plan.stack
             for index, page in zip(range(math.prod(plan.page_counts)), pages, strict=False):
                 tags, original = page.aspage().tags, stack.pages[min(index, len(stack.pages) - 1)]
-                if tags[_PHOTOMETRIC].value != stack.photometric:
-                    tags[_PHOTOMETRIC].overwrite(stack.photometric)
-                if stack.first.compression in _FAX:
-                    tags[_COMPRESSION].overwrite(stack.first.compression)
+                for code, value in (
+                    (_PHOTOMETRIC, stack.photometric),
+                    (_COMPRESSION, _compression(stack)),
+                ):
+                    if tags[code].value != value:
+                        tags[code].overwrite(value)
+                if _predicts_floats_as_integers(stack):
+                    tags[_SAMPLE_FORMAT].overwrite([SAMPLEFORMAT.IEEEFP] * page.samplesperpixel)
                 invented = _INVENTED - {tag.code for tag in original.keyframe.tags}
                 handle.seek(page.offset + layout.tagnosize)
                 entries = [(tag.code, handle.read(layout.tagsize)) for tag in tags.values()]
@@ -98,24 +117,31 @@ def correct_tags(path: Path, plans: list[Plan]) -> None:
                 handle.write(directory)
 
 
+def _predicts_floats_as_integers(stack: Stack) -> bool:
+    """GDAL allows the integers' predictor on floats, but tifffile does not."""
+    return stack.dtype.kind == "f" and stack.first.predictor == PREDICTOR.HORIZONTAL
+
+
 def _storage(stack: Stack) -> dict[str, Any]:
     page, samples = stack.first, stack.first.samplesperpixel
-    compression = _compression(stack)
+    compression = COMPRESSION.NONE if stack.is_packed else _compression(stack)
     # tifffile refuses some valid pages, such as a palette with alpha, so those pass as grey.
     is_colour = 1 < TIFF.PHOTOMETRIC_SAMPLES.get(stack.photometric, 1) <= samples
     colour_samples = TIFF.PHOTOMETRIC_SAMPLES[stack.photometric] if is_colour else 1
     extras = (*(0,) * samples, *page.extrasamples)[len(page.extrasamples) + colour_samples :]
-    keeps_tiles = page.is_tiled and page.compression not in _FAX
+    options = dict(_LOSSLESS_OPTIONS.get(compression, {}))
+    if compression == COMPRESSION.LERC:
+        options["compression"] = _AFTER_LERC.get(page.tags.valueof(_LERC_PARAMETERS, (4, 0))[1])
     return {
         "photometric": stack.photometric if is_colour else PHOTOMETRIC.MINISBLACK,
         "planarconfig": page.planarconfig if samples > 1 else None,
         "extrasamples": extras or None,
         "bitspersample": stack.bits if stack.is_packed else None,
         "volumetric": page.imagedepth > 1,
-        "tile": page.tile if keeps_tiles and not any(n % 16 for n in page.tile[-2:]) else None,
+        "tile": page.tile if page.is_tiled and not any(n % 16 for n in page.tile[-2:]) else None,
         "rowsperstrip": page.rowsperstrip if 0 < page.rowsperstrip < page.imagelength else None,
         "compression": compression,
-        "compressionargs": dict(_LOSSLESS_OPTIONS.get(compression, {})),
+        "compressionargs": options,
         "predictor": page.predictor if compression in _BYTE_CODECS else None,
         "metadata": None,
         "software": False,
@@ -126,16 +152,10 @@ def _compression(stack: Stack) -> int:
     """Return the page's own compression if it can be written again without loss."""
     given = int(stack.first.compression)
     loses_nans = given == COMPRESSION.LERC and stack.dtype.kind == "f"
-    if given in _FAX:
-        return COMPRESSION.LZW  # `correct_tags` states the real one
-    if given != 1 and stack.is_packed and stack.bits > 1:
-        warn(f"the output is not compressed, which tifffile cannot do for {stack.bits}-bit samples")
-        return COMPRESSION.NONE
-    if given in (1, *_BYTE_CODECS, *_LOSSLESS_OPTIONS) and not loses_nans:
-        return given
-    name = COMPRESSION(given).name
-    warn(f"the output is compressed with Deflate, since {name} would change the samples")
-    return COMPRESSION.ADOBE_DEFLATE
+    # The image codecs take only whole samples in this machine's byte order.
+    further = _FAX if stack.is_packed else _LOSSLESS_OPTIONS if stack.dtype.isnative else {}
+    is_kept = given in (1, *_BYTE_CODECS, *further) and not loses_nans
+    return given if is_kept else COMPRESSION.ADOBE_DEFLATE
 
 
 def _tag_arguments(
@@ -162,12 +182,41 @@ def _fraction(numerator: float, denominator: int | None = None) -> Any:
     return numerator if denominator is None else (numerator, denominator or 1)
 
 
-def _as_fax(bits: NDArray[Any], compression: int) -> Any:
-    """Yield the page as one strip."""
+def _packed_segments(page: NDArray[Any], stack: Stack, storage: dict[str, Any]) -> Iterator[bytes]:
+    """Yield a page's strips or tiles, encoded. `correct_tags` states their compression.
+
+    tifffile compresses few packed samples, and garbles big-endian ones and interleaved bits.
+    """
+    axes, compression = stack.first.axes, _compression(stack)
+    lengths = dict(zip(axes, page.shape, strict=True))
+    samples = lengths["S"] if axes.endswith("S") else 1
+    planes = page.reshape(-1, lengths.get("Z", 1), lengths["Y"], lengths["X"], samples)
+    size = (1, *(storage["tile"] or (storage["rowsperstrip"], lengths["X"])))[-3:]
+    starts = [range(0, n, step) for n, step in zip(planes.shape[1:4], size, strict=True)]
+    for plane, z, y, x in itertools.product(planes, *starts):
+        part = plane[z : z + size[0], y : y + size[1], x : x + size[2]]
+        if storage["tile"]:  # a tile is always whole
+            part = np.pad(
+                part, [(0, a - b) for a, b in zip((*size, samples), part.shape, strict=True)]
+            )
+        rows = np.ascontiguousarray(part, page.dtype.newbyteorder("=")).reshape(
+            -1, size[2] * samples
+        )
+        if compression in _FAX:
+            yield _as_fax(rows > 0, compression)
+            continue
+        packed = imagecodecs.packints_encode(rows, stack.bits, runlen=rows.shape[1])
+        # PackBits encodes each row by itself.
+        yield bytes(
+            TIFF.COMPRESSORS[compression](np.frombuffer(packed, np.uint8).reshape(len(rows), -1))
+        )
+
+
+def _as_fax(bits: NDArray[Any], compression: int) -> bytes:
     file = io.BytesIO()
     Image.fromarray(bits).save(file, "TIFF", compression=_FAX[compression], strip_size=1 << 31)
     file.seek(0)
     with TiffFile(file) as encoded:
         page = encoded.pages.first
         file.seek(page.dataoffsets[0])
-        return iter([file.read(page.databytecounts[0])])
+        return file.read(page.databytecounts[0])
