@@ -323,3 +323,25 @@ def test_a_shape_that_an_editor_left_behind_is_no_loss(source):
     picture("L").save(source, description='{"shape": [20, 24]}')
     succeeds(source, source, "--width", "1,2")
     assert_same(load(source), bordered(np.asarray(picture("L"))))
+
+
+def test_a_single_page_has_no_axis_across_pages(source):
+    tifffile.imwrite(source, STACK[:1], metadata={"axes": "ZYX"})
+    assert "(20, 24) -> (20, 27)" in succeeds(source, source, "--width", "1,2", "--axes", 1)
+    assert_same(tifffile.imread(source), bordered(STACK[:1], (2,)))
+    assert metadata_of(source, "shaped")[0]["axes"] == "ZYX"
+
+
+@pytest.mark.parametrize("axes", ["YXC", "ZYXC"])
+def test_height_and_width_are_the_axes_that_the_metadata_names(source, axes):
+    array = noise((5, 6, 7, 2)[-len(axes) :])
+    tifffile.imwrite(source, array, metadata={"axes": axes})
+    succeeds(source, source, "--to", "9x8", "--fill", "1,2")
+    expected = np.full((*array.shape[:-3], 8, 9, 2), [1, 2], "uint8")
+    expected[..., :6, :7, :] = array
+    assert_same(tifffile.imread(source), expected)
+
+
+def test_an_ome_axis_that_is_folded_into_time_is_not_miscounted(source):
+    tifffile.imwrite(source, noise((2, 5, 6, 7)), ome=True, metadata={"axes": "THYX"})
+    assert "pad only height and width" in refuses(source, source, "--width", 1, "--axes", 0)

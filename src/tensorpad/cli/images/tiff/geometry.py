@@ -78,8 +78,9 @@ def _shaped(text: bytes, plan: Plan) -> bytes:
         return text
     if not is_ours:
         return text
-    if old[:rank] == plan.stack.shape:
-        fields["shape"] = [*plan.shape, *old[rank:]]  # any further axes have length 1
+    starts = [at for at in range(len(old)) if old[at : at + rank] == plan.stack.shape]
+    if starts:  # any further axes have length 1
+        fields["shape"] = [*old[: starts[0]], *plan.shape, *old[starts[0] + rank :]]
     else:
         fields["shape"] = plan.shape
         fields.pop("axes", None)
@@ -113,7 +114,7 @@ def _ome(xml: bytes, plans: list[Plan]) -> bytes:
     if any(plan.moves_pages for plan in plans):
         plan, axes = plans[0], plans[0].stack.page_axes
         padded = {axes[a] for a in range(len(axes)) if any(plan.arguments.widths[a])}
-        lists_planes = re.search(rb"[<:]Plane ", xml) or xml.count(b"TiffData ") > 1
+        lists_planes = re.search(rb"[<:](Plane |ModuloAlong)", xml) or xml.count(b"TiffData ") > 1
         if len(plans) > 1 or lists_planes or not padded <= {"Z", "T"}:
             raise PadError("its OME-XML lists each plane or channel, so pad only height and width")
         counts = {f"Size{letter}": plan.shape[axes.index(letter)] for letter in padded}

@@ -63,7 +63,10 @@ def _shown_order(stack: Stack) -> list[int]:
 
 def _plan(stack: Stack, options: PadOptions) -> Plan:
     order, image_axes = _shown_order(stack), stack.height_and_width
-    shown = options.arguments([stack.shape[a] for a in order], sorted(map(order.index, image_axes)))
+    usual = sorted(map(order.index, image_axes))
+    if "Y" in stack.page_axes and "X" in stack.axes:  # tifffile stores "YXC" as a page per row
+        usual = [order.index(stack.axes.index(letter)) for letter in "YX"]
+    shown = options.arguments([stack.shape[a] for a in order], usual)
     if stack.axis("S") is not None and shown.widths[-1] != (0, 0):
         raise PadError(f"axis {len(order) - 1} holds the channels, which cannot be padded")
     stored = sorted(zip(order, shown.widths, shown.modes, strict=True))

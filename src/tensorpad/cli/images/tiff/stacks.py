@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,7 +35,7 @@ class Stack:
     pages: list[Any]  # a large ImageJ stack lists only the first of its pages
     tags: list[list[Tag]]  # of each page
     page_counts: Shape  # the lengths of the axes that run across pages, such as time and depth
-    page_axes: str  # tifffile's letter for each of those
+    axes: str  # the letter that the file's metadata gives each axis of `shape`
 
     @property
     def first(self) -> Any:
@@ -43,6 +44,10 @@ class Stack:
     @property
     def shape(self) -> Shape:
         return (*self.page_counts, *self.first.shape)
+
+    @property
+    def page_axes(self) -> str:
+        return self.axes[: len(self.page_counts)]
 
     def axis(self, letter: str) -> int | None:
         """Find an axis of the pages: Y is the height, X the width and S the samples of a pixel."""
@@ -57,8 +62,8 @@ class Stack:
     @property
     def channel_axis(self) -> int | None:
         """Microscopes store each channel as a page of its own."""
-        in_pages = "C" in self.page_axes and self.axis("S") is None
-        return self.page_axes.index("C") if in_pages else self.axis("S")
+        named = re.search("[CS]", self.axes)
+        return named.start() if named and self.axis("S") is None else self.axis("S")
 
     @property
     def byteorder(self) -> str:
@@ -161,7 +166,7 @@ def read_stacks(file: TiffFile) -> list[Stack]:
         tags = [read_tags(page.aspage(), lost) for page in group]
         if _decodes_to_rgb(group[0].keyframe):
             tags = [[tag for tag in each if tag.code not in _YCBCR_TAGS] for each in tags]
-        stack = Stack(group, tags, *_page_axes(group, series_at.get(group[0].offset)))
+        stack = Stack(group, tags, *_axes(group, series_at.get(group[0].offset)))
         if stack.bits != stack.first.bitspersample:
             warn(
                 f"its samples of {stack.first.bitspersample} bits are widened to {stack.dtype.name}"
@@ -204,12 +209,14 @@ def _check_whole(page: Any) -> None:
         raise ValueError("it is truncated, or lacks some of its strips or tiles")
 
 
-def _page_axes(group: list[Any], series: Any) -> tuple[Shape, str]:
-    """Name the axes across pages as the file's metadata does, if that describes these pages."""
+def _axes(group: list[Any], series: Any) -> tuple[Shape, str]:
+    """Return the page counts and the axes' letters: the metadata's, if it describes these pages."""
     page = group[0].keyframe
     count = len(group)
     if series is not None and series.is_truncated:
         count = series.size // page.size
+    if count == 1:
+        return (), page.axes
     is_in_order = series is not None and (
         series.kind != "ome" or [p and p.offset for p in series] == [p.offset for p in group]
     )
@@ -217,8 +224,8 @@ def _page_axes(group: list[Any], series: Any) -> tuple[Shape, str]:
         for rank in reversed(range(series.ndim)):
             across, rest = series.shape[:rank], series.shape[rank:]
             if math.prod(across) == count and rest[: page.ndim] == page.shape:
-                return across, series.axes[:rank]
-    return ((count,), "I") if count > 1 else ((), "")
+                return across, series.axes[: rank + page.ndim]
+    return (count,), f"I{page.axes}"
 
 
 def _decode(page: Any, out: NDArray[Any]) -> None:
