@@ -79,6 +79,7 @@ def test_each_image_gets_its_own_square(tmp_path):
         ("I;16", "white", 65535),
         ("I;16", "40000", 40000),
         ("1", "white", 255),
+        ("1", "gray", 0),
         ("P", "3", 3),
         ("P", "3,4,5", 1),
     ],

@@ -345,3 +345,20 @@ def test_height_and_width_are_the_axes_that_the_metadata_names(source, axes):
 def test_an_ome_axis_that_is_folded_into_time_is_not_miscounted(source):
     tifffile.imwrite(source, noise((2, 5, 6, 7)), ome=True, metadata={"axes": "THYX"})
     assert "pad only height and width" in refuses(source, source, "--width", 1, "--axes", 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "corner"),
+    [([], [0, 0, 0]), (["--fill", "white"], [255, 255, 255]), (["--fill", "9,9,200"], [9, 9, 200])],
+)
+def test_fills_of_ycbcr_are_colours(source, options, corner):
+    picture("YCbCr").save(source, compression="tiff_lzw")
+    succeeds(source, source, "--width", 1, *options)
+    np.testing.assert_allclose(load(source).getpixel((0, 0)), corner, atol=3)
+
+
+def test_a_colour_does_not_turn_grey_in_a_microscope_s_channels(source):
+    tifffile.imwrite(source, noise((3, 4, 5)), imagej=True, metadata={"axes": "CYX"})
+    assert "a number for each band" in refuses(source, source, "--width", 1, "--fill", "red")
+    succeeds(source, source, "--width", 1, "--fill", "white")
+    assert tifffile.imread(source)[:, 0, 0].tolist() == [255, 255, 255]

@@ -13,7 +13,7 @@ from tensorpad.core.errors import PadError
 from tensorpad.core.modes import COPY_MODES
 
 # The number of channels that carry the colour. Alpha and other bands come after them.
-MODELS = {"grey": 1, "inverted grey": 1, "palette": 1, "RGB": 3, "CMYK": 4}
+MODELS = {"grey": 1, "inverted grey": 1, "palette": 1, "RGB": 3, "YCbCr": 3, "CMYK": 4}
 
 
 @dataclass
@@ -54,8 +54,8 @@ class Colours:
 
     def fill(self, text: str | None, pixels: NDArray[Any]) -> NDArray[Any] | None:
         """Return one sample, or one for each channel. A palette gains a colour that it lacks."""
-        if text is None:
-            return None
+        if text is None:  # zero, which in YCbCr would be green
+            return self.fill("black", pixels) if self.kind == "YCbCr" else None
         try:
             numbers = np.array(literal(text), object).ravel().tolist()
         except PadError:
@@ -87,10 +87,15 @@ class Colours:
         """Numbers are samples, except that three are a colour and so suit a folder of all kinds."""
         if len(numbers) != 3:
             return numbers
+        is_shallow_grey = self._colour_channels == 1 and self.bits <= 8 and self.dtype.kind in "bu"
+        if (
+            is_shallow_grey
+            or self.kind == "YCbCr"
+            or (self.model == "palette" and self._colour_channels == 1)
+        ):
+            red, green, blue = exact_fill(numbers, np.dtype(np.uint8)).tolist()
+            return self._from_colour((red, green, blue, 255), pixels)
         if self._colour_channels == 1:
-            if self.model == "palette" or (self.bits <= 8 and self.dtype.kind in "bu"):
-                red, green, blue = exact_fill(numbers, np.dtype(np.uint8)).tolist()
-                return self._from_colour((red, green, blue, 255), pixels)
             if len(set(numbers)) > 1:
                 return numbers
             numbers = numbers[:1]
@@ -119,7 +124,9 @@ class Colours:
         """Return a value from 0 to 255 for each channel but alpha."""
         colour = Image.new("RGB", (1, 1), rgba[:3])
         if self.dtype.kind in "bu" and self.model.endswith("grey"):
-            grey = np.asarray(colour.convert("L")).item()
+            if self._colour_channels > 1 and len(set(rgba[:3])) > 1:
+                raise PadError("its bands have no colours; give --fill as a number for each band")
+            grey = np.asarray(colour.convert("1" if self.bits == 1 else "L").convert("L")).item()
             return [grey if self.model == "grey" else 255 - grey] * self._colour_channels
         if self.dtype.kind in "bu" and MODELS.get(self.model) == self._colour_channels:
             levels: list[int] = np.asarray(colour.convert(self.model))[0, 0].tolist()
