@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 
@@ -325,3 +327,40 @@ def test_three_values_are_an_opaque_colour(tmp_path):
     succeeds(tmp_path / "in.png", tmp_path / "out.png", "--width", 1, "--fill", "1,2,3")
     assert load(tmp_path / "out.png").getpixel((0, 0)) == (1, 2, 3, 255)
     assert "write a PNG" in refuses(tmp_path / "in.png", tmp_path / "out.jpg", "--width", 1)
+
+
+def camera_exif(orientation):
+    """EXIF data with a thumbnail, and a maker's note at position 86."""
+
+    def directory(entries, following):
+        packed = b"".join(struct.pack("<HHII", *entry) for entry in entries)
+        return struct.pack("<H", len(entries)) + packed + struct.pack("<I", following)
+
+    return (
+        b"Exif\0\0II*\0\x08\0\0\0"
+        + directory([(ORIENTATION, 3, 1, orientation), (34665, 4, 1, 38)], 56)
+        + directory([(37500, 7, 8, 86)], 0)
+        + directory([(513, 4, 1, 94), (514, 4, 1, 4)], 0)
+        + b"the note\xff\xd8\xff\xd9"
+    )
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp"])
+def test_a_maker_s_note_stays_in_its_place(tmp_path, suffix):
+    source, output = tmp_path / f"in{suffix}", tmp_path / "out.jpg"
+    picture().save(source, exif=camera_exif(1))
+    succeeds(source, output, "--width", 1)
+    assert load(output).info["exif"] == camera_exif(1)
+    picture().save(source, exif=camera_exif(6))
+    assert "EXIF thumbnail" in warns(source, output, "--width", 1)
+    padded = load(output)
+    assert (padded.size, list(padded.getexif())) == ((6, 7), [34665])
+    assert padded.getexif().get_ifd(34665) == {37500: b"the note"}
+    assert padded.info["exif"].index(b"the note") == 6 + 86
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp"])
+def test_damaged_exif_data_stays_as_it_is(tmp_path, suffix):
+    picture().save(source := tmp_path / f"in{suffix}", exif=b"Exif\0\0scribbled over")
+    succeeds(source, source, "--width", 1)
+    assert load(source).info["exif"].endswith(b"scribbled over")

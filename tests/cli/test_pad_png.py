@@ -12,7 +12,7 @@ pytest.importorskip("imagecodecs")
 png = pytest.importorskip("png")
 from PIL import ImageOps  # noqa: E402
 
-from support.images import ORIENTATION, load, noise, picture, raw_png  # noqa: E402
+from support.images import ARTIST, ORIENTATION, load, noise, picture, raw_png  # noqa: E402
 
 
 @pytest.fixture
@@ -140,3 +140,22 @@ def test_an_orientation_in_xmp_is_applied_once(source):
     succeeds(source, source, "--width", "1,0", "--axes", 0)
     assert np.asarray(ImageOps.exif_transpose(load(source))).tolist() == [[0], [7]]
     assert ORIENTATION not in load(source).getexif()
+
+
+@pytest.mark.parametrize("chunk", [b"tEXt%s\0%s", b"iTXt%s\0\0\0\0\0%s"], ids=["tEXt", "iTXt"])
+def test_xmp_goes_into_a_jpeg_if_it_fits(source, tmp_path, chunk):
+    source.write_bytes(raw_png(8, 0, b"\7", chunk % (b"XML:com.adobe.xmp", b"<x/>")))
+    succeeds(source, tmp_path / "out.jpg", "--width", 1)
+    assert load(tmp_path / "out.jpg").info["xmp"] == b"<x/>"
+    source.write_bytes(raw_png(8, 0, b"\7", chunk % (b"XML:com.adobe.xmp", b" " * 65_505)))
+    assert "XMP data" in warns(source, tmp_path / "out.jpg", "--width", 1)
+
+
+def test_exif_data_as_text_is_applied_once(source, tmp_path):
+    exif = picture().getexif()
+    exif[ORIENTATION], exif[ARTIST] = 6, "someone"
+    text = f"tEXtRaw profile type exif\0\nexif\n      44\n{exif.tobytes().hex()}\n"
+    source.write_bytes(raw_png(8, 0, b"\7", text.encode()))
+    for output in tmp_path / "out.png", tmp_path / "out.jpg":
+        succeeds(source, output, "--width", 1)
+        assert dict(load(output).getexif()) == {ARTIST: "someone"}

@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import Image, JpegImagePlugin
 
-from tensorpad.cli.images.picture import Picture, check_trailer, from_pillow
+from tensorpad.cli.images.picture import SHARED_METADATA, Picture, check_trailer, from_pillow
 from tensorpad.cli.losses import lose_data, lose_metadata
 from tensorpad.core.errors import PadError
 
@@ -16,6 +16,7 @@ LONGEST_SIDE = 65_500
 
 # How the segments begin that Pillow writes anew. MPF is the index of the previews.
 _REWRITTEN = (b"JFIF", b"Exif", b"http://ns.adobe.com/xap/", b"ICC_PROFILE", b"Adobe", b"MPF")
+_LONGEST = {"exif": 65_533, "xmp": 65_504}  # each must fit one segment
 _END_OF_IMAGE = b"\xff\xd9"
 
 
@@ -51,7 +52,10 @@ def write(picture: Picture, path: Path) -> None:
             "keep_rgb": original.mode == "RGB" and original.info.get("adobe_transform") == 0,
             "extra": b"".join(_segment(name, data) for name, data in _other_segments(original)),
         }
-    picture.as_pillow().save(path, "JPEG", **picture.metadata, **options)
+    too_long = [k for k, most in _LONGEST.items() if len(picture.metadata.get(k, b"")) > most]
+    lose_metadata(SHARED_METADATA[key] for key in too_long)
+    options |= {key: item for key, item in picture.metadata.items() if key not in too_long}
+    picture.as_pillow().save(path, "JPEG", **options)
 
 
 def _other_segments(image: Any) -> list[tuple[str, bytes]]:

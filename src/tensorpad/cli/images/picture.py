@@ -1,11 +1,13 @@
 """One image in memory, which is what PNG, JPEG, WebP and BMP hold."""
 
+import re
+import struct
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from tensorpad.cli.images.colours import Colours
 from tensorpad.cli.losses import lose_data, lose_metadata
@@ -20,7 +22,10 @@ SHARED_METADATA = {
     "xmp": "XMP data",
 }
 ORIENTATION = 274
+TURNED = range(2, 9)
 SIDEWAYS = (5, 6, 7, 8)  # the orientations that exchange height and width
+EXIF_MARK = b"Exif\0\0"
+_XMP_ORIENTATION = re.compile(rb'tiff:Orientation="(\d)"|<tiff:Orientation>(\d)</tiff:Orientation>')
 _MODELS = {"1": "grey", "L": "grey", "LA": "grey", "I;16": "grey", "P": "palette", "RGBA": "RGB"}
 
 
@@ -58,8 +63,8 @@ def check_trailer(trailer: bytes) -> None:
 def from_pillow(image: Image.Image) -> Picture:
     """Decode `image` and turn it upright."""
     check_size(image.height, image.width)
-    metadata = upright_metadata(image)
     pixels = np.asarray(image)
+    metadata, orientation = upright_metadata(image.info)
     if image.mode == "1":
         pixels = pixels.view(np.uint8) > 0  # Pillow stores True as 255
     colours = Colours(
@@ -71,24 +76,52 @@ def from_pillow(image: Image.Image) -> Picture:
     )
     if image.mode == "P":
         colours.palette = opaque_palette(np.reshape(image.getpalette() or [], (-1, 3)))
-    return Picture(pixels, colours, metadata)
+    return Picture(upright(pixels, orientation), colours, metadata)
 
 
 def opaque_palette(rgb: NDArray[Any]) -> NDArray[np.uint8]:
     return np.column_stack([rgb, np.full(len(rgb), 255)]).astype(np.uint8)
 
 
-def upright_metadata(image: Image.Image) -> dict[str, Any]:
-    """Turn `image` upright, and return its metadata without the orientation."""
-    if image.getexif().get(ORIENTATION) in SIDEWAYS and "dpi" in image.info:
-        image.info["dpi"] = image.info["dpi"][::-1]
-    ImageOps.exif_transpose(image, in_place=True)
-    metadata = {name: image.info[name] for name in SHARED_METADATA if image.info.get(name)}
-    if not image.getexif():
-        metadata.pop("exif", None)
-    if not all(dots > 0 for dots in metadata.get("dpi", ())):
-        del metadata["dpi"]
-    return metadata
+def upright_metadata(
+    info: dict[Any, Any], orientation: int | None = None
+) -> tuple[dict[str, Any], int]:
+    """Return the shared metadata as it is once the image is upright, and the orientation."""
+    metadata = {name: info[name] for name in SHARED_METADATA if info.get(name)}
+    if "exif" in metadata:
+        metadata["exif"], orientation = _upright_exif(metadata["exif"].removeprefix(EXIF_MARK))
+    if orientation is None and (found := _XMP_ORIENTATION.search(metadata.get("xmp", b""))):
+        orientation = int(found[1] or found[2])
+    if orientation in TURNED and "xmp" in metadata:
+        metadata["xmp"] = _XMP_ORIENTATION.sub(b"", metadata["xmp"])
+    dpi = metadata.pop("dpi", (0, 0))
+    if all(dots > 0 for dots in dpi):
+        metadata["dpi"] = dpi[::-1] if orientation in SIDEWAYS else dpi
+    return {name: item for name, item in metadata.items() if item}, orientation or 1
+
+
+def _upright_exif(data: bytes) -> tuple[bytes, int | None]:
+    """Cut out the orientation and move nothing else, since makers' notes hold positions."""
+    order = "<" if data.startswith(b"II") else ">"
+    try:
+        (start,) = struct.unpack_from(f"{order}I", data, 4)
+        (count,) = struct.unpack_from(f"{order}H", data, start)
+        *entries, thumbnail = struct.unpack_from(f"{order}{'12s' * count}I", data, start + 2)
+    except struct.error:  # viewers ignore damaged EXIF data
+        return EXIF_MARK + data, None
+    code, orientation = struct.pack(f"{order}H", ORIENTATION), None
+    others = [entry for entry in entries if not entry.startswith(code)]
+    for entry in set(entries) - set(others):
+        is_long = struct.unpack_from(f"{order}H", entry, 2) == (4,)
+        (orientation,) = struct.unpack_from(order + ("I" if is_long else "H"), entry, 8)
+    if orientation in TURNED:
+        if thumbnail:  # it would show unturned
+            lose_metadata(["EXIF thumbnail"])
+        directory = struct.pack(f"{order}H", len(others)) + b"".join(others)
+        size = 2 + 12 * count + 4
+        data = data[:start] + directory.ljust(size, b"\0") + data[start + size :]
+        entries = others
+    return EXIF_MARK + data if entries else b"", orientation
 
 
 def flipped_axes(orientation: int) -> tuple[int, ...]:

@@ -13,8 +13,9 @@ from PIL import Image, PngImagePlugin
 
 from tensorpad.cli.images.colours import Colours
 from tensorpad.cli.images.picture import (
-    ORIENTATION,
+    EXIF_MARK,
     SIDEWAYS,
+    TURNED,
     Picture,
     check_size,
     check_trailer,
@@ -55,7 +56,8 @@ class Chunk(NamedTuple):
     def is_shared(self) -> bool:
         """Whether other formats have a place for it."""
         is_resolution = self.name == "pHYs" and self.data[8:] == b"\1"  # else only a ratio
-        return is_resolution or self.name in ("iCCP", "eXIf") or self.keyword == _XMP
+        is_shared_text = self.keyword in (_XMP, _EXIF_AS_TEXT)
+        return is_resolution or is_shared_text or self.name in ("iCCP", "eXIf")
 
 
 def read(path: Path) -> Picture:
@@ -126,19 +128,26 @@ def _read_metadata(chunks: list[Chunk]) -> tuple[dict[str, Any], int, list[Chunk
     """Return the shared metadata, the orientation, and the chunks as they are once upright."""
     # Pillow reads them from a PNG of one pixel. Other text could pose as its "dpi" or "exif".
     header, *pixel = _encode(Image.new("L", (1, 1)))
-    shared = [chunk for chunk in chunks if chunk.is_shared or chunk.keyword == _EXIF_AS_TEXT]
+    shared = [chunk for chunk in chunks if chunk.is_shared]
     PngImagePlugin.MAX_TEXT_CHUNK = _LONGEST_METADATA
-    image = Image.open(io.BytesIO(_join([header, *shared, *pixel])))
-    orientation = image.getexif().get(ORIENTATION, 1)
-    metadata = upright_metadata(image)
-    if orientation not in range(2, 9):
+    info = Image.open(io.BytesIO(_join([header, *shared, *pixel]))).info
+    if _XMP in info:  # Pillow gives bytes only for an iTXt chunk
+        info["xmp"] = info.get("xmp") or info[_XMP].encode("latin-1")
+    if _EXIF_AS_TEXT in info and "exif" not in info:  # from ImageMagick: 3 lines, then hexadecimal
+        info["exif"] = bytes.fromhex(info[_EXIF_AS_TEXT].split("\n", 3)[-1])
+    metadata, orientation = upright_metadata(info)
+    if orientation not in TURNED:
         return metadata, 1, chunks
-    turned = []
+    turned, exif = [], metadata.get("exif", b"")
     for chunk in chunks:
+        if (chunk.name == "eXIf" or chunk.keyword == _EXIF_AS_TEXT) and not exif:
+            continue
         if chunk.name == "eXIf":
-            chunk = Chunk("eXIf", image.info["exif"].removeprefix(b"Exif\0\0"))
-        elif chunk.keyword in (_XMP, _EXIF_AS_TEXT):
-            chunk = _text(chunk.keyword, image.info[chunk.keyword].encode())
+            chunk = Chunk("eXIf", exif.removeprefix(EXIF_MARK))
+        elif chunk.keyword == _EXIF_AS_TEXT:
+            chunk = _text(_EXIF_AS_TEXT, f"\nexif\n{len(exif):8}\n{exif.hex()}\n".encode())
+        elif chunk.keyword == _XMP:
+            chunk = _text(_XMP, metadata.get("xmp", b""))
         elif chunk.name == "pHYs" and orientation in SIDEWAYS:
             chunk = Chunk("pHYs", chunk.data[4:8] + chunk.data[:4] + chunk.data[8:])
         turned.append(chunk)

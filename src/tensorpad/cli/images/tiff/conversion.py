@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 import tifffile
-from PIL import Image
 
 from tensorpad.cli.images import png
 from tensorpad.cli.images.picture import (
-    ORIENTATION,
     Picture,
     check_size,
     upright,
@@ -92,9 +90,7 @@ def _has_only_a_shape(file: tifffile.TiffFile) -> bool:
 
 def _metadata(stack: Stack) -> dict[str, Any]:
     page, by_code = stack.first, {tag.code: tag.data for tag in stack.tags[0]}
-    carrier = Image.new("L", (1, 1))  # Pillow removes the orientation from the XMP
-    carrier.info = {"icc_profile": by_code.get(_PROFILE), "xmp": by_code.get(_XMP, b"")}
+    info: dict[str, Any] = {"icc_profile": by_code.get(_PROFILE), "xmp": by_code.get(_XMP)}
     if "XResolution" in page.tags and page.resolutionunit in _UNITS_PER_INCH:
-        carrier.info["dpi"] = [n * _UNITS_PER_INCH[page.resolutionunit] for n in page.resolution]
-    carrier.getexif()[ORIENTATION] = stack.orientation
-    return upright_metadata(carrier)
+        info["dpi"] = [n * _UNITS_PER_INCH[page.resolutionunit] for n in page.resolution]
+    return upright_metadata(info, stack.orientation)[0]
