@@ -364,3 +364,19 @@ def test_damaged_exif_data_stays_as_it_is(tmp_path, suffix):
     picture().save(source := tmp_path / f"in{suffix}", exif=b"Exif\0\0scribbled over")
     succeeds(source, source, "--width", 1)
     assert load(source).info["exif"].endswith(b"scribbled over")
+
+
+@pytest.mark.parametrize(("bits", "greys"), [(4, [0, 255]), (8, [0, 255]), (4, range(16))])
+def test_a_bmp_with_a_grey_palette_of_another_depth(tmp_path, bits, greys):
+    cv2 = pytest.importorskip("cv2")
+    palette, rows = b"".join(bytes([grey] * 3 + [0]) for grey in greys), b"\1\0\1\1\0\1\0\0"
+    start = 54 + len(palette)
+    header = struct.pack("<4I2i2H", start + 8, 0, start, 40, 32 // bits, 2, 1, bits)
+    source = tmp_path / "in.bmp"
+    source.write_bytes(
+        b"BM" + header + struct.pack("<6I", 0, 8, 0, 0, len(greys), 0) + palette + rows
+    )
+    expected = np.pad(cv2.imread(source, cv2.IMREAD_GRAYSCALE), 1)
+    succeeds(source, source, "--width", 1)
+    assert_same(cv2.imread(source, cv2.IMREAD_GRAYSCALE), expected)
+    assert_same(load(source).convert("L"), expected)

@@ -25,6 +25,15 @@ def read(path: Path) -> Picture:
     header_bytes, colour_space = int.from_bytes(contents[14:18], "little"), contents[70:74][::-1]
     if header_bytes >= 124 and colour_space in (b"MBED", b"LINK"):
         lose_metadata(["colour profile"])
+    bits = int.from_bytes(contents[24:26] if header_bytes == 12 else contents[28:30], "little")
+    if (image.mode, bits) in (("1", 4), ("1", 8), ("L", 1), ("L", 4)):
+        # Pillow takes a grey palette for another depth and misreads the rows, so tint its black.
+        tinted = bytearray(contents)
+        tinted[14 + header_bytes] = 1
+        picture = from_pillow(Image.open(io.BytesIO(tinted), formats=["BMP"]))
+        assert picture.colours.palette is not None
+        picture.colours.palette[0, :3] = 0
+        return picture
     _, _, offset, (layout, *rows) = image.tile[0]
     if layout == "BGRX":  # the fourth byte is officially unused, but many programs keep alpha there
         rgba: Any = Image.frombytes("RGBA", image.size, contents[offset:], "raw", "BGRA", *rows)
@@ -41,5 +50,8 @@ def write(picture: Picture, path: Path) -> None:
         contents = bytearray(imagecodecs.bmp_encode(picture.pixels))
         contents[38:46] = b"".join(round(d * _INCHES_PER_METRE).to_bytes(4, "little") for d in dpi)
         path.write_bytes(contents)
-    else:
-        picture.as_pillow().save(path, "BMP", dpi=dpi)
+        return
+    image = picture.as_pillow()
+    if image.getpalette() == [0, 0, 0, 255, 255, 255]:  # Pillow could not read that back
+        image = image.convert("1")
+    image.save(path, "BMP", dpi=dpi)
