@@ -6,10 +6,10 @@ import pytest
 from support.pad_command import refuses, run, succeeds, warns
 from support.reference import assert_same
 
-pytest.importorskip("imagecodecs")
-from PIL import Image, ImageOps, JpegImagePlugin
+imagecodecs = pytest.importorskip("imagecodecs")
+from PIL import Image, ImageOps, JpegImagePlugin  # noqa: E402
 
-from support.images import ARTIST, ORIENTATION, load, noise, picture, raw_png
+from support.images import ARTIST, ORIENTATION, load, noise, picture, raw_png  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 
@@ -147,8 +147,24 @@ def test_a_photograph_with_a_preview_is_one_picture(tmp_path):
     assert "must not replace the input" in refuses(source, source, "--width", 1)
 
 
-def test_the_video_of_a_motion_photo_is_not_destroyed(tmp_path):
-    picture().save(source := tmp_path / "in.jpg")
+def test_a_photograph_whose_preview_was_cut_off(tmp_path):
+    source = tmp_path / "in.jpg"
+    picture().save(source, "MPO", save_all=True, append_images=[picture(size=(2, 2))])
+    source.write_bytes(source.read_bytes().rpartition(b"\xff\xd8\xff")[0])
+    assert "(6, 7, 3)" in succeeds(source, source, "--width", 1)
+
+
+def test_rare_jpegs_are_named(tmp_path):
+    source = tmp_path / "in.jpg"
+    source.write_bytes(imagecodecs.jpeg8_encode(noise((8, 8), "uint16") >> 4, bitspersample=12))
+    assert "12-bit JPEG" in refuses(source, source, "--width", 1)
+    source.write_bytes(imagecodecs.jpeg8_encode(noise((8, 8)), lossless=True))
+    assert "lossless JPEG" in refuses(source, source, "--width", 1)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp"])
+def test_the_video_of_a_motion_photo_is_not_destroyed(tmp_path, suffix):
+    picture().save(source := tmp_path / f"in{suffix}")
     still = source.read_bytes()
     source.write_bytes(still + b"\0\0\0\x18ftypmp42" + bytes(100))
     assert "video" in warns(source, tmp_path / "out.jpg", "--width", 1)
@@ -256,7 +272,9 @@ def test_a_refusal_names_the_kind_of_file(tmp_path):
     picture().save(tmp_path / "still.gif")
     picture().save(tmp_path / "moving.gif", save_all=True, append_images=[picture().rotate(180)])
     (tmp_path / "in.pdf").write_text("%PDF-1.7")
+    (tmp_path / "in.heic").write_bytes(b"\0\0\0\x18ftypheic")
     kinds = {
+        "in.heic": "heic, not",
         "in.npz": ".npz archive",
         "still.gif": "is in GIF format",
         "moving.gif": "an animation in GIF format",

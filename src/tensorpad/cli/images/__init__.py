@@ -75,8 +75,10 @@ def _input_format(source: Path, start: bytes) -> _Format:
             animated = "an animation in " if getattr(image, "is_animated", False) else "in "
             kind = f"{animated}{image.format} format"
     except Exception:  # no format of Pillow's either
-        media_type = mimetypes.guess_type(source.name)[0] or "image/"
-        kind = "of an unknown kind" if media_type.startswith("image/") else f"of type {media_type}"
+        suffix = source.suffix.lower()
+        is_telling = suffix and not any(suffix in known.suffixes for known in _FORMATS)
+        media_type = mimetypes.guess_type(source.name)[0]
+        kind = f"of type {media_type or suffix}" if is_telling else "of an unknown kind"
     *names, last = (known.name for known in _FORMATS)
     raise PadError(
         f"it is {kind if start else 'empty'}, "

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from PIL import UnidentifiedImageError
+
 from tensorpad.cli.losses import lose_data
 from tensorpad.core.errors import PadError, warn
 
@@ -18,6 +20,8 @@ def as_damage() -> Iterator[None]:
         yield
     except (PadError, MemoryError):
         raise
+    except UnidentifiedImageError as error:  # its text names only a buffer
+        raise PadError("its header is damaged, or is of a rare kind such as 12-bit JPEG") from error
     except Exception as error:  # decoders raise anything from SyntaxError to KeyError
         if isinstance(error, OSError) and error.errno:  # the disk's fault, not the file's
             raise

@@ -24,10 +24,11 @@ def read(path: Path) -> Picture:
     contents = path.read_bytes()
     image: Any = Image.open(file := io.BytesIO(contents), formats=["JPEG"])
     end = contents.find(_END_OF_IMAGE, file.tell())  # past the headers, and the thumbnail in them
-    if getattr(image, "n_frames", 1) > 1:
+    trailer = contents[end + 2 :] if end > 0 else b""
+    if getattr(image, "n_frames", 1) > 1 and _END_OF_IMAGE in trailer:  # editors leave the index
         _check_previews(image)
-    elif end > 0:
-        check_trailer(contents[end + 2 :])
+    else:
+        check_trailer(trailer)
     if image.info.get("jfif_unit") == 0 and len(set(image.info["jfif_density"])) > 1:
         lose_metadata(["pixel aspect ratio"])
     picture = from_pillow(image)
@@ -42,6 +43,8 @@ def write(picture: Picture, path: Path) -> None:
     original = picture.original
     options: dict[str, Any] = {"quality": 95, "subsampling": 0}
     if original is not None:
+        if not original.quantization:
+            raise PadError("it is a lossless JPEG, which cannot be written; write a PNG")
         sampling = JpegImagePlugin.get_sampling(original)
         if sampling < 0 and len({layer[1:3] for layer in original.layer}) > 1:
             lose_metadata(["rare chroma subsampling, and has full chroma (4:4:4) instead"])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from tensorpad.cli.images.picture import Picture, from_pillow
+from tensorpad.cli.images.picture import Picture, check_trailer, from_pillow
 from tensorpad.core.errors import PadError, warn
 
 KINDS = ("RGB", "RGBA", "grey", "grey with alpha")
@@ -14,9 +14,11 @@ LONGEST_SIDE = 16_383
 
 
 def read(path: Path) -> Picture:
-    image = Image.open(io.BytesIO(path.read_bytes()), formats=["WEBP"])
+    contents = path.read_bytes()
+    image = Image.open(io.BytesIO(contents), formats=["WEBP"])
     if (frames := getattr(image, "n_frames", 1)) > 1:
         raise PadError(f"it is an animated WebP of {frames} frames; only still images are padded")
+    check_trailer(contents[8 + int.from_bytes(contents[4:8], "little") :])
     return from_pillow(image)
 
 
