@@ -362,3 +362,15 @@ def test_a_colour_does_not_turn_grey_in_a_microscope_s_channels(source):
     assert "a number for each band" in refuses(source, source, "--width", 1, "--fill", "red")
     succeeds(source, source, "--width", 1, "--fill", "white")
     assert tifffile.imread(source)[:, 0, 0].tolist() == [255, 255, 255]
+
+
+def test_photoshop_s_layers_are_named(source):
+    tifffile.imwrite(source, STACK[0], extratags=[(37724, 7, None, b"Adobe Photoshop", True)])
+    assert "Photoshop layers" in warns(source, source, "--width", 1)
+
+
+@pytest.mark.parametrize("name", ["in.TFW", "in.tifw", "in.RPB", "in.tif.aux.xml"])
+def test_a_file_with_positions_beside_it_is_named(source, name):
+    picture().save(source)
+    source.with_name(name).touch()
+    assert name.lower() in warns(source, source, "--width", 1).lower()

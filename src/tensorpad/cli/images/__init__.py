@@ -5,6 +5,7 @@ A TIFF that stays a TIFF takes its own route, as an array with any number of pag
 
 import dataclasses
 import mimetypes
+import os
 import re
 from pathlib import Path
 from types import ModuleType
@@ -38,8 +39,11 @@ _FORMATS = (
     _Format("WebP", rb"RIFF....WEBP", (".webp",), webp),
     _Format("BMP", rb"BM.{13}\0\0\0", (".bmp",), bmp),
 )
-# Files beside an image that describe its pixels: world files, and GDAL's metadata and masks.
-_SIDECARS = ("{stem}.tfw", "{stem}.pgw", "{stem}.jgw", "{stem}.wld", "{name}.ovr", "{name}.msk")
+# Files beside an image that hold positions in it: world files, camera models, and GDAL's own.
+_SIDECARS = (
+    *(f"{{stem}}.{end}" for end in ("tfw", "pgw", "jgw", "bpw", "wld", "rpb")),
+    *("{name}w", "{name}.ovr", "{name}.msk", "{name}.aux.xml"),
+)
 
 
 def pad_image(
@@ -49,11 +53,7 @@ def pad_image(
     Image.MAX_IMAGE_PIXELS = None  # `check_size` replaces it; it refuses a 200 MP photograph
     given = _input_format(source, start)
     wanted = _output_format(destination, source, given)
-    for pattern in (*_SIDECARS, "{name}.aux.xml"):
-        if (
-            sidecar := source.with_name(pattern.format(stem=source.stem, name=source.name))
-        ).exists():
-            warn(f"{sidecar.name} beside it describes the unpadded image, and is not updated")
+    _warn_of_sidecars(source)
     with logs_as_warnings():
         if given.module is wanted.module is tiff:
             return tiff.pad_tiff(source, destination, options, report)
@@ -64,6 +64,15 @@ def pad_image(
         padded = _padded(picture, options, wanted)
         wanted.module.write(padded, destination)
     return picture.pixels.shape, padded.pixels.shape
+
+
+def _warn_of_sidecars(source: Path) -> None:
+    for pattern in _SIDECARS:
+        path = source.with_name(pattern.format(stem=source.stem, name=source.name))
+        for sidecar in path, path.with_suffix(path.suffix.upper()):
+            if os.path.exists(sidecar):  # unlike Path's, it takes a name that is too long
+                warn(f"{sidecar.name} beside it describes the unpadded image, and is not updated")
+                break
 
 
 def _input_format(source: Path, start: bytes) -> _Format:

@@ -10,7 +10,7 @@ from tensorpad.core.errors import PadError, warn
 
 _DESCRIPTION = 270
 _PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION, _RPC = 33550, 33922, 34264, 50844
-_GDAL_METADATA, _IMAGEJ_METADATA = 42112, 50839
+_GDAL_METADATA, _IMAGEJ_METADATA, _PHOTOSHOP_LAYERS = 42112, 50839, 37724
 _IMAGEJ_AXES = {"C": b"channels", "Z": b"slices", "T": b"frames"}
 _UPDATED_KINDS = ("generic", "uniform", "shaped", "imagej", "ome")
 
@@ -18,9 +18,11 @@ _UPDATED_KINDS = ("generic", "uniform", "shaped", "imagej", "ome")
 def warn_of_stale_metadata(plan: Plan) -> None:
     """Name the metadata that is kept, but that has positions or sizes which we do not update."""
     file, by_code = plan.stack.first.parent, {tag.code: tag.data for tag in plan.stack.tags[0]}
-    stale = [f"{s.kind} metadata" for s in file.series if s.kind not in _UPDATED_KINDS][:1]
+    stale = [f"{s.kind} metadata" for s in file.series[:1] if s.kind not in _UPDATED_KINDS]
     if b"STATISTICS_" in by_code.get(_GDAL_METADATA, b""):
         stale.append("GDAL statistics")
+    if _PHOTOSHOP_LAYERS in by_code:
+        stale.append("Photoshop layers")
     imagej = (file.imagej_metadata or {}) if _IMAGEJ_METADATA in by_code else {}
     has_regions = {"ROI", "Overlays"} & set(imagej) or b"ROI ID=" in by_code.get(_DESCRIPTION, b"")
     if has_regions and (any(plan.top_and_left) or plan.moves_pages):
