@@ -349,7 +349,12 @@ def test_an_ome_axis_that_is_folded_into_time_is_not_miscounted(source):
 
 @pytest.mark.parametrize(
     ("options", "corner"),
-    [([], [0, 0, 0]), (["--fill", "white"], [255, 255, 255]), (["--fill", "9,9,200"], [9, 9, 200])],
+    [
+        ([], [0, 0, 0]),
+        (["--fill", "white"], [255, 255, 255]),
+        (["--fill", 99], [99, 99, 99]),
+        (["--fill", "9,9,200"], [9, 9, 200]),
+    ],
 )
 def test_fills_of_ycbcr_are_colours(source, options, corner):
     picture("YCbCr").save(source, compression="tiff_lzw")

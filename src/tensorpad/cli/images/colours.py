@@ -85,6 +85,8 @@ class Colours:
 
     def _from_numbers(self, numbers: list[Any], pixels: NDArray[Any]) -> list[Any]:
         """Numbers are samples, except that three are a colour and so suit a folder of all kinds."""
+        if self.kind == "YCbCr" and len(numbers) == 1:  # a grey, as in RGB
+            numbers = numbers * 3
         if len(numbers) != 3:
             return numbers
         is_shallow_grey = self._colour_channels == 1 and self.bits <= 8 and self.dtype.kind in "bu"
