@@ -379,3 +379,9 @@ def test_a_file_with_positions_beside_it_is_named(source, name):
     picture().save(source)
     source.with_name(name).touch()
     assert name.lower() in warns(source, source, "--width", 1).lower()
+
+
+def test_ycbcr_becomes_rgb_in_another_format(source, tmp_path):
+    picture("YCbCr").save(source, compression="tiff_lzw")
+    succeeds(source, tmp_path / "out.png", "--width", 0)
+    np.testing.assert_allclose(np.asarray(load(tmp_path / "out.png"), int), load(source), atol=2)

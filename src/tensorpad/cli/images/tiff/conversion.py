@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import tifffile
+from PIL import Image
 
 from tensorpad.cli.images import png
 from tensorpad.cli.images.picture import (
@@ -27,7 +28,7 @@ _XMP, _PROFILE, _DESCRIPTION = 700, 34675, 270
 # These tags go into a `Picture`, or are about the TIFF file and not its image.
 _NOT_MISSED = codes(
     "XResolution YResolution ResolutionUnit Orientation ColorMap InterColorProfile XMP "
-    "NewSubfileType SubfileType PageNumber Software"
+    "NewSubfileType SubfileType PageNumber Software ReferenceBlackWhite YCbCrPositioning"
 )
 _UNITS_PER_INCH = {2: 1, 3: 2.54}
 _PHOTOMETRICS = {"grey": "minisblack", "palette": "palette", "RGB": "rgb", "CMYK": "separated"}
@@ -48,6 +49,9 @@ def read(path: Path) -> Picture:
         if page.axes == "SYX":
             pixels = np.moveaxis(pixels, 0, -1)
         bits = colours.bits
+        if colours.kind == "YCbCr":
+            image = Image.frombytes("YCbCr", pixels.shape[1::-1], pixels.tobytes())
+            pixels, colours.model = np.asarray(image.convert("RGB")), "RGB"
         if colours.model == "inverted grey" and pixels.ndim == 2 and pixels.dtype.kind in "bu":
             pixels, colours.model = pixels ^ pixels.dtype.type(2**bits - 1), "grey"
         if colours.model == "palette" and bits < 8:
