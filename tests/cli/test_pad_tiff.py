@@ -385,3 +385,8 @@ def test_ycbcr_becomes_rgb_in_another_format(source, tmp_path):
     picture("YCbCr").save(source, compression="tiff_lzw")
     succeeds(source, tmp_path / "out.png", "--width", 0)
     np.testing.assert_allclose(np.asarray(load(tmp_path / "out.png"), int), load(source), atol=2)
+
+
+def test_a_camera_s_jpeg_thumbnail_is_named(source):
+    tifffile.imwrite(source, STACK[0], extratags=[(513, 4, 1, 8, True), (514, 4, 1, 4, True)])
+    assert "thumbnails" in refuses(source, source, "--width", 1)

@@ -24,7 +24,7 @@ from tensorpad.core.errors import PadError, warn
 
 _MODELS = {0: "inverted grey", 1: "grey", 2: "RGB", 3: "palette", 5: "CMYK", 6: "YCbCr", 8: "Lab"}
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG)
-_GDAL_NODATA = 42113
+_JPEG_STREAM, _GDAL_NODATA = 513, 42113
 _YCBCR_TAGS = codes("YCbCrCoefficients YCbCrPositioning ReferenceBlackWhite")
 
 
@@ -149,7 +149,11 @@ def read_stacks(file: TiffFile) -> list[Stack]:
     if not pages:
         raise ValueError("it has no pages")
     full_size = [page for page in pages if not page.keyframe.is_reduced] or pages
-    if len(full_size) < len(pages):
+    has_jpeg_thumbnail = any(
+        _JPEG_STREAM in page.keyframe.tags and page.keyframe.compression != COMPRESSION.OJPEG
+        for page in full_size
+    )
+    if len(full_size) < len(pages) or has_jpeg_thumbnail:
         lose_data("its thumbnails or overviews")
     if any(page.subifds for page in full_size):
         lose_data("the images in its SubIFDs, such as the levels of a pyramid")
