@@ -89,12 +89,8 @@ class Colours:
             numbers = numbers * 3
         if len(numbers) != 3:
             return numbers
-        is_shallow_grey = self._colour_channels == 1 and self.bits <= 8 and self.dtype.kind in "bu"
-        if (
-            is_shallow_grey
-            or self.kind == "YCbCr"
-            or (self.model == "palette" and self._colour_channels == 1)
-        ):
+        is_shallow = self.model == "palette" or (self.bits <= 8 and self.dtype.kind in "bu")
+        if (is_shallow and self._colour_channels == 1) or self.kind == "YCbCr":
             red, green, blue = exact_fill(numbers, np.dtype(np.uint8)).tolist()
             return self._from_colour((red, green, blue, 255), pixels)
         if self._colour_channels == 1:

@@ -15,7 +15,7 @@ from PIL import Image
 from tifffile import COMPRESSION, PHOTOMETRIC, PREDICTOR, SAMPLEFORMAT, TIFF, TiffFile, TiffWriter
 
 from tensorpad.cli import blocks
-from tensorpad.cli.images.tiff.plan import Plan
+from tensorpad.cli.images.tiff.plan import Plan, size_of
 from tensorpad.cli.images.tiff.stacks import Stack, scratch
 from tensorpad.cli.images.tiff.tags import Tag, as_extratag, codes
 from tensorpad.core.errors import warn
@@ -81,9 +81,7 @@ def write_stack(
         arguments = storage | _tag_arguments(writer, own, own)
         if stack.is_packed:
             page = page.view(np.uint8) if page.dtype == bool else page
-            arguments["rowsperstrip"] = (
-                storage["rowsperstrip"] or plan.shape[stack.height_and_width[0]]
-            )
+            arguments["rowsperstrip"] = storage["rowsperstrip"] or size_of(stack, plan.shape)[0]
             segments = _packed_segments(page, stack, arguments)
             writer.write(segments, shape=page.shape, dtype=page.dtype, **arguments)
         else:
@@ -99,14 +97,15 @@ def correct_tags(path: Path, plans: list[Plan]) -> None:
             stack = plan.stack
             for index, page in zip(range(math.prod(plan.page_counts)), pages, strict=False):
                 tags, original = page.aspage().tags, stack.pages[min(index, len(stack.pages) - 1)]
-                for code, value in (
-                    (_PHOTOMETRIC, stack.photometric),
-                    (_COMPRESSION, _compression(stack)),
-                ):
+                truths: dict[int, Any] = {
+                    _PHOTOMETRIC: stack.photometric,
+                    _COMPRESSION: _compression(stack),
+                }
+                if _predicts_floats_as_integers(stack):
+                    truths[_SAMPLE_FORMAT] = (SAMPLEFORMAT.IEEEFP,) * stack.first.samplesperpixel
+                for code, value in truths.items():
                     if tags[code].value != value:
                         tags[code].overwrite(value)
-                if _predicts_floats_as_integers(stack):
-                    tags[_SAMPLE_FORMAT].overwrite([SAMPLEFORMAT.IEEEFP] * page.samplesperpixel)
                 invented = _INVENTED - {tag.code for tag in original.keyframe.tags}
                 handle.seek(page.offset + layout.tagnosize)
                 entries = [(tag.code, handle.read(layout.tagsize)) for tag in tags.values()]
