@@ -174,3 +174,11 @@ def test_jpeg_in_separate_planes(source):
     assert "Deflate" in warns(source, source, "--width", 1)
     with rasterio.open(source) as file:
         np.testing.assert_allclose(file.read()[:, 1:-1, 1:-1], bands, atol=1)
+
+
+def test_packed_noise_may_grow_under_lzw(source):
+    bands = noise((1, 4, 16_000), "uint16") >> 1
+    create(source, bands, nbits=15, compress="lzw", blockysize=2).close()
+    succeeds(source, source, "--width", 1, "--axes", 1)
+    with rasterio.open(source) as file:
+        assert_same(file.read()[..., 1:-1], bands)

@@ -31,7 +31,7 @@ _LOSSLESS_OPTIONS: dict[int, dict[str, Any]] = {
     COMPRESSION.JPEG2000: {"reversible": True},
 }
 _FAX = {2: "tiff_ccitt", 3: "group3", 4: "group4"}  # tifffile cannot encode these, but Pillow can
-_COMPRESSION, _PHOTOMETRIC, _SAMPLE_FORMAT, _LERC_PARAMETERS = 259, 262, 339, 50674
+_BITS, _COMPRESSION, _PHOTOMETRIC, _SAMPLE_FORMAT, _LERC_PARAMETERS = 258, 259, 262, 339, 50674
 _AFTER_LERC = {1: "deflate", 2: "zstd"}
 _X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT = 282, 283, 296
 # tifffile always writes these. A page that had none must get none: OpenCV, for one, multiplies
@@ -56,7 +56,7 @@ def write_stack(
         warn(f"the output is compressed with Deflate, since {name} would change the samples")
     later = tags[-1]
     shares_tags = all(each == later for each in tags[1:]) and set(later) <= set(tags[0])
-    is_plain = storage["compression"] == 1 and not storage["tile"] and not stack.is_packed
+    is_plain = storage["compression"] == 1 and not storage["tile"]
     if is_plain and shares_tags:
         # All samples in one run, as ImageJ requires. They are padded straight into the file.
         blocks.check_space(path.parent, plan.shape, stack.dtype)
@@ -101,6 +101,8 @@ def correct_tags(path: Path, plans: list[Plan]) -> None:
                     _PHOTOMETRIC: stack.photometric,
                     _COMPRESSION: _compression(stack),
                 }
+                if stack.is_packed:
+                    truths[_BITS] = (stack.bits,) * stack.first.samplesperpixel
                 if _predicts_floats_as_integers(stack):
                     truths[_SAMPLE_FORMAT] = (SAMPLEFORMAT.IEEEFP,) * stack.first.samplesperpixel
                 for code, value in truths.items():
@@ -123,7 +125,8 @@ def _predicts_floats_as_integers(stack: Stack) -> bool:
 
 def _storage(stack: Stack) -> dict[str, Any]:
     page, samples = stack.first, stack.first.samplesperpixel
-    compression = COMPRESSION.NONE if stack.is_packed else _compression(stack)
+    # Packed samples pass as whole ones under LZW, so that tifffile takes segments of any length.
+    compression = COMPRESSION.LZW if stack.is_packed else _compression(stack)
     # tifffile refuses some valid pages, such as a palette with alpha, so those pass as grey.
     is_colour = 1 < TIFF.PHOTOMETRIC_SAMPLES.get(stack.photometric, 1) <= samples
     colour_samples = TIFF.PHOTOMETRIC_SAMPLES[stack.photometric] if is_colour else 1
@@ -135,13 +138,14 @@ def _storage(stack: Stack) -> dict[str, Any]:
         "photometric": stack.photometric if is_colour else PHOTOMETRIC.MINISBLACK,
         "planarconfig": page.planarconfig if samples > 1 else None,
         "extrasamples": extras or None,
-        "bitspersample": stack.bits if stack.is_packed else None,
         "volumetric": page.imagedepth > 1,
         "tile": page.tile if page.is_tiled and not any(n % 16 for n in page.tile[-2:]) else None,
         "rowsperstrip": page.rowsperstrip if 0 < page.rowsperstrip < page.imagelength else None,
         "compression": compression,
         "compressionargs": options,
-        "predictor": page.predictor if compression in _BYTE_CODECS else None,
+        "predictor": page.predictor
+        if compression in _BYTE_CODECS and not stack.is_packed
+        else None,
         "metadata": None,
         "software": False,
     }
@@ -182,7 +186,7 @@ def _fraction(numerator: float, denominator: int | None = None) -> Any:
 
 
 def _packed_segments(page: NDArray[Any], stack: Stack, storage: dict[str, Any]) -> Iterator[bytes]:
-    """Yield a page's strips or tiles, encoded. `correct_tags` states their compression.
+    """Yield a page's strips or tiles, encoded. `correct_tags` states their compression and bits.
 
     tifffile compresses few packed samples, and garbles big-endian ones and interleaved bits.
     """
@@ -195,20 +199,15 @@ def _packed_segments(page: NDArray[Any], stack: Stack, storage: dict[str, Any]) 
     for plane, z, y, x in itertools.product(planes, *starts):
         part = plane[z : z + size[0], y : y + size[1], x : x + size[2]]
         if storage["tile"]:  # a tile is always whole
-            part = np.pad(
-                part, [(0, a - b) for a, b in zip((*size, samples), part.shape, strict=True)]
-            )
-        rows = np.ascontiguousarray(part, page.dtype.newbyteorder("=")).reshape(
-            -1, size[2] * samples
-        )
+            part = np.pad(part, [(0, n) for n in np.subtract((*size, samples), part.shape)])
+        part = np.ascontiguousarray(part, page.dtype.newbyteorder("="))
+        rows = part.reshape(-1, size[2] * samples)
         if compression in _FAX:
             yield _as_fax(rows > 0, compression)
             continue
         packed = imagecodecs.packints_encode(rows, stack.bits, runlen=rows.shape[1])
-        # PackBits encodes each row by itself.
-        yield bytes(
-            TIFF.COMPRESSORS[compression](np.frombuffer(packed, np.uint8).reshape(len(rows), -1))
-        )
+        rows = np.frombuffer(packed, np.uint8).reshape(len(rows), -1)  # PackBits goes row by row
+        yield bytes(TIFF.COMPRESSORS[compression](rows))
 
 
 def _as_fax(bits: NDArray[Any], compression: int) -> bytes:
