@@ -3,10 +3,10 @@
 from functools import partial
 
 import numpy as np
+from tables import print_groups
 
 import tensorpad as tp
 from tensorpad.bench.timing import race
-from tensorpad.dialects.numpy import pad as drop_in
 
 MODES = {name: {} for name in ("linear_ramp", "maximum", "mean", "median")}
 MODES["reflect"] = {"reflect_type": "odd"}
@@ -23,16 +23,14 @@ def inputs():
 
 
 def main():
-    print("tp.pad / dialects.numpy.pad; reflect is odd")
-    print(f"{'':18}" + "".join(f"{mode:>14}" for mode in MODES))
+    speed_ups = {}
     for name, array, widths in inputs():
-        cells = []
         for mode, keywords in MODES.items():
-            pads = {"numpy": np.pad, "ours": tp.pad, "drop-in": drop_in}
+            pads = {"numpy": np.pad, "ours": tp.pad}
             calls = {key: partial(pads[key], array, widths, mode, **keywords) for key in pads}
-            numpy, ours, dialect = race(calls, rounds=9, rest_seconds=0.001).values()
-            cells.append(f"{numpy / ours:.2f} / {numpy / dialect:.2f}")
-        print(f"{name:18}" + "".join(f"{cell:>14}" for cell in cells))
+            theirs, ours = race(calls, rounds=9, rest_seconds=0.001).values()
+            speed_ups[f"{name}, {mode}"] = theirs / ours
+    print_groups([("Ramps, statistics and odd reflection", "`numpy.pad`", speed_ups)])
 
 
 if __name__ == "__main__":

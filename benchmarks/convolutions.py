@@ -1,6 +1,8 @@
-"""A training step of three reflecting convolutions: PyTorch's, converted, and with zeros.
+"""A forward and backward pass through three reflecting convolutions, before and after `convert`.
 
-Each figure is a ratio to zero padding. `--routes` also times each of our two routes.
+Each figure is a ratio to the same convolutions with zero padding. A converted convolution either
+pads its input, or convolves with zeros and then recomputes strips along the border. `--routes`
+also times each of those two routes on its own.
 """
 
 import argparse
@@ -11,13 +13,15 @@ from statistics import geometric_mean
 from unittest import mock
 
 import torch
+from tables import note, print_table, ratio
 from torch import nn
 
 from tensorpad.bench.timing import race
 from tensorpad.nn import convert, convolution
 
 SHAPES = [(16, 128, 24), (8, 64, 56), (4, 64, 128), (2, 32, 256), (1, 32, 512)]
-SMALL_SHAPES = [(1, 16, 24), (4, 32, 24), (8, 32, 32), (4, 32, 64), (8, 256, 14), (32, 64, 14)]
+TINY_SHAPE = (1, 16, 24)
+SMALL_SHAPES = [(4, 32, 24), (8, 32, 32), (4, 32, 64), (8, 256, 14), (32, 64, 14)]
 LAYOUTS = {"channels-first": torch.contiguous_format, "channels-last": torch.channels_last}
 
 
@@ -31,6 +35,7 @@ def stack(channels, groups, mode, layout):
 
 
 def kept_bytes(model, x):
+    """Return the size of the tensors that autograd keeps for the backward pass."""
     saved = []
     with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: None):
         model(x)
@@ -56,10 +61,13 @@ def step_of(model, x, uses_strips=None):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mode", default="reflect", choices=["reflect", "replicate", "circular"])
-    parser.add_argument("--routes", action="store_true", help="on small layers too")
+    parser.add_argument(
+        "--routes", action="store_true", help="time each route, and add small layers"
+    )
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    shapes, rows = (SMALL_SHAPES if options.routes else []) + SHAPES, []
+    shapes = [*SHAPES, *(SMALL_SHAPES if options.routes else []), TINY_SHAPE]
+    rows = {"dense": [], "depthwise": [], "tiny": []}
     for (batch, channels, side), kind, name in itertools.product(
         shapes, ("dense", "depthwise"), LAYOUTS
     ):
@@ -72,15 +80,17 @@ def main():
             steps["pad"] = step_of(models["converted"], x, False)
             steps["strips"] = step_of(models["converted"], x, True)
         times = race({"zeros": step_of(zeros, x), **steps}, options.rounds)
-        row = {f"{who} time": times[who] / times["zeros"] for who in steps}
+        row = {f"Time, {who}": times[who] / times["zeros"] for who in steps}
         least = kept_bytes(zeros, x)
-        row |= {f"{who} memory": kept_bytes(models[who], x) / least for who in models}
-        rows.append(row)
-        if len(rows) == 1:
-            print(" " * 44, *(f"{column:>17}" for column in row))
-        print(f"{tuple(x.shape)!s:19}{kind:10}{name:15}", *(f"{r:17.2f}" for r in row.values()))
-    means = (geometric_mean(row[column] for row in rows) for column in rows[0])
-    print(f"{'geometric mean':44}", *(f"{mean:17.2f}" for mean in means))
+        row |= {f"Memory, {who}": kept_bytes(models[who], x) / least for who in models}
+        rows["tiny" if (batch, channels, side) == TINY_SHAPE else kind].append(row)
+        cells = "; ".join(f"{column} {value:.2f}" for column, value in row.items())
+        note(f"{tuple(x.shape)!s:19}{kind:10}{name:15}{cells}")
+    means = [
+        (kind, *(ratio(geometric_mean(case[column] for case in cases)) for column in row))
+        for kind, cases in rows.items()
+    ]
+    print_table(("Convolutions", *row), means)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Pad and sum a 16 GB Dask array on two workers of 1 GB each, beside `dask.array.pad`."""
+"""Pad and sum a 4 GB Dask array on two workers of 1 GB each, beside `dask.array.pad`."""
 
 import argparse
 import resource
@@ -8,15 +8,16 @@ from functools import partial
 import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster
+from tables import duration, print_table
 
 import tensorpad as tp
 from tensorpad.bench.timing import race
 
-SHAPE, CHUNK, WIDTH = (40_000, 50_000), 2_500, 100
+SHAPE, CHUNK, WIDTH = (20_000, 25_000), 2_500, 100
 
 
 def make_chunk(block_id):
-    """Whole numbers that depend on the place, so that sums are exact and tell pads apart."""
+    """Whole numbers make sums exact. They vary with the position, so a wrong pad changes a sum."""
     steps = np.arange(CHUNK, dtype="float64")
     return np.add.outer(steps + block_id[0], steps * block_id[1])
 
@@ -32,7 +33,7 @@ def pad_and_sum(pad, array, mode, totals):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("modes", nargs="*", default=["constant", "edge", "reflect", "wrap"])
+    parser.add_argument("modes", nargs="*", default=["constant", "reflect"])
     modes = parser.parse_args().modes
     chunks = [(CHUNK,) * (size // CHUNK) for size in SHAPE]
     array = da.map_blocks(make_chunk, chunks=chunks, meta=np.empty((0, 0)))
@@ -41,19 +42,17 @@ def main():
         LocalCluster(n_workers=2, memory_limit="1GB", **options) as cluster,
         Client(cluster) as client,
     ):
-        floor = race({"sum": array.sum().compute}, rounds=1)["sum"]
-        print(f"{array.nbytes / 1e9:.0f} GB in {array.npartitions} chunks; unpadded {floor:.1f} s")
+        totals = {mode: set() for mode in modes}
+        calls = {"no pad": array.sum().compute}
         for mode in modes:
-            totals = set()
-            pads = {"tensorpad": tp.pad, "dask": da.pad}
-            calls = {name: partial(pad_and_sum, pads[name], array, mode, totals) for name in pads}
-            seconds = race(calls, rounds=2)
-            ours, theirs = seconds["tensorpad"], seconds["dask"]
-            print(
-                f"{mode:10} tensorpad {ours:5.1f} s, dask.array.pad {theirs:5.1f} s: "
-                f"{theirs / ours:.2f}x, {'equal' if len(totals) == 1 else 'DIFFERENT'} sums"
-            )
-        print(f"peak memory of a worker: {max(client.run(peak_megabytes).values()):.0f} MB")
+            for name, pad in {"`dask.array.pad`": da.pad, "`tp.pad`": tp.pad}.items():
+                calls[f"{name}, {mode}"] = partial(pad_and_sum, pad, array, mode, totals[mode])
+        seconds = race(calls, rounds=5)
+        assert all(len(sums) == 1 for sums in totals.values()), totals
+        peak = max(client.run(peak_megabytes).values())
+    rows = [(f"Time with {name}", duration(time)) for name, time in seconds.items()]
+    rows.append(("Peak memory of a worker", f"{peak:.0f} MB"))
+    print_table((f"Summing {array.nbytes / 1e9:.0f} GB in {array.npartitions} chunks", ""), rows)
 
 
 if __name__ == "__main__":

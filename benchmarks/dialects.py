@@ -1,12 +1,12 @@
-"""A dialect's call on a small array, against `tp.pad` doing the same pad. The target is 2x."""
+"""A dialect's call on a small array, against `tp.pad` doing the same pad."""
 
-import importlib.util
 import itertools
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from tables import print_groups
+from torch import from_numpy
 
 import tensorpad as tp
 from tensorpad.bench.timing import race
@@ -25,7 +25,6 @@ from tensorpad.dialects import (
     xla,
 )
 
-TARGET = 2.0
 Call = Callable[[], Any]
 
 
@@ -73,7 +72,7 @@ def pairs(convert: Callable[[Any], Any]) -> Iterator[tuple[str, Call, Call]]:
     yield "opencv", lambda: opencv.copy_make_border(x, 1, 2, 2, 1, 4), reflect
     yield "opencv, fill", lambda: opencv.copy_make_border(x, 1, 2, 2, 1, 0, 1.5), filled
 
-    # More shapes than a dialect could remember one by one.
+    # More shapes than a dialect's cache has entries, so the shapes must share an entry.
     shapes = itertools.product(range(3, 11), range(3, 11), range(1, 5), range(1, 6))
     ragged = [convert(np.ones(shape[::-1], "float32")) for shape in shapes]
     ours, theirs = itertools.cycle(ragged).__next__, itertools.cycle(ragged).__next__
@@ -84,22 +83,41 @@ def pairs(convert: Callable[[Any], Any]) -> Iterator[tuple[str, Call, Call]]:
     )
 
 
-def main() -> int:
-    libraries = {"ndarray": np.asarray}
-    if importlib.util.find_spec("torch"):
-        libraries["Tensor"] = importlib.import_module("torch").from_numpy
-    worst = 0.0
-    for library, convert in libraries.items():
-        print(f"{f'8x8 float32 {library}':28}{'dialect':>10}{'tp.pad':>10}{'ratio':>8}")
-        for name, dialect, plain in pairs(convert):
-            assert np.array_equal(dialect(), plain()), name
-            calls = {"dialect": dialect, "plain": plain}
-            ours, base = race(calls, rounds=60, round_seconds=0.002, rest_seconds=0).values()
-            worst = max(worst, ours / base)
-            print(f"{name:28}{ours * 1e6:7.2f} µs{base * 1e6:7.2f} µs{ours / base:8.2f}")
-    print(f"worst ratio {worst:.2f}, target {TARGET}")
-    return int(worst > TARGET)
+def new_widths() -> Iterator[tuple[str, Call, Call]]:
+    """Use more widths in turn than the cache holds, so that every call is checked anew."""
+    x, widths = np.ones((8, 8), "float32"), list(itertools.product(range(8), repeat=4))
+    tables = [(four[:2], four[2:]) for four in widths]
+    for name, pad, arguments in (
+        ("torch", torch.pad, [(*columns, *rows) for rows, columns in tables]),
+        ("onnx", onnx.pad, [(*four[::2], *four[1::2]) for four in widths]),
+        ("tensorflow", tensorflow.pad, tables),
+    ):
+        yield name, in_turn(pad, x, arguments), in_turn(tp.pad, x, tables)
+
+
+def in_turn(pad: Callable[[Any, Any], Any], array: Any, widths: list[Any]) -> Call:
+    following = itertools.cycle(widths).__next__
+    return lambda: pad(array, following())
+
+
+def speed_ups(cases: Iterator[tuple[str, Call, Call]]) -> dict[str, float]:
+    found = {}
+    for name, dialect, plain in cases:
+        assert np.array_equal(dialect(), plain()), name
+        calls = {"dialect": dialect, "plain": plain}
+        seconds = race(calls, rounds=40, round_seconds=0.002, rest_seconds=0)
+        found[name] = seconds["plain"] / seconds["dialect"]
+    return found
+
+
+def main() -> None:
+    groups = {
+        "Dialects on tiny NumPy arrays": pairs(np.asarray),
+        "Dialects on tiny tensors": pairs(from_numpy),
+        "Dialects, with new widths on every call": new_widths(),
+    }
+    print_groups((name, "`tp.pad`", speed_ups(cases)) for name, cases in groups.items())
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

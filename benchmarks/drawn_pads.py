@@ -1,15 +1,16 @@
-"""Ordinary pads drawn from a seed, beside a copy and the peers: no list of shapes can be tuned to.
+"""Ordinary pads with random shapes, timed beside a copy and the peers.
 
-Inputs have 128 KiB to 16 MiB, and borders up to 4.
+A kernel can be tuned to a fixed list of shapes, but not to these. Inputs have 128 KiB to 16 MiB,
+and borders are up to 4 wide.
 """
 
 import argparse
 import math
-from statistics import geometric_mean
 
 import numpy as np
+from tables import note_pad, print_pad_groups
 
-from tensorpad.bench.peers import FLOOR, OURS, fastest_peer, installed_peers, measure
+from tensorpad.bench.peers import installed_peers, measure
 from tensorpad.bench.workloads import Workload
 
 KINDS = ("rows", "planes", "cropped planes", "channels-last", "volumes")
@@ -17,7 +18,7 @@ MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 
 
 def draw(rng, kind, mode, sizes=(2**17, 2**24), sides=(4, 256)):
-    """Return a batch of items of one kind. Its bytes and its side are even on a log scale."""
+    """Return a batch of items of one kind. Its size and side length are log-uniform."""
 
     def between(low, high):
         return int(math.exp(rng.uniform(math.log(low), math.log(high))))
@@ -50,20 +51,14 @@ def drawn(seed, count, kinds=KINDS, modes=MODES, **ranges):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--count", type=int, default=75)
     options = parser.parse_args()
-    peers, rows = installed_peers(), []
+    peers, results = installed_peers(), []
     for work in drawn(options.seed, options.count):
-        times = measure(work, peers, rounds=3)
-        lead = times[fastest_peer(times)] / times[OURS]
-        rows.append((times[OURS] / times[FLOOR], lead, work.name))
-        print("{:5.2f}x a copy, {:5.2f}x the fastest peer: {}".format(*rows[-1]), flush=True)
-    for kind in (*KINDS, ""):
-        copies, leads, _ = zip(*(row for row in rows if row[2].startswith(kind)), strict=True)
-        print(
-            f"{kind or 'all':15} {geometric_mean(copies):.2f}x a copy, worst {max(copies):.1f}; "
-            f"{geometric_mean(leads):.2f}x the fastest peer, least {min(leads):.2f}"
-        )
+        results.append(measure(work, peers, rounds=3))
+        note_pad(work.name, results[-1])
+    kinds = {kind: results[at :: len(KINDS)] for at, kind in enumerate(KINDS[: len(results)])}
+    print_pad_groups(kinds | {"all of these": results})
 
 
 if __name__ == "__main__":

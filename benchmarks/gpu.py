@@ -154,7 +154,7 @@ def check_cupy_on_its_streams():
         with stream:
             for mode in MODES:
                 array = cupy.zeros((4096, 4096), "float32")
-                for _ in range(50):  # still running when the pad is launched
+                for _ in range(50):  # queue work, so that the stream is busy when the pad starts
                     array += cupy.arange(4096, dtype="float32")
                 for view in (array, array.T, array[::-1]):
                     result = tp.pad(view, (3, 5), mode)
@@ -163,14 +163,14 @@ def check_cupy_on_its_streams():
 
 
 def seconds(call, device):
-    """The GPU's time for a call, the best of five rounds. The host queues each round ahead."""
+    """Return the GPU's time for a call, as the best of five rounds."""
     call()  # compiles
     if device != "cuda":
         return timeit.timeit(call, number=1)
     repeats, best = 20, math.inf
     start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     for _ in range(5):
-        torch.cuda._sleep(30_000_000)  # cycles
+        torch.cuda._sleep(30_000_000)  # keep the GPU busy while the host queues the calls
         start.record()
         for _ in range(repeats):
             call()
@@ -185,15 +185,15 @@ def time_each(calls, device):
     for who, call in calls.items():
         try:
             times[who] = seconds(call, device)
-        except Exception as refusal:  # each peer refuses in its own way
+        except Exception as refusal:  # the peers raise many kinds of error for unsupported pads
             if who == "ours":
                 raise
-            print(f"  ({who} sits out: {type(refusal).__name__})")
+            print(f"  ({who} is skipped: {type(refusal).__name__})")
     return times
 
 
 def report_host_time(device):
-    """What a call costs before its kernel starts, which decides on small tensors."""
+    """Print the CPU time that a call takes to launch its kernel. It dominates on small tensors."""
     x, count = torch.zeros(1, 3, 8, 8, device=device), 2000 if device == "cuda" else 1
     for who, call in {
         "ours": partial(tp.pad, x, 1, "reflect", axes=(2, 3)),

@@ -1,4 +1,4 @@
-"""What a pad on a GPU costs, as far as that can be told without one: host time, and instructions.
+"""The two costs of a GPU pad that can be measured without a GPU: host time and instructions.
 
 CPU tensors go through Triton's compiler and launcher into a stand-in for CUDA's driver. It needs
 Triton and a C compiler. Host time leaves out the real driver's own, and has PyTorch's CPU allocator
@@ -16,6 +16,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import torch
+from tables import duration, note, print_table
 
 import tensorpad as tp
 from tensorpad.backends.torch import gpu_plan
@@ -80,7 +81,7 @@ def per_byte(stand_in, call, size):
 
 def report_instructions(stand_in, cases, dtypes):
     print("Instructions per byte of the padded array, as interior + border = all. The last column")
-    print("has the backward pass per byte of the gradient, which is smaller.")
+    print("divides the backward pass by the bytes of the input's gradient instead.")
     print(f"{'':<46}{'forward':>19}{'backward':>22}")
     for name, shape, view, axes, width, mode in cases:
         for dtype in dtypes:
@@ -118,42 +119,47 @@ def report_host_time():
         return [memory[: math.prod(shape)].view(shape) for shape in shapes]
 
     cases = {
-        "repeated shape": (reflect, repeated(planes)),
-        "  with long rows": (reflect, repeated(torch.empty(40, 4, 200))),
-        "  with a number as the fill": (
+        "A repeated shape": (reflect, repeated(planes)),
+        "A repeated shape, with long rows": (reflect, repeated(torch.empty(40, 4, 200))),
+        "A repeated shape, with a number as the fill": (
             lambda x: tp.pad(x, 1, axes=(2, 3), fill=-2.5),
             repeated(planes),
         ),
-        "  with a tensor as the fill": (
+        "A repeated shape, with a tensor as the fill": (
             lambda x: tp.pad(x, 2, axes=(0, 1), fill=colour),
             repeated(image),
         ),
-        "  with out=": (lambda x: reflect(x, out), repeated(planes)),
-        "  recorded by autograd": (reflect, repeated(leaf)),
-        "new shape, rows": (
+        "A repeated shape, with `out=`": (lambda x: reflect(x, out), repeated(planes)),
+        "A repeated shape, recorded by autograd": (reflect, repeated(leaf)),
+        "A new shape: rows": (
             lambda x: tp.pad(x, 200, "reflect", axes=1),
             each_new(lambda n: (8, 600 + n)),
         ),
-        "new shape, small planes": (
+        "A new shape: small planes": (
             reflect,
             each_new(lambda n: (4, 8, 10 + n // 100, 10 + n % 100)),
         ),
-        "new shape, long rows": (reflect, each_new(lambda n: (32, 10 + n // 100, 200 + n % 100))),
-        "new shape, one picture": (
+        "A new shape: long rows": (reflect, each_new(lambda n: (32, 10 + n // 100, 200 + n % 100))),
+        "A new shape: one picture": (
             lambda x: tp.pad(x, 3, axes=(0, 1)),
             each_new(lambda n: (200 + n // 100, 300 + n % 100, 3)),
         ),
     }
     best = dict.fromkeys(cases, math.inf)
-    for first in range(0, ROUNDS * CALLS, CALLS):  # in turns, so that a busy spell spoils no case
+    for first in range(0, ROUNDS * CALLS, CALLS):  # interleaved, so noise hits all cases alike
         for name, (call, tensors) in cases.items():
             start = time.thread_time()
             for tensor in tensors[first : first + CALLS]:
                 call(tensor)
             best[name] = min(best[name], (time.thread_time() - start) / CALLS)
-    print(f"Host time of a call in microseconds, the best of {ROUNDS} rounds of {CALLS} calls")
-    for name, seconds in best.items():
-        print(f"{name:<30}{seconds * 1e6:6.1f}")
+    rows = []
+    for kind in "A repeated shape", "A new shape":
+        times = {name: seconds for name, seconds in best.items() if name.startswith(kind)}
+        note("\n".join(f"{duration(seconds):>7} {name}" for name, seconds in times.items()))
+        rows.append(
+            (kind, len(times), duration(min(times.values())), duration(max(times.values())))
+        )
+    print_table(("Call", "Cases", "Least host time", "Most"), rows)
 
 
 def main():

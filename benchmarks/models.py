@@ -1,21 +1,38 @@
-"""How the time of `inspect` and `lower` depends on a model's size and on its number of Pads.
+"""The time and memory of `inspect` and `lower`, on a large model and on ones with many Pads.
 
-usage: python benchmarks/models.py [MODEL.onnx]     A model of your own replaces the 300 MB one.
+usage: python benchmarks/models.py [MODEL.onnx]     A model of your own replaces the generated ones.
 """
 
+import re
+import subprocess
 import sys
 import tempfile
-from functools import partial
+import time
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from tables import duration, print_table
 
-from tensorpad.bench.timing import race
-from tensorpad.models import inspect, lower
+from tensorpad.models import inspect
 
 MODES = ("wrap", "reflect", "constant", "edge")
+TARGET = "qnn-htp"
+CALLS = {
+    "`onnx.load`": "onnx.load(path)",
+    "`inspect`": "inspect(path)",
+    "`inspect` with a target": f"inspect(path, {TARGET!r})",
+    "`lower`, not verified": f"lower(path, output, {TARGET!r}, verify=False)",
+}
+# Each call gets a new process, so that memory left over from another does not count.
+SCRIPT = """
+import sys, timeit, onnx
+from tensorpad.models import inspect, lower
+
+path, output = sys.argv[1:]
+print(min(timeit.repeat(lambda: {call}, "import gc; gc.enable()", number=1, repeat=3)))
+"""
 
 
 def pads_and_convolutions(path: Path, count: int, channels: int) -> Path:
@@ -35,39 +52,39 @@ def pads_and_convolutions(path: Path, count: int, channels: int) -> Path:
     return path
 
 
-def against_loading(path: Path) -> None:
-    times = race(
-        {
-            "onnx.load": partial(onnx.load, path),
-            "inspect": partial(inspect, path),
-            "inspect --target": partial(inspect, path, "nnapi"),
-        },
-        rounds=3,
-    )
-    print(f"{path.stat().st_size / 1e6:.0f} MB, {len(inspect(path).pads)} Pads")
-    for name, seconds in times.items():
-        print(f"  {name:20}{seconds:8.3f} s{seconds / times['onnx.load']:7.2f}x")
+def peak_megabytes(process: subprocess.Popen[bytes]) -> float:
+    """Sample a process's own memory until it ends.
+
+    Linux's record of the peak would include the mapped model file, which is only the page cache.
+    """
+    peak_kib, status = 0, Path(f"/proc/{process.pid}/status")
+    while process.poll() is None:
+        if found := re.search(r"RssAnon:\s*(\d+)", status.read_text()):
+            peak_kib = max(peak_kib, int(found[1]))
+        time.sleep(0.001)
+    return peak_kib * 1024 / 1e6
 
 
-def against_count(folder: Path) -> None:
-    paths = {n: pads_and_convolutions(folder / f"{n}.onnx", n, 2) for n in (1_000, 10_000)}
-    output = folder / "out.onnx"
-    calls = {
-        "inspect": inspect,
-        "inspect --target": lambda path: inspect(path, "qnn-htp"),
-        "lower --no-verify": lambda path: lower(path, output, "qnn-htp", verify=False),
-    }
-    print(f"{'Pads':22}{'1,000':>10}{'10,000':>10}")
-    for name, call in calls.items():
-        few, many = race({str(n): partial(call, p) for n, p in paths.items()}, rounds=1).values()
-        print(f"  {name:20}{few:8.3f} s{many:8.3f} s{many / few:7.1f}x")
+def measure(call: str, path: Path, output: Path) -> str:
+    command = [sys.executable, "-c", SCRIPT.format(call=call), path, output]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        peak = peak_megabytes(process)
+        return f"{duration(float(process.stdout.read()))}, {peak:,.0f} MB"
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder, rows = Path(name), []
+        paths = [Path(path) for path in sys.argv[1:]] or [
+            pads_and_convolutions(folder / f"{count}.onnx", count, channels)
+            for count, channels in ((128, 256), (400, 2), (4000, 2))
+        ]
+        for path in paths:
+            size = path.stat().st_size / 1e6
+            model = f"{size:.{0 if size > 10 else 1}f} MB, {len(inspect(path).pads):,} Pads"
+            rows.append((model, *(measure(c, path, folder / "out.onnx") for c in CALLS.values())))
+    print_table(("Model", *CALLS), rows)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        if sys.argv[1:]:
-            against_loading(Path(sys.argv[1]))
-        else:
-            against_loading(pads_and_convolutions(folder / "large.onnx", 128, 256))
-            against_count(folder)
+    main()

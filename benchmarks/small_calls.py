@@ -1,10 +1,10 @@
-"""Small calls that the C++ parser declines, against the `np.pad` or `jnp.pad` that they replace."""
+"""Small calls with arguments that Python has to parse, against `np.pad` or `jnp.pad`."""
 
-import importlib.util
-import statistics
 from functools import partial
 
+import jax.numpy as jnp
 import numpy as np
+from tables import print_groups
 
 import tensorpad as tp
 from tensorpad.bench.timing import race
@@ -12,8 +12,6 @@ from tensorpad.dialects.numpy import pad as drop_in
 
 PLANE = np.arange(64, dtype="float32").reshape(8, 8)
 WORDS = PLANE.astype("U4")
-IMAGE, COLOUR = np.zeros((8, 8, 3), "uint8"), np.uint8([255, 128, 0])
-AROUND_IMAGE = ((1, 1), (1, 1), (0, 0))
 
 
 def numpy_cases():
@@ -48,49 +46,41 @@ def numpy_cases():
         yield f"{mode} of a row", (PLANE[0], 2, mode), {}
 
 
-def races():
-    """Yield a name, the call to beat, and ours."""
-    for name, arguments, keywords in numpy_cases():
-        theirs, *ours = [partial(pad, *arguments, **keywords) for pad in (np.pad, tp.pad, drop_in)]
-        yield name, theirs, ours
-    # NumPy takes no array as a fill, so it gets the easier job of one number.
-    colour = partial(tp.pad, IMAGE, AROUND_IMAGE, fill=COLOUR)
-    yield "an array as the fill", partial(np.pad, IMAGE, AROUND_IMAGE, constant_values=1), [colour]
-    if importlib.util.find_spec("jax") is None:
-        return
-
-    import jax.numpy as jnp
-
+def jax_cases():
     array = jnp.asarray(PLANE)
-    for name, mode, keywords in [
-        *((mode, mode, {}) for mode in ("constant", "edge", "reflect", "wrap", "mean")),
-        ("one constant", "constant", {"constant_values": 1.5}),
-        ("two constants", "constant", {"constant_values": (1, 2)}),
-        ("odd reflect", "reflect", {"reflect_type": "odd"}),
-        ("linear_ramp", "linear_ramp", {"end_values": 3}),
-    ]:
-        theirs, *ours = [
-            partial(finished, partial(pad, array, 2, mode, **keywords))
-            for pad in (jnp.pad, tp.pad, drop_in)
-        ]
-        yield f"JAX, {name}", theirs, ours
+    for mode in ("constant", "edge", "reflect", "wrap", "mean"):
+        yield mode, (array, 2, mode), {}
+    yield "one constant", (array, 2), {"constant_values": 1.5}
+    yield "two constants", (array, 2), {"constant_values": (1, 2)}
+    yield "odd reflect", (array, 2, "reflect"), {"reflect_type": "odd"}
+    yield "linear_ramp", (array, 2, "linear_ramp"), {"end_values": 3}
 
 
-def finished(call):
-    return call().block_until_ready()
+def finished(pad):
+    """JAX returns before the result is ready, so the timing has to wait for it."""
+    return lambda *arguments, **keywords: pad(*arguments, **keywords).block_until_ready()
+
+
+def speed_ups(cases, theirs, ours):
+    found = {}
+    for name, arguments, keywords in cases:
+        pads = {"theirs": theirs, "ours": ours}
+        calls = {who: partial(pad, *arguments, **keywords) for who, pad in pads.items()}
+        seconds = race(calls, rounds=30, round_seconds=0.002, rest_seconds=0)
+        found[name] = seconds["theirs"] / seconds["ours"]
+    return found
 
 
 def main():
-    print(f"{'call':32} {'theirs, µs':>10} {'tp.pad':>8} {'drop-in':>8}")
-    columns = [], []
-    for name, theirs, ours in races():
-        seconds = race(dict(enumerate([theirs, *ours])), 40, 0.002, 0)
-        leads = [seconds[0] / seconds[place + 1] for place in range(len(ours))]
-        print(f"{name:32} {seconds[0] * 1e6:10.1f}", *(f"{lead:7.1f}x" for lead in leads))
-        for column, lead in zip(columns, leads, strict=False):
-            column.append(lead)
-    for name, summary in (("geometric mean", statistics.geometric_mean), ("least", min)):
-        print(f"{name:43}", *(f"{summary(column):7.1f}x" for column in columns))
+    plain, dropped_in = (speed_ups(numpy_cases(), np.pad, pad) for pad in (tp.pad, drop_in))
+    eager = speed_ups(jax_cases(), finished(jnp.pad), finished(tp.pad))
+    print_groups(
+        [
+            ("Tiny arrays with unusual arguments", "`numpy.pad`", plain),
+            ("The same, through the drop-in", "`numpy.pad`", dropped_in),
+            ("Tiny JAX arrays, without `jit`", "`jnp.pad`", eager),
+        ]
+    )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
-"""The time with an eighth of each threshold in native/tuning.hpp, and with eight times as much.
+"""How the time changes when each threshold in native/tuning.hpp is divided or multiplied by 8.
 
 It builds a copy of the package in which the thresholds are variables, so it needs a compiler.
-Each figure is the geometric mean over the calls on which that threshold decides.
+Each figure is a ratio to the time with the threshold unchanged, as the geometric mean over
+calls that the threshold affects.
 """
 
 import argparse
@@ -38,7 +39,7 @@ def build(folder):
 
 
 def calls_by_threshold(tp):
-    """Return a function for each threshold that makes its calls."""
+    """Return, for each threshold, a function that builds the calls to time."""
     import torch
     from drawn_pads import KINDS, drawn
 
@@ -83,7 +84,7 @@ def calls_by_threshold(tp):
         return [partial(tp.pad, x, 20, mode, axes=1) for x in arrays for mode in ("edge", "wrap")]
 
     def in_turn(calls):
-        """A thread keeps its last table, so the cost of making one shows only as shapes change."""
+        """Alternate two shapes, so that every call has to build a new tile table."""
         return [lambda pair=pair: [call() for call in pair] for pair in pairwise(calls)]
 
     small = lambda: in_turn(pads((2 * K, 128 * K), (4, 64)))  # noqa: E731

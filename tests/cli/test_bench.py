@@ -1,11 +1,15 @@
+import importlib.util
 import json
+import re
+import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from tensorpad import _native
-from tensorpad.bench import peers
+from tensorpad.bench import peers, timing
 from tensorpad.bench.workloads import WindowWorkload, Workload
 from tensorpad.cli import bench, main
 
@@ -47,8 +51,8 @@ def test_a_peer_is_found(name):
 
 def test_every_installed_peer_is_timed(invoke):
     times = json.loads(invoke("--json"))["small"]
-    sits_out = {"jax"} if _native.settings()["threads"] == 1 else set()
-    assert times.keys() >= {"tensorpad", "copy", *peers.installed_peers()} - sits_out
+    left_out = {"jax"} if _native.settings()["threads"] == 1 else set()
+    assert times.keys() >= {"tensorpad", "copy", *peers.installed_peers()} - left_out
     assert all(seconds > 0 for seconds in times.values())
 
 
@@ -62,6 +66,57 @@ def test_the_table_ends_with_the_means(invoke):
     assert invoke().strip().splitlines()[-1].split()[:2] == ["geometric", "mean"]
 
 
-def test_a_peer_that_lacks_the_mode_sits_out():
+def test_a_peer_that_lacks_the_mode_is_left_out():
     times = peers.measure(SMALL._replace(mode="symmetric"), peers.installed_peers(), rounds=1)
     assert "numpy" in times and "torch" not in times
+
+
+def test_a_long_call_is_warmed_up_only_once(monkeypatch):
+    calls = []
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: float(len(calls)))  # 1 s a call
+    assert timing.race({"long": lambda: calls.append(1)}, rounds=3) == {"long": 1.0}
+    assert len(calls) == 4
+
+
+@pytest.fixture
+def report():
+    path = Path(__file__).parents[2] / "benchmarks" / "report.py"
+    spec = importlib.util.spec_from_file_location("report", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def test_the_page_has_a_table_for_each_section_of_the_report(report):
+    marked = re.findall(r"<!-- begin (.*) -->", report.PAGE.read_text("utf-8"))
+    assert sorted(marked) == sorted(["machine", *report.SECTIONS])
+    for name, commands in report.SECTIONS.items():
+        assert report.split_page(name)[1].startswith("\n|")
+        assert all((report.FOLDER / command.split()[0]).exists() for command in commands)
+
+
+def test_the_report_never_mixes_two_machines(report, tmp_path, monkeypatch):
+    def page(**blocks):
+        marked = "{0}:\n<!-- begin {0} -->\n\n{1}\n\n<!-- end -->\n"
+        return "".join(marked.format(*block) for block in blocks.items())
+
+    def run(*sections):
+        monkeypatch.setattr(sys, "argv", ["report.py", *sections])
+        report.main()
+
+    (tmp_path / "row.py").write_text("import sys; print('head', 'rule', sys.argv[1], sep='\\n')")
+    (tmp_path / "fails.py").write_text("raise SystemExit(1)")
+    report.FOLDER, report.PAGE = tmp_path, tmp_path / "page.md"
+    report.SECTIONS = {"bad": ["fails.py"], "good": ["row.py 1", "row.py 2"]}
+    report.describe_machine = lambda: "new"
+    report.PAGE.write_text(old := page(machine="old", bad="old", good="old"))
+    with pytest.raises(SystemExit):
+        run("good")
+    assert report.PAGE.read_text() == old
+    with pytest.raises(SystemExit, match="not updated: bad"):
+        run()
+    cleared = {"machine": "new", "bad": "Not measured on this machine."}
+    assert report.PAGE.read_text() == page(**cleared, good="head\nrule\n1\n2")
+    report.SECTIONS["good"] = ["row.py 3"]
+    run("good")
+    assert report.PAGE.read_text() == page(**cleared, good="head\nrule\n3")
