@@ -96,7 +96,7 @@ def test_any_cut_into_blocks_gives_the_same_file(tmp_path_factory, data, shape, 
         succeeds(folder / "in.npy", folder / "out.npy", "--width", spec.widths, "--mode", mode)
     padded = np.load(folder / "out.npy")
     assert_same(padded, expected)
-    assert padded.flags.f_contiguous if np.isfortran(array) else padded.flags.c_contiguous
+    assert padded.flags.f_contiguous if array.flags.fnc else padded.flags.c_contiguous
 
 
 def test_blocks_get_their_part_of_a_fill_and_whole_axes_for_statistics(source, output, monkeypatch):

@@ -85,6 +85,15 @@ def test_default_fill_is_the_number_zero(dtype):
     assert_like_numpy(np.ones(2, dtype), 1)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c8", "?", "U2", "O", "M8[s]"])
+@pytest.mark.parametrize("mode", ["maximum", "mean", "median", "linear_ramp"])
+def test_a_computed_border_of_width_zero_still_needs_numbers(dtype, mode):
+    array = np.ones((1, 3), dtype)
+    expected, actual = (outcome(f, array, 0, mode) for f in (np.pad, pad))
+    assert isinstance(actual, TypeError) == isinstance(expected, TypeError)
+    assert isinstance(expected, TypeError) or np.array_equal(actual, expected)
+
+
 @pytest.mark.parametrize(
     "widths",
     [

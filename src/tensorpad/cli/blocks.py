@@ -55,7 +55,7 @@ def pad_blocks(
     if not out.nbytes:
         return
     array, out = np.asarray(array), np.asarray(out)
-    axes = list(range(out.ndim))[:: -1 if np.isfortran(out) else 1]
+    axes = list(range(out.ndim))[:: -1 if out.flags.fnc else 1]
     if not set(arguments.modes).issubset(COPY_MODES):
         # A statistic or a ramp needs its whole axis.
         axes = [axis for axis in axes if arguments.widths[axis] == (0, 0)]

@@ -147,6 +147,7 @@ class _Run:
         self._advance(0)
         try:
             with warnings.catch_warnings(record=True, action="default") as notes:
+                warnings.simplefilter("ignore", DeprecationWarning)  # says nothing about the file
                 if _identity(source) == _identity(destination):
                     warnings.simplefilter("error", LostData)
                 with staged(destination) as path:

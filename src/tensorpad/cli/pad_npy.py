@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.lib.format import open_memmap
 from numpy.typing import NDArray
 
@@ -67,7 +66,7 @@ def _fill(text: str | None, array: NDArray[Any], arguments: Arguments) -> NDArra
 def _create(path: Path, shape: Shape, like: NDArray[Any]) -> NDArray[Any]:
     check_space(path.parent, shape, like.dtype)
     try:
-        out = open_memmap(path, "w+", like.dtype, shape, fortran_order=np.isfortran(like))
+        out = open_memmap(path, "w+", like.dtype, shape, fortran_order=like.flags.fnc)
     except (ValueError, OverflowError) as error:
         raise PadError(f"cannot make an array of shape {shape}: {error}") from error
     with path.open("r+b") as file:

@@ -32,6 +32,7 @@ _KEYWORDS: dict[Any, set[str]] = {
     "constant": {"constant_values"},
     "linear_ramp": {"end_values"},
 }
+_BORDER_COMPUTING_MODES = frozenset({*STATISTICS, "linear_ramp"})
 _NEGATIVE = "index can't contain negative values"
 # Other libraries' `__array_function__` recognises the original `np.pad`. Keep a reference to it, in
 # case the user later replaces `np.pad` with this function.
@@ -130,6 +131,14 @@ def _pad_ndarray(array: NDArray[Any], pad_width: Any, mode: Any, keywords: dict[
     if mode == "constant":
         convert = _fill if array.dtype.kind == "O" else _cached_fill  # objects may be mutable
         fill = convert(array.dtype, array.ndim, keywords.get("constant_values", 0))
+    elif (
+        mode in _BORDER_COMPUTING_MODES
+        and array.size
+        and not any(map(any, request.geometry.widths))
+    ):
+        # NumPy computes even a border of width 0, so it refuses the mean of strings there too.
+        for axis in range(array.ndim):
+            _pad_ndarray(array[(slice(2),) * array.ndim], {axis: 1}, mode, keywords)
     # Like NumPy, return Fortran order if the input is Fortran- but not C-contiguous, and otherwise
     # C order. Empty mode also passes `out`, so that the border's memory is never touched.
     out = None

@@ -38,7 +38,7 @@ def _parse(path: Path) -> tuple[onnx.ModelProto, dict[int, range]]:
         content, omitted = without_weights(data) if len(data) > _LARGE_FILE else (data, {})
         model.ParseFromString(content)
     except (DecodeError, LookupError) as error:
-        if "depth" in str(error).lower():
+        if re.search("depth|nesting", str(error), re.I):  # protobuf's parsers word it differently
             raise PadError(f"subgraphs are nested more than {MAX_DEPTH} deep") from error
         model.Clear()
     if not model.HasField("graph") or not model.opset_import:
