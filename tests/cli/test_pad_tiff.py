@@ -293,7 +293,8 @@ def test_smaller_images_are_named_and_never_destroyed(source, tmp_path, subifds,
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"imagej": True, "truncate": True}, {"compression": "lzw"}]
+    "options",
+    [{}, {"truncate": True}, {"imagej": True, "truncate": True}, {"compression": "lzw"}],
 )
 def test_a_stack_that_is_cut_short_is_not_replaced(source, options):
     tifffile.imwrite(source, STACK, **options)

@@ -49,7 +49,9 @@ def logs_as_warnings() -> Iterator[None]:
         message = re.sub(r"<(tifffile\.)?Tiff(File|Page|Frame)[^>]*> ", "", record.getMessage())
         if _HARMLESS.search(message):
             continue
-        if record.levelno >= logging.ERROR and "TiffTag" not in message:
+        # A remark on a series means that the metadata lists other images than tifffile found.
+        # Its level depends on tifffile's version.
+        if "series" in message or (record.levelno >= logging.ERROR and "TiffTag" not in message):
             lose_data(f"a part that tifffile could not read ({message})")
         elif record.levelno >= logging.WARNING and record.name == "tifffile":
             warn(message)
