@@ -198,7 +198,7 @@ def test_subgraphs(source):
 def with_function(source, *calls):
     """Each call gives the function its widths and its mode."""
     node = helper.make_node("Pad", ["data", "widths"], ["padded"], "pad")
-    node.attribute.append(helper.make_attribute_ref("mode", onnx.AttributeProto.STRING))
+    node.attribute.add(name="mode", ref_attr_name="mode", type=onnx.AttributeProto.STRING)
     net, x = Net(IMAGE), "x"
     opsets = [helper.make_opsetid("", 19)]
     net.functions = [

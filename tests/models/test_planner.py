@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 import tensorpad as tp
@@ -73,6 +73,7 @@ any_axes = st.lists(st.tuples(st.integers(1, 4), any_widths, st.booleans()), min
 
 @settings(max_examples=15 * settings().max_examples)
 @given(any_axes, st.sampled_from(MODES), st.sampled_from([0, -5]), st.booleans(), any_limits)
+@example([(1, (1, -2), False)], "edge", 0, True, NOTHING)  # crops more than the axis has
 def test_steps_equal_the_pad_and_fit_the_limits(axes, mode, fill, crop_first, limits):
     shape, widths, hidden = zip(*axes, strict=True)
     spec = tp.PadSpec(widths, mode, fill=fill, crop_first=crop_first)

@@ -142,7 +142,7 @@ def test_a_broadcast_input_gives_c_order():
 def test_the_highest_rank():
     array = counting((2,) * 4 + (1,) * 60)
     widths = [(0, 0)] * 61 + [(1, 0)] * 3
-    assert_same(tp.pad(array, widths, "edge"), np.broadcast_to(array, (*array.shape[:61], 2, 2, 2)))
+    assert_same(tp.pad(array, widths, "edge"), np.tile(array, (2, 2, 2)))
 
 
 def test_empty_axes():

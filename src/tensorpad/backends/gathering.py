@@ -104,8 +104,9 @@ def gather_windows(library: Operators, array: Any, starts: Any, plan: Windows, f
         index = xp.reshape(index, (*[1] * place, shape[place], *[1] * (len(shape) - place - 1)))
         if axis in plan.axes:
             axis_map = plan.axis_map(plan.axes.index(axis), sizes)
-            firsts = _near(library, starts[..., plan.axes.index(axis)], axis_map, index)
-            position = index + xp.reshape(firsts, (*counts, *[1] * (len(shape) - len(counts))))
+            firsts = starts[..., plan.axes.index(axis)]
+            firsts = xp.reshape(firsts, (*counts, *[1] * (len(shape) - len(counts))))
+            position = index + _near(library, firsts, axis_map, index)
             index = index_at(library, axis_map, position)
             if axis_map.mode == "constant":
                 outside = index != position if outside is None else outside | (index != position)

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import warnings
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,18 @@ from tensorpad.files import staged
 _FILE_SUFFIXES = (".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp")
 
 
+def _explained(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    """Keep the message of a parser's error, which older versions of click drop."""
+
+    def read(text: str) -> Any:
+        try:
+            return parse(text)
+        except PadError as error:
+            raise click.BadParameter(str(error)) from error
+
+    return read
+
+
 def _names(text: str) -> str | list[str]:
     names = [name.strip() for name in text.split(",")]
     return names if len(names) > 1 else names[0]
@@ -36,14 +48,18 @@ def _names(text: str) -> str | list[str]:
 @click.command()
 @click.argument("sources", metavar="IN...", nargs=-1, required=True)
 @click.argument("output", metavar="OUT")
-@click.option("--width", type=lengths, metavar="W", help="2, or 1,2, or [[1,2],[0,0]] per axis.")
+@click.option(
+    "--width", type=_explained(lengths), metavar="W", help="2, or 1,2, or [[1,2],[0,0]] per axis."
+)
 @click.option(
     "--to",
-    type=target,
+    type=_explained(target),
     metavar="SHAPE",
     help="A target: 480,640 or none,640 (height first), 640x480 (width first), or square.",
 )
-@click.option("--multiple", type=lengths, metavar="N", help="Round lengths up to a multiple.")
+@click.option(
+    "--multiple", type=_explained(lengths), metavar="N", help="Round lengths up to a multiple."
+)
 @click.option(
     "--mode",
     type=_names,
@@ -53,7 +69,10 @@ def _names(text: str) -> str | list[str]:
     "minimum, mean or median; or one per axis, such as edge,wrap.",
 )
 @click.option(
-    "--axes", type=literal, metavar="A", help="Default: all, or an image's height and width."
+    "--axes",
+    type=_explained(literal),
+    metavar="A",
+    help="Default: all, or an image's height and width.",
 )
 @click.option("--fill", metavar="V", help="A number, one per channel, or a colour. Default: 0.")
 @click.option(

@@ -67,6 +67,9 @@ class NumpyBackend(Backend):
     def dtype(self, array: Any) -> Any:
         return array.dtype
 
+    def has_doubles(self, array: Any) -> bool:
+        return True
+
     def is_empty(self, array: Any) -> bool:
         return not array.size
 

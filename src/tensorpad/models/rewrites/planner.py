@@ -160,8 +160,10 @@ def _only(spec: PadSpec, axes: tuple[int, ...]) -> PadSpec:
 def _may_crop_first(spec: PadSpec, shape: Shape) -> bool:
     for size, mode, widths in zip(shape, spec.modes, spec.widths, strict=True):
         narrowest, widest = sorted(widths)
+        if size is not None and size + narrowest < 0:
+            return False  # the crop reaches into the other side's border
         if narrowest < 0 < widest and not (spec.crop_first and mode != "constant"):
-            # The crop may cut into the other side's border, or remove elements that it copies.
+            # The crop may remove elements that the other side's border copies.
             survives = size is not None and size + narrowest > 0
             if not survives or mode not in ("constant", "edge"):
                 return False
