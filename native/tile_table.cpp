@@ -7,6 +7,10 @@
 
 #include "walker.hpp"
 
+#ifdef __MINGW32__
+#include <windows.h>
+#endif
+
 namespace tensorpad {
 namespace {
 
@@ -140,18 +144,37 @@ struct Key {
   Index numbers[6 + 10 * kMaxLevels];
 };
 
+struct LastTable {
+  Key key;
+  std::unique_ptr<TileTable> table;
+};
+
+// Returns null if there is no memory.
+LastTable* last_of_this_thread() {
+#ifdef __MINGW32__
+  // MinGW frees a thread_local before it runs its destructor, so use Windows' own storage.
+  static const DWORD slot = FlsAlloc([](void* last) { delete static_cast<LastTable*>(last); });
+  if (slot == FLS_OUT_OF_INDEXES) return nullptr;
+  if (!FlsGetValue(slot)) FlsSetValue(slot, new (std::nothrow) LastTable);
+  return static_cast<LastTable*>(FlsGetValue(slot));
+#else
+  thread_local LastTable last;
+  return &last;
+#endif
+}
+
 }  // namespace
 
 const TileTable* TileTable::find(const Strategy& plain, Index budget, bool of_rows) {
   if (budget < plain.plan.levels[plain.plan.row_level - 1].slab) return nullptr;
-  thread_local Key last_key;
-  thread_local std::unique_ptr<TileTable> last;
+  LastTable* last = last_of_this_thread();
+  if (!last) return nullptr;
   Key key;
-  if (!key.set(plain.plan, plain.kernels, budget, of_rows) || !(key == last_key)) {
-    last = build(plain, budget, of_rows);
-    last_key = key;
+  if (!key.set(plain.plan, plain.kernels, budget, of_rows) || !(key == last->key)) {
+    last->table = build(plain, budget, of_rows);
+    last->key = key;
   }
-  return last.get();
+  return last->table.get();
 }
 
 std::unique_ptr<TileTable> TileTable::build(const Strategy& plain, Index budget, bool of_rows) {

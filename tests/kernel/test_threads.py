@@ -63,6 +63,18 @@ def test_the_import_leaves_the_gil_off():
     subprocess.run([sys.executable, "-W", "error", "-c", script], env=environment, check=True)
 
 
+def test_the_process_ends_after_threads_that_cached_a_table_have_ended():
+    script = """if True:
+        import threading, numpy, tensorpad
+        planes = numpy.ones((2000, 7, 7), "f")
+        for _ in range(20):
+            thread = threading.Thread(target=tensorpad.pad, args=(planes, {1: 1, 2: 1}, "reflect"))
+            thread.start()
+            thread.join()
+    """
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
+
+
 def check_every_function(seed):
     rng = np.random.default_rng(seed)
     for _ in range(ROUNDS // 4):
