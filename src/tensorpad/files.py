@@ -106,4 +106,6 @@ def _move(path: Path, destination: Path) -> None:
         with path.open("r+b") as file:
             os.fsync(file.fileno())
         shutil.copymode(destination, path)
+    elif path.is_dir() and destination.is_dir():
+        destination.rmdir()  # Windows does not replace even an empty folder
     path.replace(destination)

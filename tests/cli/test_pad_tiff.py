@@ -389,5 +389,5 @@ def test_ycbcr_becomes_rgb_in_another_format(source, tmp_path):
 
 
 def test_a_camera_s_jpeg_thumbnail_is_named(source):
-    tifffile.imwrite(source, STACK[0], extratags=[(513, 4, 1, 8, True), (514, 4, 1, 4, True)])
+    Image.fromarray(STACK[0]).save(source, tiffinfo={513: 8, 514: 4})
     assert "thumbnails" in refuses(source, source, "--width", 1)

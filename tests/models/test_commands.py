@@ -269,6 +269,8 @@ def test_weights_would_not_be_found_through_a_link_to_another_folder(model):
     onnx.save(onnx.load(model), model, save_as_external_data=True, size_threshold=0)
     os.mkdir("elsewhere")
     os.symlink("elsewhere/real.onnx", "link.onnx")
+    if not os.path.islink("link.onnx"):
+        pytest.skip("Wine makes no links")
     assert "give the real path" in one_line("lower", model, "-o", "link.onnx")
     assert not os.listdir("elsewhere")
 

@@ -86,7 +86,8 @@ def test_steps_equal_the_pad_and_fit_the_limits(axes, mode, fill, crop_first, li
     for axis, (before, after) in enumerate(widths):
         room = shape[axis] + min(before, after, 0) - (mode == "reflect")
         overwide = mode in ("reflect", "symmetric") and max(before, after) > room
-        if hidden[axis] and not overwide:
+        overcropped = crop_first and room < 0  # right only at the one size with an empty result
+        if hidden[axis] and not overwide and not overcropped:
             known[axis] = None
 
     steps = plan(spec, tuple(known), limits)

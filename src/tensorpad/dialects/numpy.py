@@ -136,9 +136,7 @@ def _pad_ndarray(array: NDArray[Any], pad_width: Any, mode: Any, keywords: dict[
         and array.size
         and not any(map(any, request.geometry.widths))
     ):
-        # NumPy computes even a border of width 0, so it refuses the mean of strings there too.
-        for axis in range(array.ndim):
-            _pad_ndarray(array[(slice(2),) * array.ndim], {axis: 1}, mode, keywords)
+        _try_on_a_corner(array, mode, keywords)
     # Like NumPy, return Fortran order if the input is Fortran- but not C-contiguous, and otherwise
     # C order. Empty mode also passes `out`, so that the border's memory is never touched.
     out = None
@@ -146,6 +144,15 @@ def _pad_ndarray(array: NDArray[Any], pad_width: Any, mode: Any, keywords: dict[
         shape = NUMPY.output_shape(array, request.geometry)
         out = np.empty(shape, array.dtype, "F" if array.flags.fnc else "C")
     return NUMPY.apply(array, request, fill, out)
+
+
+def _try_on_a_corner(array: NDArray[Any], mode: str, keywords: dict[str, Any]) -> None:
+    """NumPy computes even a border of width 0, so it refuses the mean of strings there too."""
+    try:
+        for axis in range(array.ndim):
+            _pad_ndarray(array[(slice(2),) * array.ndim], {axis: 1}, mode, keywords)
+    except PadTypeError as error:
+        raise error.__cause__ or error from None  # NumPy's own error
 
 
 @cached

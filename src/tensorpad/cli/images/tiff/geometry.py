@@ -12,7 +12,7 @@ _DESCRIPTION = 270
 _PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION, _RPC = 33550, 33922, 34264, 50844
 _GDAL_METADATA, _IMAGEJ_METADATA, _PHOTOSHOP_LAYERS = 42112, 50839, 37724
 _IMAGEJ_AXES = {"C": b"channels", "Z": b"slices", "T": b"frames"}
-_UPDATED_KINDS = ("generic", "uniform", "shaped", "imagej", "ome")
+_UPDATED_KINDS = ("generic", "uniform", "shaped", "imagej", "ome", "geotiff")
 
 
 def warn_of_stale_metadata(plan: Plan) -> None:

@@ -29,13 +29,19 @@ class _Span(NamedTuple):
     length: int
 
 
+def _read(path: Path) -> tuple[bytes | memoryview, dict[int, range]]:
+    """Map only a large file: Windows lets no one write to a file while it is mapped."""
+    if path.stat().st_size <= _LARGE_FILE:
+        return path.read_bytes(), {}
+    with path.open("rb") as file:
+        return without_weights(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
+
+
 def _parse(path: Path) -> tuple[onnx.ModelProto, dict[int, range]]:
     model = onnx.ModelProto()
     omitted: dict[int, range] = {}
-    with path.open("rb") as file:
-        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     try:
-        content, omitted = without_weights(data) if len(data) > _LARGE_FILE else (data, {})
+        content, omitted = _read(path)
         model.ParseFromString(content)
     except (DecodeError, LookupError) as error:
         if re.search("depth|nesting", str(error), re.I):  # protobuf's parsers word it differently
