@@ -1,7 +1,7 @@
 """Many Python threads call tensorpad at once.
 
-These pass on any Python, but find most without a GIL: `.ci/full free-threading` runs them there,
-under ThreadSanitizer.
+These pass on any Python, but find the most faults on one without a GIL.
+`.ci/full thread-sanitizer` runs them on such a Python, under ThreadSanitizer.
 """
 
 import os
