@@ -5,7 +5,5 @@ set(CMAKE_CXX_COMPILER "$ENV{ZIG}" c++ -target "$ENV{ZIG_TARGET}")
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 if("$ENV{ZIG_TARGET}" MATCHES macos)
   set(CMAKE_SYSTEM_NAME Darwin)
-  # Zig's linker crashes on -bundle. CMake sets that flag later, so it must read this file again.
-  set(CMAKE_SHARED_MODULE_CREATE_CXX_FLAGS -shared)
-  set(CMAKE_USER_MAKE_RULES_OVERRIDE "${CMAKE_CURRENT_LIST_FILE}")
+  set(CMAKE_USER_MAKE_RULES_OVERRIDE "${CMAKE_CURRENT_LIST_DIR}/zig-macos-rules.cmake")
 endif()
