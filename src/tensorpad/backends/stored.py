@@ -47,7 +47,7 @@ class StoredBackend(NumpyBackend):
             if computes:
                 ranges[axis] = [slice(part.offset, part.offset + max(part.size, 0))]
             elif axis in geometry.padded_axes:
-                # This axis is only cropped, so any mode will do.
+                # A computed mode can only crop here, and every mode crops alike, so use "edge".
                 mode = part.mode if part.mode in COPY_MODES else "edge"
                 ranges[axis], part = narrowed(part._replace(mode=mode))
             widths.append((part.before, part.after) if part.size >= 0 else (0, 0))

@@ -26,8 +26,8 @@ from tensorpad.core.fills import leaves
 from tensorpad.core.geometry import Geometry
 from tensorpad.core.memory import Dense
 
-# Each tensor in shared memory holds a file descriptor. So small batches, which a dataset may make
-# as temporaries, go there only if a collator made them.
+# Each tensor in shared memory holds a file descriptor, and a dataset may make many small batches as
+# temporaries. So a batch below this size goes into shared memory only if a collator made it.
 _LEAST_SHARED_BYTES = 2**20
 _requires_grad = attrgetter("requires_grad")
 

@@ -27,7 +27,8 @@ def read(path: Path) -> Picture:
         lose_metadata(["colour profile"])
     bits = int.from_bytes(contents[24:26] if header_bytes == 12 else contents[28:30], "little")
     if (image.mode, bits) in (("1", 4), ("1", 8), ("L", 1), ("L", 4)):
-        # Pillow takes a grey palette for another depth and misreads the rows, so tint its black.
+        # If a palette is all grey, Pillow infers the bit depth from it, and here infers it wrongly.
+        # Making the black entry slightly blue prevents that. It is set back to black afterwards.
         tinted = bytearray(contents)
         tinted[14 + header_bytes] = 1
         picture = from_pillow(Image.open(io.BytesIO(tinted), formats=["BMP"]))

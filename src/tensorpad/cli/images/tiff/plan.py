@@ -79,7 +79,7 @@ def _plan(stack: Stack, options: PadOptions) -> Plan:
 
 
 def _follow(image: Plan, mask: Stack) -> Plan:
-    """A mask moves with its image. A border that is computed from the image takes its edge."""
+    """Pad a mask like its image, but in edge mode where the image's mode is computed ("mean")."""
     widths = [image.arguments.widths[axis] for axis in image.stack.height_and_width]
     modes = [image.arguments.modes[axis] for axis in image.stack.height_and_width]
     modes = [mode if mode in COPY_MODES else "edge" for mode in modes]
