@@ -184,6 +184,11 @@ def test_a_dtype_without_arithmetic_leaves_out_alone():
     assert out.tolist() == ["x"] * 4
 
 
+def test_the_error_for_an_odd_reflection_does_not_blame_plain_reflect():
+    with pytest.raises(TypeError, match="""mode 'reflect' with reflect_type="odd" on <U1"""):
+        tp.pad(np.array(["a", "b"]), 1, "reflect", reflect_type="odd")
+
+
 def sum_outside(vector, widths, axis, keywords):
     total = vector.sum() * keywords.get("scale", 1) + axis
     vector[: widths[0]] = total

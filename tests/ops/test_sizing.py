@@ -219,7 +219,7 @@ WIDTHS = ((0, 0), (0, 0), (0, 1), (0, 2))
         (lambda x: tp.pad_to(x, 9, axes=1, crop="false"), "crop must be True or False"),
         (lambda x: tp.pad_to(x, 9, axes=1, crop=True, at_least=True), "not both"),
         (lambda x: tp.pad_to(x, {1: 9}, axes=1), "not both"),
-        (lambda x: tp.pad_to(x, 1, axes=1, keep="end"), "ask for crop"),
+        (lambda x: tp.pad_to(x, 1, axes=1, keep="end"), "pass crop=True"),
         (lambda x: tp.pad_to(x, 1, axes=1, keep="left"), "keep says"),
         (lambda x: tp.unpad(x, WIDTHS, axes=(1, 2)), "count from the end"),
         (lambda x: tp.unpad(x, 1, scale=0.5), "whole widths, but one width is 1"),

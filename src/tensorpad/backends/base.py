@@ -146,12 +146,12 @@ class Backend(Batching):
         except PadError:
             raise
         except self.dtype_errors as error:
-            names = {
-                repr(geometry.modes[axis].removeprefix("odd ")) for axis in geometry.padded_axes
-            }
+            modes = {geometry.modes[axis] for axis in geometry.padded_axes}
+            names = " or ".join(sorted({repr(mode.removeprefix("odd ")) for mode in modes}))
+            if any(mode.startswith("odd ") for mode in modes):
+                names += ' with reflect_type="odd"'
             raise PadTypeError(
-                f"{self.name} cannot compute mode {' or '.join(sorted(names))} on {array.dtype}: "
-                f"{error}"
+                f"{self.name} cannot compute mode {names} on {array.dtype}: {error}"
             ) from error
 
     def grow(self, array: Any, geometry: Geometry, settings: Settings, room: Any) -> Any:

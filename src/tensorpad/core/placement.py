@@ -97,7 +97,7 @@ def widths_to(
         if not crop and is_negative(extra):
             raise PadError(
                 f"axis {axis} has length {size}, more than the target's {length}; "
-                "ask for crop to cut it"
+                "pass crop=True, or --crop, to cut it"
             )
         if not crop:
             extra = require_nonnegative(extra, f"axis {axis} must not be longer than its target")
