@@ -57,7 +57,7 @@ def run(request, pytester, monkeypatch):
 def test_the_last_line_says_what_was_skipped(run):
     result = run()
     result.assert_outcomes(passed=1, skipped=9, xfailed=1)
-    lacking = "2 tests and 1 whole module for lack of absent, Gone (run `.ci/run`)"
+    lacking = "2 tests and 1 whole module for lack of absent, Gone (install that, or run `.ci/run`)"
     assert result.outlines[-1] == f"Skipped {lacking}; {ALLOWED}"
     assert (result.ret, str(result.stdout).count("Skipped")) == (0, 1)
 

@@ -29,8 +29,6 @@ sys.exit(pytest.main(sys.argv[1:]))
 
 def test_passes_the_tests_that_numpy_ships(tmp_path):
     suite = Path(np.lib.__file__).parent / "tests" / "test_arraypad.py"
-    if not suite.exists():
-        pytest.skip("this NumPy was installed without its tests")
     options = ["-q", "-p", "no:cacheprovider", "--noconftest", "--import-mode=importlib"]
     command = [sys.executable, "-c", RUN_WITH_OUR_PAD, str(suite), *options]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

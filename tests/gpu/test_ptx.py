@@ -18,13 +18,11 @@ from hypothesis import strategies as st
 
 import tensorpad as tp
 from support.gpu import ptx
-from support.gpu.driver import COMPILER, StandIn
+from support.gpu.driver import StandIn
 from support.strategies import specs
 
 if platform.machine() != "x86_64":  # the PTX is the same on every host
     pytest.skip("the stand-in driver has been tried only on x86-64", allow_module_level=True)
-if COMPILER is None:
-    pytest.skip("no C compiler", allow_module_level=True)
 torch = pytest.importorskip("torch")
 triton = pytest.importorskip("triton")
 

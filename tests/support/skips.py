@@ -87,7 +87,7 @@ def summary(reports):
         return separator.join(sorted(names, key=str.lower))
 
     causes = {
-        "run": f"for lack of {joined(lacking['run'], ', ')} (run `.ci/run`)",
+        "run": f"for lack of {joined(lacking['run'], ', ')} (install that, or run `.ci/run`)",
         "full": f"for lack of {joined(lacking['full'], ', ')} "
         f"(run `.ci/full {joined(parts['full'], ' ')}`)",
         "heavy": f"as too heavy (run `.ci/full {joined(parts['heavy'], ' ')}`)",

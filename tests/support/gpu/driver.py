@@ -6,7 +6,6 @@ The library stays loaded and would shadow a real one, so this is for a process o
 import ctypes
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
-COMPILER = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
+COMPILER = os.environ.get("CC") or "cc"
 _ADDRESS = ctypes.c_void_p
 _OnLaunch = ctypes.CFUNCTYPE(
     None, ctypes.POINTER(ctypes.c_uint), _ADDRESS, _ADDRESS, ctypes.POINTER(_ADDRESS)
